@@ -1,0 +1,1 @@
+"""Learning in the background: the review, its guards and the nightly pass."""

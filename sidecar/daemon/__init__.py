@@ -1,0 +1,1 @@
+"""Wiring and lifecycle: the lock, the watcher, the scheduler and the HTTP server."""

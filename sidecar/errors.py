@@ -1,0 +1,42 @@
+"""Errors that a person or a model can act on. Each says what happened, to what, and what to do."""
+
+
+class SidecarError(Exception):
+    code = "failed"
+    status = 500
+
+
+class Invalid(SidecarError):
+    code = "invalid"
+    status = 400
+
+
+class Forbidden(SidecarError):
+    code = "forbidden"
+    status = 403
+
+
+class NotFound(SidecarError):
+    code = "not_found"
+    status = 404
+
+
+class Conflict(SidecarError):
+    code = "conflict"
+    status = 409
+
+
+class OverBudget(Conflict):
+    code = "over_budget"
+
+
+class TooLarge(SidecarError):
+    code = "too_large"
+    status = 413
+
+
+class Unavailable(SidecarError):
+    """The cause is outside the sidecar and may pass: a full disk, a model that is down."""
+
+    code = "unavailable"
+    status = 503

@@ -1,0 +1,80 @@
+"""File writes that a reader never sees half done and, unless told otherwise, a power cut cannot undo."""
+
+import os
+import stat
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+TEMP_SUFFIX = ".sidecar-tmp"
+# Windows refuses to replace a file while an editor, an indexer or a virus scanner has it open.
+_RETRY_DELAYS = (0.01, 0.03, 0.1, 0.3, 0.5)
+
+
+def write_file(
+    path: Path, data: bytes, *, durable: bool = True, unchanged: Callable[[], bool] = lambda: True
+) -> bool:
+    """Replace `path`, keeping its mode. Does nothing and returns False if `unchanged` fails at the end."""
+    make_folder(path.parent)
+    temp = path.with_name(f".{path.name}{TEMP_SUFFIX}")
+    temp.unlink(missing_ok=True)
+    try:
+        with open(temp, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            file.write(data)
+            with suppress(FileNotFoundError):
+                temp.chmod(stat.S_IMODE(path.stat().st_mode))
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        if not replace(temp, path, unchanged):
+            return False
+    finally:
+        temp.unlink(missing_ok=True)
+    if durable:
+        sync_folder(path.parent)
+    return True
+
+
+def replace(source: Path, target: Path, unchanged: Callable[[], bool] = lambda: True) -> bool:
+    delays = list(_RETRY_DELAYS)
+    while unchanged():
+        try:
+            source.replace(target)
+        except PermissionError:
+            if not delays:
+                raise
+            time.sleep(delays.pop(0))
+        else:
+            return True
+    return False
+
+
+def remove_file(path: Path) -> None:
+    with suppress(FileNotFoundError):
+        path.unlink()
+        sync_folder(path.parent)
+
+
+def read_file(path: Path) -> bytes | None:
+    try:
+        return path.read_bytes()
+    except FileNotFoundError:
+        return None
+
+
+def make_folder(folder: Path) -> None:
+    if not folder.is_dir():
+        make_folder(folder.parent)
+        folder.mkdir(exist_ok=True)
+        sync_folder(folder.parent)
+
+
+def sync_folder(folder: Path) -> None:
+    if sys.platform != "win32":  # Windows cannot open a folder, and journals the rename itself
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -1,0 +1,274 @@
+"""DSH's session logs, formats v0 to v4, as messages. Logs are only ever opened for reading."""
+
+import json
+import os
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from sidecar.errors import Invalid, SidecarError
+from sidecar.harness.frames import read_rows
+from sidecar.memory.redaction import redact
+
+NEWEST_FORMAT = 4
+OWN_TOOLS = frozenset(
+    {"memory_remember", "memory_write", "memory_read", "memory_delete"}
+    | {"memory_search", "memory_history", "session_search"}
+)
+LOG_NAME = re.compile(r"session(?:\.v(\d+))?\.jsonl(\.zstd)?")
+_ROW_TYPE = re.compile(rb'\{"type": ?"([^"]*)"')
+_TOOL_FIELDS = ("command", "file_path", "path", "pattern", "url", "query")
+_TOOL_CHARS = 400
+_BATCH_ROWS = 4000
+
+Scrub = Callable[[str], str]
+# `user` is always a person: what a parent agent tells a subagent is a `task`. A `tool` is a call, by its
+# name, command and paths. An `error` or a `result` is the start of what a call gave back.
+Role = Literal["user", "task", "assistant", "tool", "error", "result"]
+
+
+class Message(NamedTuple):
+    id: str
+    turn: int
+    time: int  # milliseconds, like every time in a log
+    role: Role
+    text: str
+    arguments: str = ""  # a call's whole arguments, only if they mention a `.dsh` folder
+
+
+@dataclass(frozen=True)
+class Session:
+    """What is known of a session after reading its log up to `offset`. Every field is plain JSON."""
+
+    id: str = ""
+    path: str = ""
+    inode: int = 0
+    offset: int = 0
+    created: int = 0
+    updated: int = 0  # the time of its last own message or turn end
+    cwd: str = ""
+    parent: str = ""
+    subagent: bool = False
+    preset: str = ""
+    title: str = ""
+    provider: str = ""
+    model: str = ""
+    turn: int = 0
+    finished: int = 0  # the last turn that is over
+    inherited: bool = False  # still inside a fork's copy of its parent
+    seed_length: int = 0
+    own_calls: str = ""  # the ids of this turn's calls to our tools, whose results are not conversation
+
+
+@dataclass(frozen=True)
+class Batch:
+    session: Session
+    messages: list[Message] = field(default_factory=list)
+    endings: dict[int, str] = field(default_factory=dict)  # turn: completed, max-tokens, error, ...
+    restart: bool = False  # drop what earlier batches gave for this session
+
+
+class LogError(Invalid):
+    code = "bad_log"
+
+
+def newest_log(folder: str | Path) -> Path | None:
+    """A migration leaves the old log beside the new one. Only the newest format counts."""
+    try:
+        found = [match for name in os.listdir(folder) if (match := LOG_NAME.fullmatch(name))]  # noqa: PTH208
+    except OSError:
+        return None
+    newest = max(found, key=lambda match: (int(match[1] or 0), match[0]), default=None)
+    return Path(folder, newest[0]) if newest else None
+
+
+def find_logs(sessions: Path) -> Iterator[Path]:
+    return filter(None, map(newest_log, sessions.glob("*/*")))
+
+
+def read_log(path: Path, known: Session | None = None, scrub: Scrub = redact) -> Iterator[Batch]:
+    """What `path` holds beyond `known`, with all text scrubbed. Raises after the last good batch."""
+    try:
+        with path.open("rb") as file:
+            stat = os.fstat(file.fileno())
+            if (
+                not known
+                or (known.path, known.inode) != (str(path), stat.st_ino)
+                or known.offset > stat.st_size
+            ):
+                known = Session(path=str(path), inode=stat.st_ino)
+            rows = read_rows(file, known.offset, compressed=path.suffix == ".zstd")
+            yield from _Reader(known, scrub).batches(rows)
+    except (SidecarError, OSError) as error:
+        raise LogError(f"Cannot read {path}: {error}.") from error
+
+
+def read_whole(path: Path, scrub: Scrub = redact) -> Batch:
+    whole = Batch(Session(path=str(path)))
+    for batch in read_log(path, scrub=scrub):
+        if batch.restart:
+            whole = batch
+        else:
+            whole.messages.extend(batch.messages)
+            whole.endings.update(batch.endings)
+            whole = replace(whole, session=batch.session)
+    return whole
+
+
+class _Reader:
+    """Folds rows into batches. What a frame says counts only once the frame is whole."""
+
+    def __init__(self, session: Session, scrub: Scrub) -> None:
+        self._scrub = scrub
+        self._fields = vars(session).copy()
+        self._whole = self._fields.copy()
+        self._frame = Batch(session)
+        self._batch = Batch(session, restart=session.offset == 0)
+        self._handlers: dict[str, Callable[[Any, Any], None]] = {
+            "turn/start": self._turn_start,
+            "turn/end": self._turn_end,
+            "user/message": self._user,
+            "assistant/message": self._assistant,
+            "tool/call": self._call,
+            "tool/result": self._result,
+            "session/title": self._title,
+            "session/end-seed": self._end_seed,
+            "request/header": self._route,
+        }
+        self._wanted = {kind.encode() for kind in ("session", *self._handlers)}
+
+    def batches(self, rows: Iterator[bytes | int]) -> Iterator[Batch]:
+        try:
+            for row in rows:
+                if not isinstance(row, int):
+                    self._read(row)
+                    continue
+                self._accept(row)
+                if len(self._batch.messages) >= _BATCH_ROWS:
+                    yield from self._flush()
+        except SidecarError:
+            yield from self._flush()
+            raise
+        yield from self._flush()
+
+    def _accept(self, offset: int) -> None:
+        self._fields["offset"] = offset
+        self._whole = self._fields.copy()
+        if self._frame.restart:
+            self._batch = Batch(self._batch.session, restart=True)
+        self._batch.messages.extend(self._frame.messages)
+        self._batch.endings.update(self._frame.endings)
+        self._frame = Batch(self._batch.session)
+
+    def _flush(self) -> Iterator[Batch]:
+        if self._whole["id"] and self._whole["offset"] != self._batch.session.offset:
+            session = Session(**self._whole)
+            yield replace(self._batch, session=session)
+            self._batch = Batch(session)
+
+    def _read(self, row: bytes) -> None:
+        kind = _ROW_TYPE.match(row)
+        if row.isspace() or (kind and kind[1] not in self._wanted and self._fields["id"]):
+            return
+        try:
+            event = json.loads(row)
+            if not self._fields["id"]:
+                self._header(event)
+            elif handler := self._handlers.get(event["type"]):
+                if self._fields["seed_length"]:
+                    self._fields["inherited"] = event["seq"] < self._fields["seed_length"]
+                if event.get("surfaceOp", "append") == "append":
+                    handler(event, event["data"])
+        except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError) as error:
+            cause = type(error).__name__
+            raise Invalid(f"a row after byte {self._whole['offset']:,} is malformed ({cause})") from None
+
+    def _header(self, header: Any) -> None:
+        if header["type"] != "session" or not header["id"]:
+            raise Invalid("it does not start with a session header")
+        if header["version"] not in range(NEWEST_FORMAT + 1):
+            raise Invalid(
+                f"it has format v{header['version']}, and this version reads v0 to v{NEWEST_FORMAT}. "
+                "Upgrade dsh-memory-sidecar"
+            )
+        self._fields.update(
+            id=str(header["id"]),
+            created=int(header["createdAt"]),
+            updated=int(header["createdAt"]),
+            cwd=str(header.get("cwd") or ""),
+            parent=str(header.get("parentSession") or ""),
+            subagent=bool(header.get("origin")),
+            preset=str(header.get("agentPreset") or ""),
+            inherited=bool(header.get("isSeeded")),
+            seed_length=int(header.get("seedLength") or 0),
+        )
+
+    def _turn_start(self, _: Any, data: Any) -> None:
+        # Older harnesses log no end for a turn that was cancelled while it waited for the model.
+        self._fields.update(finished=self._fields["turn"], turn=int(data["turn"]), own_calls="")
+
+    def _turn_end(self, event: Any, data: Any) -> None:
+        self._fields["finished"] = turn = int(data["turn"])
+        if not self._fields["inherited"]:
+            self._frame.endings[turn] = str(data["reason"]["kind"])
+            self._fields["updated"] = int(event["time"])
+
+    def _end_seed(self, _: Any, data: Any) -> None:
+        if data.get("inherited"):  # a fork of a fork has several, and only the last is its own
+            self._frame = Batch(self._frame.session, restart=True)
+            self._fields["inherited"] = False
+
+    def _title(self, _: Any, data: Any) -> None:
+        self._fields["title"] = self._clean(data["title"])
+
+    def _route(self, _: Any, data: Any) -> None:
+        config = data["header"].get("config", {})
+        self._fields.update(provider=str(config.get("provider", "")), model=str(config.get("model", "")))
+
+    def _user(self, event: Any, data: Any) -> None:
+        if data["source"]["kind"] == "user":
+            self._add(event, data["id"], "task" if self._fields["subagent"] else "user", _text(data))
+
+    def _assistant(self, event: Any, data: Any) -> None:
+        self._add(event, data["message"]["id"], "assistant", _text(data["message"]))
+
+    def _call(self, event: Any, data: Any) -> None:
+        name, arguments = data["name"], data["arguments"]
+        if name in OWN_TOOLS or name == "skill":
+            self._fields["own_calls"] += f" {data['callId']}"
+            arguments = "{}"
+        try:
+            parsed = json.loads(arguments)
+            parts = [value for key in _TOOL_FIELDS if isinstance(value := parsed.get(key), str)]
+        except (ValueError, AttributeError):  # a model can write anything there
+            parts = []
+        kept = arguments if ".dsh" in arguments else ""
+        self._add(event, data["callId"], "tool", " ".join([name, *parts]), _TOOL_CHARS, kept)
+
+    def _result(self, event: Any, data: Any) -> None:
+        message = data["message"]
+        if message["source"]["callId"] in self._fields["own_calls"].split():
+            return
+        result = next((block for block in message["content"] if block["type"] == "tool-result"), message)
+        role: Role = "error" if result.get("isError") or data.get("error") else "result"
+        self._add(event, message.get("id", event["seq"]), role, _text(result), _TOOL_CHARS)
+
+    def _add(self, event: Any, id: object, role: Role, text: str, clip: int = 0, arguments: str = "") -> None:
+        if text.strip() and not self._fields["inherited"]:
+            # Clipped after scrubbing: half a key would no longer look like one.
+            text = self._clean(text[: clip * 4])[:clip] if clip else self._clean(text)
+            self._fields["updated"] = time = int(event["time"])
+            self._frame.messages.append(Message(str(id), self._fields["turn"], time, role, text, arguments))
+
+    def _clean(self, text: str) -> str:
+        # JavaScript can cut an emoji in half, and the lone surrogate would fail every later encoding.
+        return self._scrub(text.encode(errors="replace").decode())
+
+
+def _text(message: Any) -> str:
+    content = message["content"]
+    if isinstance(content, str):
+        return content
+    return "\n".join(block["text"] for block in content if block["type"] == "text")

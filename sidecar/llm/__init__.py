@@ -1,0 +1,1 @@
+"""One way to call a model, and the ledger of what that spends."""

@@ -1,0 +1,42 @@
+"""Where things are: in a DSH home, and in the installed package."""
+
+import os
+from pathlib import Path
+
+_PACKAGE = Path(__file__).parent
+# A wheel carries hooks/ and config/ inside the package; a checkout has them beside it.
+_SHIPPED = _PACKAGE / "shipped" if (_PACKAGE / "shipped").is_dir() else _PACKAGE.parent
+HOOKS = _SHIPPED / "hooks"
+CONFIG = _SHIPPED / "config"
+
+
+def shipped_text(name: str) -> str:
+    """A text under config/, such as `prompts/review.md`."""
+    return (CONFIG / name).read_text(encoding="utf-8")
+
+
+def memory_folder(workspace: Path) -> Path:
+    return workspace / ".dsh" / "memory"
+
+
+class Home:
+    """A DSH home: the given folder, else $DSH_HOME, else ~/.dsh."""
+
+    def __init__(self, root: str | Path | None = None) -> None:
+        self.root = Path(root or os.environ.get("DSH_HOME") or "~/.dsh").expanduser().resolve()
+        self.patch = self.root / "cordis.patch.yml"
+        self.sidecar = self.root / "sidecar"
+        self.config = self.sidecar / "config.toml"
+        self.endpoint = self.sidecar / "endpoint.json"
+        self.lock = self.sidecar / "daemon.lock"
+        self.log = self.sidecar / "sidecar.log"
+        self.repo = self.sidecar / "repo"
+        self.sections = self.sidecar / "sections"
+        self.manifest = self.sections / "manifest.json"
+        self.pins = self.sidecar / "pins"
+        self.plugin = self.sidecar / "plugin"
+        self.index = self.sidecar / "index"
+        self.state = self.sidecar / "state.db"
+
+    def create(self) -> None:
+        self.sidecar.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -1,0 +1,29 @@
+"""What is wrong right now, as `status` shows it."""
+
+import logging
+
+log = logging.getLogger(__name__)
+
+
+class Problems:
+    """One message per subject. Whoever reports a subject clears it when the cause is gone."""
+
+    def __init__(self) -> None:
+        self._messages: dict[tuple[str, str], str] = {}
+
+    def report(self, area: str, subject: str, message: str) -> None:
+        if self._messages.get((area, subject)) != message:
+            log.warning("%s: %s", area, message)
+        self._messages[area, subject] = message
+
+    def clear(self, area: str, subject: str) -> None:
+        self._messages.pop((area, subject), None)
+
+    def subjects(self, area: str) -> list[str]:
+        return [subject for known, subject in list(self._messages) if known == area]
+
+    def all(self) -> list[dict[str, str]]:
+        return [
+            {"area": area, "subject": subject, "message": message}
+            for (area, subject), message in sorted(self._messages.copy().items())
+        ]

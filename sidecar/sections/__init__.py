@@ -1,0 +1,1 @@
+"""Memory in, prompt files out."""

@@ -1,0 +1,213 @@
+"""Every setting, with its default. `config/config.toml` and the reference are generated from this."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, strict=True, allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+
+class Daemon(Table):
+    autostart: bool = True
+    """Let the plugin start the sidecar when it is absent."""
+    idle_minutes: float = Field(default=30, gt=0)
+    """A sidecar that was started on demand exits after this long with no harness and no request."""
+    rescan_seconds: float = Field(default=300, ge=1)
+    """How often everything is compared again, to catch what the watcher missed."""
+    watcher: Literal["native", "polling"] = "native"
+    """Use polling on network drives, which send no file events."""
+
+
+class Harness(Table):
+    version_gate: Literal["error", "warn", "off"] = "error"
+    """What a DSH older than 0.1.0-rc.7 gets: a refusal, a warning, or no check."""
+    command: str = ""
+    """The path of `dsh`, if it is not on PATH."""
+    sessions_dir: str = "sessions"
+    """DSH's session logs, absolute or from the home. Takes effect at the next start."""
+    storages_dir: str = "storages"
+    """The folder of DSH's `workspace.json`, absolute or from the home. Takes effect at the next start."""
+
+
+class Starters(Table):
+    identity: bool = True
+    """Create IDENTITY.md if it has never existed."""
+    soul: bool = True
+    """Create SOUL.md if it has never existed."""
+    user: bool = True
+    """Create USER.md if it has never existed."""
+    memory: bool = True
+    """Create MEMORY.md if it has never existed."""
+
+
+class Budgets(Table):
+    identity: int = Field(default=4000, ge=0)
+    """Characters of IDENTITY.md in the prompt."""
+    soul: int = Field(default=4000, ge=0)
+    """Characters of SOUL.md in the prompt."""
+    user: int = Field(default=1500, ge=0)
+    """Characters of USER.md."""
+    memory: int = Field(default=4000, ge=0)
+    """Characters of the global MEMORY.md."""
+    project: int = Field(default=3000, ge=0)
+    """Characters of a project's MEMORY.md."""
+    daily: int = Field(default=1200, ge=0)
+    """Characters that one write may add to a daily log."""
+    notes_bytes: int = Field(default=4096, ge=0)
+    """Bytes of the notes index, guidance included."""
+    updates: int = Field(default=1500, ge=300)
+    """Characters of the block that tells a running session what changed."""
+
+
+class Sections(Table):
+    persona_order: int = -50
+    """Place of the persona in the system prompt. Orders take effect when DSH next starts."""
+    memory_order: int = 5
+    """Place of the memory files in the system prompt."""
+    notes_order: int = 4000
+    """Place of the notes index in the system prompt."""
+    scope_order: int = 5
+    """Place of the scope and the updates in the live context."""
+    updates: bool = True
+    """Tell running sessions what changed since their snapshot."""
+
+
+class Scope(Table):
+    by_directory: bool = False
+    """Give a session that no workspace lists the project of its git root, else of its directory."""
+    exclude_presets: list[str] = ["qqbot", "qqbot-c2c"]
+    """Agent presets that get no memory, and are neither indexed nor learned from."""
+    only_presets: list[str] = []
+    """If not empty, every other named preset is excluded, and `exclude_presets` is not used."""
+    exclude_directories: list[str] = []
+    """Sessions whose directory contains one of these texts are excluded. Case and slashes do not matter."""
+
+
+class Notes(Table):
+    user_scope: bool = True
+    """Allow notes that every project sees."""
+    stale_after_days: int = Field(default=0, ge=0)
+    """Hide unpinned notes that were neither read nor changed for this long. 0 never hides them."""
+
+
+class Agent(Table):
+    tools: bool = True
+    """Give the agent the memory tools."""
+    skill: bool = True
+    """Offer the `memory` skill."""
+    reminder: bool = True
+    """Keep a short reminder about memory in the live context."""
+    flush_reminder: bool = True
+    """After a compaction, ask the agent to save what is worth keeping."""
+
+
+class Search(Table):
+    isolate_workspaces: bool = False
+    """Let a session search only the sessions of its own workspace."""
+    auto_recall: bool = True
+    """Add up to three pointers to a request that strongly matches an unlisted note or an earlier session."""
+    semantic: bool = True
+    """Let the model rank the results of `session_search`."""
+    semantic_fallback: bool = True
+    """Answer from full text when the model's ranking fails."""
+    provider: str = ""
+    """A dedicated provider for that ranking."""
+    model: str = ""
+    """A dedicated model for that ranking."""
+    max_hits: int = Field(default=20, ge=1, le=100)
+    """The most hits that a tool returns."""
+    batch_size: int = Field(default=30, ge=4, le=200)
+    """Sessions that the model ranks in one call."""
+    candidate_chars: int = Field(default=1200, ge=200)
+    """Characters of each session that the model sees."""
+
+
+class Model(Table):
+    provider: str = ""
+    """A DSH provider for all of the sidecar's calls, in place of each session's own."""
+    name: str = ""
+    """The model, at that provider or at `base_url`."""
+    base_url: str = Field(default="", pattern=r"^(https?://\S+)?$")
+    """An OpenAI-compatible endpoint to call instead of going through DSH, such as http://127.0.0.1:8080/v1."""
+    api_key_env: str = ""
+    """The environment variable that holds that endpoint's key."""
+    daily_token_limit: int = Field(default=500_000, ge=0)
+    """Tokens per local day, over all purposes. 0 allows no call."""
+    max_tokens: int = Field(default=4096, ge=64)
+    """The longest reply."""
+    timeout_seconds: float = Field(default=180, gt=0)
+    """How long one call may take."""
+    reasoning_effort: str = "off"
+    """The reasoning effort asked of DSH's provider. Empty leaves it to the provider."""
+    start_harness: bool = True
+    """With DSH closed, run scheduled work through a model-only `dsh`."""
+
+
+class Consolidation(Table):
+    enabled: bool = True
+    """Review finished turns in the background."""
+    mode: Literal["automatic", "proposal"] = "automatic"
+    """With `proposal`, nothing that is learned lands before you approve it."""
+    quiet_seconds: float = Field(default=120, ge=0)
+    """A session is reviewed once it has been quiet for this long."""
+    every_turns: int = Field(default=1, ge=1)
+    """Wait for this many turns worth reviewing."""
+    min_user_chars: int = Field(default=12, ge=0)
+    """A turn with no tool call needs this much from the person. A Han character counts twice."""
+    min_assistant_chars: int = Field(default=24, ge=0)
+    """It also needs this much from the assistant."""
+    max_turns: int = Field(default=20, ge=1)
+    """The most turns in one review."""
+    transcript_chars: int = Field(default=12000, ge=1000)
+    """The most transcript in one review."""
+    max_deletion_ratio: float = Field(default=0.5, ge=0, le=1)
+    """Removing a larger share of a file's entries becomes a proposal."""
+    retry_base_seconds: float = Field(default=60, gt=0)
+    """The wait after a failed review. It doubles each time."""
+    retry_max_seconds: float = Field(default=3600, gt=0)
+    """The longest such wait."""
+    provider: str = ""
+    """A dedicated provider for reviews and the nightly pass."""
+    model: str = ""
+    """A dedicated model for them."""
+    nightly: str = "0 3 * * *"
+    """When the nightly pass runs, as a crontab line in local time. Empty switches it off."""
+    distil_after_days: int = Field(default=30, ge=1)
+    """Daily logs older than this are distilled into project memory."""
+
+
+class Sync(Table):
+    every_minutes: float = Field(default=15, ge=0)
+    """How often to sync, once a remote is added. 0 syncs only on request."""
+
+
+class Settings(Table):
+    daemon: Daemon = Daemon()
+    harness: Harness = Harness()
+    starters: Starters = Starters()
+    budgets: Budgets = Budgets()
+    sections: Sections = Sections()
+    scope: Scope = Scope()
+    notes: Notes = Notes()
+    agent: Agent = Agent()
+    search: Search = Search()
+    model: Model = Model()
+    consolidation: Consolidation = Consolidation()
+    sync: Sync = Sync()
+
+    def flat(self) -> dict[str, object]:
+        """Every value, by its dotted key."""
+        tables = self.model_dump()
+        return {f"{table}.{key}": value for table, keys in tables.items() for key, value in keys.items()}
+
+    @classmethod
+    def descriptions(cls) -> dict[str, str]:
+        return {
+            f"{name}.{key}": field.description or ""
+            for name, table in cls()
+            for key, field in type(table).model_fields.items()
+        }
