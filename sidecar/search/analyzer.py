@@ -1,0 +1,82 @@
+"""Text to terms: stems, the parts of identifiers and paths, and CJK characters alone and in pairs.
+
+A change to what this module returns needs a new `FORMAT` in `segments`.
+"""
+
+import re
+import threading
+import unicodedata
+from collections.abc import Iterator
+from functools import lru_cache
+from operator import add
+
+import Stemmer
+
+from sidecar.search.words import BASE_FORMS, STOP_WORDS
+
+_CJK = "\u3040-\u30fa\u30fc-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\U00020000-\U0003ffff"
+_LETTER = rf"[^\W{_CJK}]"
+CJK_RUN = re.compile(f"[{_CJK}]+")
+# Joined by single marks, as in src/auth_utils.py, v1.2.3, std::vector or don't, and maybe ending as C++ does.
+WORD = re.compile(rf"{_LETTER}++(?:(?:[-./\\:@'’]|::){_LETTER}++)*+(?:(?:\+\+|#)(?!{_LETTER}))?")
+_PIECE = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+")
+_CLITIC = re.compile(r"(?:\w*n['’]t|['’](?:s|d|m|re|ve|ll))$", re.IGNORECASE)
+_HASH = re.compile(r"(?=.*\d)[0-9a-fA-F]{7,}")
+_ACCENT = re.compile("[\u0300-\u036f]")
+# Each level cuts the parts of the one before: a path, a file name, an identifier.
+_LEVELS = [re.compile(marks) for marks in ("[/:@]+", r"[.'’]", "[-_+#]+")]
+_MAX_TERM = 80
+_stemmer = Stemmer.Stemmer("english", 0)
+_stemming = threading.Lock()
+
+VERSION = f"{Stemmer.version()} {unicodedata.unidata_version}"
+
+
+def normalize(text: str) -> str:
+    """Folds width. Case stays for now, because it shows where an identifier's parts begin."""
+    return text if text.isascii() else unicodedata.normalize("NFKC", text)
+
+
+def terms(text: str) -> list[str]:
+    """Every term of `text`, as often as it occurs, in no particular order."""
+    text = normalize(text)
+    found = [term for each in map(word_terms, WORD.findall(text)) for term in each]
+    if not text.isascii():
+        for run in CJK_RUN.findall(text):
+            found += run
+            found += pairs(run)
+    return found
+
+
+def pairs(run: str) -> Iterator[str]:
+    return map(add, run, run[1:])
+
+
+@lru_cache(maxsize=1 << 15)
+def word_terms(word: str) -> tuple[str, ...]:
+    """The whole word, unless it is a stop word, and then its parts."""
+    if not word.isalnum():
+        word = _CLITIC.sub("", word).replace("\\", "/")
+    forms = [word] if word.isalpha() and (word.islower() or word.istitle()) else _forms(word)
+    return tuple(dict.fromkeys(filter(None, map(_term, forms))))
+
+
+def _forms(word: str) -> list[str]:
+    forms, parts = [word], [word]
+    for level in _LEVELS:
+        parts = [piece for part in parts for piece in level.split(part)]
+        forms += parts
+        forms += [part[1:] for part in parts if re.match(r"[vV]\d+\.", part)]
+    return forms + [piece for part in parts if not _HASH.fullmatch(part) for piece in _PIECE.findall(part)]
+
+
+def _term(form: str) -> str:
+    form = form.casefold()
+    if not form.isascii():
+        form = _ACCENT.sub("", unicodedata.normalize("NFD", form))
+    if form in STOP_WORDS or not form.strip("_"):
+        return ""
+    if form.isalpha():
+        with _stemming:
+            form = _stemmer.stemWord(BASE_FORMS.get(form, form))
+    return form[:_MAX_TERM]

@@ -1,0 +1,98 @@
+"""BM25 of every document and of every source as a whole, in numpy."""
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from sidecar.search.codec import Floats, Ints
+from sidecar.search.segments import reading
+from sidecar.search.store import Store
+
+K1 = 1.2
+B = 0.75
+_CACHE_BYTES = 12 << 20
+
+
+class Term(NamedTuple):
+    """What one term adds to the score of each document and source that has it."""
+
+    idf: float
+    documents: Ints
+    scores: Floats
+    sources: Ints
+    source_scores: Floats
+
+
+class BM25:
+    """Good for one version of the store. Documents without any term do not count."""
+
+    def __init__(self, store: Store) -> None:
+        self.version = store.version
+        self._store = store
+        table = store.table
+        lengths = table.length[: table.size] * table.alive[: table.size]
+        self.count, self._damping = _damping(lengths)
+        self._source_count, self._source_damping = _damping(np.bincount(table.source[: table.size], lengths))
+        self._cache: dict[str, Term] = {}  # the least recently used first
+        self._cached_bytes = 0
+
+    def term(self, text: str) -> Term:
+        term = self._cache.pop(text, None)
+        if term is None:
+            term = self._read(text)
+            self._cached_bytes += _size(term)
+            while self._cache and self._cached_bytes > _CACHE_BYTES:
+                self._cached_bytes -= _size(self._cache.pop(next(iter(self._cache))))
+        self._cache[text] = term
+        return term
+
+    def scores(self, weights: Mapping[str, float]) -> tuple[Floats, Floats]:
+        """By document, with a zero at the end for the index NONE, and by source."""
+        terms = [(self.term(text), weight) for text, weight in weights.items()]
+        return (
+            _sum(((term.documents, term.scores * weight) for term, weight in terms), len(self._damping) + 1),
+            _sum(
+                ((term.sources, term.source_scores * weight) for term, weight in terms),
+                len(self._source_damping),
+            ),
+        )
+
+    def _read(self, text: str) -> Term:
+        with reading():
+            documents, frequencies = self._store.postings(text)
+        counts = frequencies.astype(np.float32)
+        totals = np.bincount(self._store.table.source[documents], counts)
+        sources = totals.nonzero()[0]
+        totals = totals[sources]
+        idf = _idf(len(documents), self.count)
+        source_idf = _idf(len(sources), self._source_count)
+        return Term(
+            idf,
+            documents,
+            counts * (idf * (K1 + 1)) / (counts + self._damping[documents]),
+            sources,
+            (totals * (source_idf * (K1 + 1)) / (totals + self._source_damping[sources])).astype(np.float32),
+        )
+
+
+def _damping(lengths: Ints | Floats) -> tuple[int, Floats]:
+    count = int(np.count_nonzero(lengths))
+    average = float(lengths.sum()) / count if count else 1
+    return count, lengths.astype(np.float32) * (K1 * B / average) + K1 * (1 - B)
+
+
+def _idf(having: int, count: int) -> float:
+    return math.log(1 + (count - having + 0.5) / (having + 0.5))
+
+
+def _sum(lists: Iterable[tuple[Ints, Floats]], size: int) -> Floats:
+    total = np.zeros(size, np.float32)
+    for places, scores in lists:
+        np.add.at(total, places, scores)
+    return total
+
+
+def _size(term: Term) -> int:
+    return 700 + 12 * (len(term.documents) + len(term.sources))

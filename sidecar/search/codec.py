@@ -1,0 +1,74 @@
+"""A Whoosh codec whose posting lists are arrays, which numpy reads and writes without a loop.
+
+The stock codec pickles blocks of Python numbers. Here a posting is one 32-bit word, the document above its
+frequency, and a term's postings are its value in Whoosh's term table. Everything else is stock.
+"""
+
+from collections.abc import Iterator
+from itertools import takewhile
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from whoosh.codec.whoosh3 import W3Codec
+from whoosh.filedb.filetables import OrderedHashReader, OrderedHashWriter
+from whoosh.matching import ListMatcher
+from whoosh.reading import TermInfo
+
+FIELD = "terms"
+POSTING = np.dtype("<u4")
+MAX_DOCUMENTS = 1 << 24
+
+Ints = NDArray[np.integer[Any]]
+Floats = NDArray[np.floating[Any]]
+Mask = NDArray[np.bool_]
+
+
+def pack(documents: Ints, frequencies: Ints) -> bytes:
+    return np.asarray(documents << 8 | np.minimum(frequencies, 255), POSTING).tobytes()
+
+
+def unpack(postings: bytes) -> tuple[Ints, Ints]:
+    words = np.frombuffer(postings, POSTING).astype(np.intp)
+    return words >> 8, words & 255
+
+
+class ArrayCodec(W3Codec):  # type: ignore[misc]
+    def terms_writer(self, storage: Any, segment: Any) -> Any:
+        return OrderedHashWriter(segment.create_file(storage, self.TERMS_EXT))
+
+    def terms_reader(self, storage: Any, segment: Any) -> "Terms":
+        return Terms(OrderedHashReader.open(storage, segment.make_filename(self.TERMS_EXT)))
+
+
+class Terms:
+    """One segment's terms, for our ranking and for Whoosh's own searcher."""
+
+    def __init__(self, table: Any) -> None:
+        self._table = table
+
+    def postings(self, term: bytes) -> bytes:
+        return self._table.get(term, b"")  # type: ignore[no-any-return]
+
+    def all_postings(self) -> Iterator[tuple[bytes, bytes]]:
+        return self._table.items()  # type: ignore[no-any-return]
+
+    def starting(self, prefix: bytes) -> Iterator[bytes]:
+        return takewhile(lambda term: term.startswith(prefix), self._table.keys_from(prefix))
+
+    def close(self) -> None:
+        self._table.close()
+
+    def __contains__(self, term: tuple[str, bytes]) -> bool:
+        return term[0] == FIELD and term[1] in self._table
+
+    def term_info(self, field: str, term: bytes) -> Any:
+        documents, frequencies = unpack(self.postings(term))
+        return TermInfo(int(frequencies.sum()), len(documents), maxweight=int(frequencies.max(initial=0)))
+
+    def doc_frequency(self, field: str, term: bytes) -> int:
+        return len(self.postings(term)) // POSTING.itemsize
+
+    def matcher(self, field: str, term: bytes, format: Any, scorer: Any = None) -> Any:
+        documents, frequencies = unpack(self.postings(term))
+        return ListMatcher(documents.tolist(), frequencies.tolist(), scorer=scorer, term=(field, term))

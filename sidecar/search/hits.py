@@ -1,0 +1,20 @@
+"""What a search finds."""
+
+from typing import NamedTuple
+
+from sidecar.search.snippets import Snippet
+from sidecar.search.store import Source
+
+
+class Match(NamedTuple):
+    message_id: str  # empty in a memory file, a title or a summary
+    role: str
+    time: int
+    snippet: Snippet
+
+
+class Hit(NamedTuple):
+    source: Source
+    matches: list[Match]  # best first, and never empty
+    coverage: float = 0  # the share of the query, by rarity, that its matches hold
+    evidence: float = 0  # how many of the rarest possible words that is worth

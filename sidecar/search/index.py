@@ -1,0 +1,283 @@
+"""The search index, and the one thread that keeps it current."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from sidecar.harness.logs import Batch, Session
+from sidecar.problems import Problems
+from sidecar.search.feeds import LogFeed, MemoryFeed, MemoryFile
+from sidecar.search.hits import Hit
+from sidecar.search.query import Query
+from sidecar.search.ranking import Ranking, Scope
+from sidecar.search.segments import Damaged
+from sidecar.search.store import Store
+
+__all__ = ["Index", "MemoryFile"]
+
+log = logging.getLogger(__name__)
+
+_MEMORY_DELAY = 0.5  # lets the request that made a commit finish first
+_SAVE_DELAY = 10.0  # what a kill loses in this time is read from the logs again
+
+
+@dataclass
+class _Requests:
+    noticed: dict[str, None] = field(default_factory=dict)
+    rescan: bool = False
+    rebuild: bool = False
+    waiters: list[threading.Event] = field(default_factory=list)
+
+
+class Index:
+    def __init__(
+        self,
+        folder: Path,
+        logs: Path,
+        problems: Problems,
+        *,
+        admits: Callable[[Session], bool],
+        scrub: Callable[[str], str],
+        memory: Callable[[], Mapping[str, MemoryFile]],
+        summaries: Callable[[], Mapping[str, str]],
+        on_batch: Callable[[Batch], None],
+    ) -> None:
+        self._root = logs
+        self._problems = problems
+        self._on_batch = on_batch
+        self._store = Store(folder)
+        self._ranking = Ranking(self._store)
+        self._logs = LogFeed(self._store, problems, admits, scrub)
+        self._memory = MemoryFeed(self._store, memory, summaries, scrub)
+        self._thread = threading.Thread(target=self._run, name="index", daemon=True)
+        self._wake = threading.Condition()
+        self._requests = _Requests()
+        self._closing = False
+        self._memory_due: float | None = None
+        self._building = False
+        # The rest belongs to the thread.
+        self._backlog: dict[str, None] = {}  # folders, the next one last
+        self._total = 0
+        self._waiters: list[threading.Event] = []
+        self._saving: Iterator[None] | None = None
+        self._save_due: float | None = None
+        self._can_save = True
+        self._cleared = True
+
+    def start(self) -> None:
+        with self._reporting("folder"):
+            self._store.load()
+        self._building = not self._store.sources
+        self.rescan()
+        self._thread.start()
+
+    def close(self) -> None:
+        with self._wake:
+            self._closing = True
+            self._wake.notify()
+        if self._thread.is_alive():
+            self._thread.join()
+
+    def notice(self, session_folder: Path) -> None:
+        with self._asking() as requests:
+            requests.noticed[str(session_folder)] = None
+
+    def memory_changed(self) -> None:
+        self._memory.stale = True
+        with self._wake:
+            if self._memory_due is None:
+                self._memory_due = time.monotonic() + _MEMORY_DELAY
+                self._wake.notify()
+
+    def rescan(self) -> None:
+        with self._asking() as requests:
+            requests.rescan = True
+
+    def rebuild(self) -> None:
+        with self._asking() as requests:
+            requests.rebuild = requests.rescan = self._building = True
+
+    def wait(self) -> None:
+        """Returns once all that was noticed or queued before the call is searchable."""
+        done = threading.Event()
+        with self._asking() as requests:
+            if self._closing:
+                return
+            requests.waiters.append(done)
+        done.wait()
+
+    def sessions(self) -> Mapping[str, Session]:
+        return self._store.sessions.copy()
+
+    def session(self, id: str) -> Session | None:
+        return self._store.sessions.get(id)
+
+    @property
+    def building(self) -> bool:
+        return self._building
+
+    def progress(self) -> dict[str, Any]:
+        sources = self._store.sources.copy().values()
+        return {
+            "building": self._building,
+            "merging": self._saving is not None,
+            "done": max(0, self._total - len(self._backlog)),
+            "total": self._total,
+            "sessions": len(self._store.sessions),
+            "messages": sum(source.messages for source in sources),
+            "decoded": self._logs.decoded,
+        }
+
+    def search(self, query: Query, scope: Scope, limit: int) -> list[Hit]:
+        """The best sources, best first. A query that is only a time lists the sessions of that time."""
+        return self._ask(lambda: self._ranking.search(query, scope, limit))
+
+    def recent(self, scope: Scope, limit: int) -> list[Hit]:
+        """Sessions, newest first, each with its opening message."""
+        return self._ask(lambda: self._ranking.recent(scope, limit))
+
+    def _ask(self, question: Callable[[], list[Hit]]) -> list[Hit]:
+        self._catch_up()
+        try:
+            with self._store.lock:
+                return question()
+        except Damaged as error:
+            self._repair(error)
+            return []
+
+    @contextmanager
+    def _asking(self) -> Iterator[_Requests]:
+        with self._wake:
+            yield self._requests
+            self._wake.notify()
+
+    @contextmanager
+    def _reporting(self, subject: str) -> Iterator[None]:
+        try:
+            yield
+        except Damaged as error:
+            self._repair(error)
+        except Exception as error:
+            log.debug("Indexing failed", exc_info=True)
+            self._problems.report(
+                "index", subject, f"Indexing failed ({subject}): {error!r}. It will be tried again."
+            )
+        else:
+            self._problems.clear("index", subject)
+
+    def _repair(self, error: Damaged) -> None:
+        self._problems.report("index", "damage", f"The search index is damaged ({error}), and is rebuilding.")
+        self.rebuild()
+
+    def _catch_up(self) -> None:
+        if self._memory.stale or self._memory.lock.locked():
+            with self._reporting("memory"):
+                self._memory.catch_up()
+
+    def _run(self) -> None:
+        while requests := self._next_requests():
+            self._waiters += requests.waiters
+            if requests.rescan:
+                self._rescan(requests.rebuild)
+            for folder in requests.noticed:
+                self._backlog.pop(folder, None)
+                self._read(folder)
+            if requests.rescan or requests.waiters or _reached(self._memory_due):
+                self._memory_due = None
+                self._catch_up()
+            if self._backlog and not (self._store.full and self._can_save):
+                self._read(self._backlog.popitem()[0])
+            elif self._saving or (self._can_save and (self._store.full or _reached(self._save_due))):
+                self._save_some()
+            self._take_stock()
+        self._finish()
+
+    def _next_requests(self) -> _Requests | None:
+        with self._wake:
+            while not (self._closing or self._backlog or self._saving or self._requests != _Requests()):
+                due = min(filter(None, (self._memory_due, self._save_due)), default=None)
+                if _reached(due):
+                    break
+                self._wake.wait(due and due - time.monotonic())
+            if self._closing:
+                return None
+            requests, self._requests = self._requests, _Requests()
+            return requests
+
+    def _rescan(self, rebuild: bool) -> None:
+        self._can_save = self._memory.stale = True
+        with self._reporting("folder"):
+            if rebuild or not self._cleared or "folder" in self._problems.subjects("index"):
+                self._saving, self._cleared = None, False
+                with self._memory.lock:
+                    self._memory.stale = True
+                    self._store.clear()
+                self._cleared = True
+            self._store.glance()
+        with self._reporting("logs"):
+            stale, self._total = self._logs.stale(self._root)
+            self._backlog = dict.fromkeys(stale)
+            self._building |= len(stale) > 20
+
+    def _read(self, folder: str) -> None:
+        with self._reporting(folder):
+            batch, more = self._logs.read(folder)
+            if more:
+                self._backlog[folder] = None
+            if batch:
+                if batch.restart and not self._building:  # a new session may have a summary already
+                    self.memory_changed()
+                self._on_batch(batch)
+
+    def _save_some(self) -> None:
+        self._saving = self._saving or self._store.save(tidy=not self._backlog)
+        self._save_due, self._can_save = None, False
+        with self._reporting("saving"):
+            saving, self._saving = self._saving, None
+            if next(saving, True) is None:
+                self._saving = saving
+            self._can_save = True
+
+    def _take_stock(self) -> None:
+        if self._backlog:
+            return
+        if self._building:
+            # Whether a session is admitted may depend on its parent, which is older and so was read later.
+            with self._reporting("logs"):
+                for folder in self._logs.readmitted():
+                    self._read(folder)
+            self._memory.stale = True
+            self._catch_up()
+        with self._wake:
+            if self._backlog or self._requests.rebuild:
+                return
+            if self._building:
+                self._building, self._save_due = False, time.monotonic()
+                self._problems.clear("index", "damage")
+        if not self._can_save:
+            self._save_due = None
+        elif self._save_due is None and not self._saving and self._store.untidy:
+            self._save_due = time.monotonic() + _SAVE_DELAY
+        while self._waiters:
+            self._waiters.pop().set()
+
+    def _finish(self) -> None:
+        self._saving = None
+        with self._reporting("saving"):
+            if self._requests.rebuild:
+                self._store.clear()
+            elif self._store.unsaved:
+                for _ in self._store.save(merge=False):
+                    pass
+        self._store.close()
+        for waiter in self._waiters + self._requests.waiters:
+            waiter.set()
+
+
+def _reached(due: float | None) -> bool:
+    return due is not None and due <= time.monotonic()

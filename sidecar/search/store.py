@@ -1,0 +1,244 @@
+"""All documents, in segments and in the tail, under one numbering.
+
+A source's record is stored in its head, so one commit covers both the text and how far its log was read.
+"""
+
+import json
+import threading
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
+from itertools import accumulate, islice
+from pathlib import Path
+
+import numpy as np
+
+from sidecar.harness.logs import Session
+from sidecar.search import analyzer
+from sidecar.search.codec import MAX_DOCUMENTS, Ints, unpack
+from sidecar.search.segments import Folder, Part, Segment, reading
+from sidecar.search.table import FACTS, HEAD, ROLES, Document, Table
+from sidecar.search.tail import Tail
+
+
+@dataclass(frozen=True)
+class Source:
+    """A session or a memory file, as it was indexed."""
+
+    key: str  # the session's folder, or the file's path in the repository
+    stamp: str = ""  # changes whenever the content may have
+    time: int = 0
+    title: str = ""
+    session: Session | None = None
+    admitted: bool = True
+    messages: int = 0
+    summary: str = ""
+    error: str = ""
+
+
+class Store:
+    """Readers hold `lock`. Only the index's own thread loads, clears and saves."""
+
+    def __init__(self, path: Path) -> None:
+        self.lock = threading.RLock()
+        self.version = 0  # grows with each change to the documents or their numbers
+        self._folder = Folder(path)
+        self._parts: list[Part] = []
+        self.close()
+
+    def load(self) -> None:
+        entries = self._folder.load()
+        if not entries:
+            return
+        with self.lock, reading():
+            self._arrange([*map(self._folder.open, entries), Tail()])
+            facts, alive = zip(*map(self._folder.facts, entries), strict=True)
+            self.table = table = Table(np.concatenate(facts), np.concatenate(alive))
+            self._next_number = int(table.source.max()) + 1
+            for row in np.flatnonzero(table.alive & (table.role == HEAD)).tolist():
+                record = json.loads(self.stored(row)[0])
+                session = record["session"] and Session(**record["session"])
+                self._register(int(table.source[row]), Source(**record | {"session": session}))
+            self.version += 1
+
+    def close(self) -> None:
+        with self.lock:
+            _close(self._parts)
+            self._arrange([Tail()])
+            self.table = Table(np.zeros(0, FACTS), np.zeros(0, np.bool_))
+            self.sources: dict[int, Source] = {}
+            self.numbers: dict[str, int] = {}
+            self.sessions: dict[str, Session] = {}
+            self.unsaved = False
+            self._next_number = 0
+            self._erased: set[int] = set()  # sessions whose text is still in a segment
+            self.version += 1
+
+    def clear(self) -> None:
+        self.close()
+        self._folder.clear()
+
+    def glance(self) -> None:
+        self._folder.glance()
+
+    @property
+    def full(self) -> bool:
+        return isinstance(tail := self._parts[-1], Tail) and tail.full
+
+    def source(self, key: str) -> Source | None:
+        with self.lock:
+            return self.sources.get(self.numbers.get(key, -1))
+
+    def put(self, source: Source, passages: Sequence[Document] = (), *, restart: bool = False) -> None:
+        """Replaces the source's head and adds passages. With `restart`, its earlier ones go."""
+        record = json.dumps(vars(source) | {"session": source.session and vars(source.session)})
+        documents = [*passages, Document("head", source.time, f"{source.title}\n{source.summary}", record)]
+        analyzed = [analyzer.terms(document.text) for document in documents]
+        with self.lock:
+            if restart:
+                self.drop(source.key)
+            number, earlier = self._behead(source.key)
+            tail, facts = self._parts[-1], []
+            assert isinstance(tail, Tail)
+            for (role, time, text, label), terms in zip(documents, analyzed, strict=True):
+                tail.add(terms, f"{label}\0{'' if role == 'head' else text}".encode(errors="replace"))
+                facts.append((number, time, min(len(terms), 0xFFFF), ROLES.index(role)))
+            self.table.extend(np.array(facts, FACTS), earlier)
+            self._register(number, source)
+            self._changed()
+
+    def update(self, key: str, summary: str) -> None:
+        with self.lock:
+            if (source := self.source(key)) and source.admitted:
+                self.put(replace(source, summary=summary))
+
+    def drop(self, key: str) -> None:
+        with self.lock:
+            if (number := self.numbers.pop(key, None)) is None:
+                return
+            self.table.alive[self.table.rows(number)] = False
+            source = self.sources.pop(number)
+            if source.session and source.admitted:
+                self._erased.add(number)
+                self.sessions.pop(source.session.id, None)
+                for twin in self.sources.values():  # a copy of the log in another folder
+                    if twin.session and twin.admitted and twin.session.id == source.session.id:
+                        self.sessions[twin.session.id] = twin.session
+            self._changed()
+
+    def postings(self, term: str) -> tuple[Ints, Ints]:
+        """The living documents that have `term`, in order, and how often."""
+        lists = [part.postings(term) for part in self._parts]
+        documents, frequencies = unpack(b"".join(lists))
+        if any(lists[1:]):
+            documents = documents + np.repeat(self._bases, [len(each) // 4 for each in lists])
+        alive = self.table.alive[documents]
+        return (documents, frequencies) if alive.all() else (documents[alive], frequencies[alive])
+
+    def completions(self, prefix: str, limit: int) -> list[str]:
+        return sorted({term for part in self._parts for term in islice(part.starting(prefix), limit)})[:limit]
+
+    def stored(self, row: int) -> tuple[str, str]:
+        """A document's label and text."""
+        place = bisect_right(self._bases, row) - 1
+        label, text = self._parts[place].stored(row - self._bases[place]).decode().split("\0", 1)
+        return label, text
+
+    def save(self, *, tidy: bool = False, merge: bool = True) -> Iterator[None]:
+        """Commits all that is in memory now, in steps between which the store may change.
+
+        Segments join the new one once they are small beside it. With `tidy` that is much sooner, and so do
+        those that hold an erased session or are mostly dead.
+        """
+        with self.lock:
+            self._folder.glance()
+            if len(self._parts[-1]):
+                self._arrange([*self._parts, Tail()])
+            first = self._first_to_write(tidy, merge)
+            kept, parts, start = self._parts[:first], self._parts[first:-1], self._bases[first]
+            alive = self.table.alive[: self.table.size].copy()
+            facts = self.table.facts(np.flatnonzero(alive[start:]) + start)
+            version, erased = self.version, set(self._erased) if tidy else set()
+        written = []
+        if len(facts):
+            with ExitStack() as stack:
+                inputs = [self._reopened(part, stack) for part in parts]
+                written.append((yield from self._folder.write(inputs, alive[start:], facts)))
+        entries = [part.entry for part in kept if isinstance(part, Segment)]
+        for entry, base in zip(entries, self._bases, strict=False):
+            for document in np.flatnonzero(~alive[base : base + entry.doc_count_all()]).tolist():
+                entry.delete_document(document)
+        segments = [self._folder.open(entry) for entry in written]
+        with self.lock:
+            rows = np.delete(np.arange(self.table.size), np.flatnonzero(~alive[start:]) + start)
+            if len(rows) < self.table.size:
+                self.table = Table(self.table.facts(rows), self.table.alive[rows])
+            _close(parts)  # Windows cannot delete an open file
+            self._arrange([*kept, *segments, self._parts[-1]])
+            changed = self.version != version
+            self._changed()
+            version = self.version
+        self._folder.commit(entries + written)
+        with self.lock:
+            self._erased -= erased
+            self.unsaved = changed or self.version != version
+
+    @property
+    def untidy(self) -> bool:
+        with self.lock:
+            return self.unsaved or self._first_to_write(tidy=True, merge=True) < len(self._parts) - 1
+
+    def _first_to_write(self, tidy: bool, merge: bool) -> int:
+        return next(
+            place
+            for place, (part, base) in enumerate(zip(self._parts, self._bases, strict=True))
+            if isinstance(part, Tail) or (merge and self._worth_merging(slice(base, base + len(part)), tidy))
+        )
+
+    def _worth_merging(self, rows: slice, tidy: bool) -> bool:
+        table = self.table
+        if table.size - rows.start >= MAX_DOCUMENTS:
+            return False
+        if table.size - rows.stop >= (rows.stop - rows.start) * (0.25 if tidy else 15):
+            return True
+        return tidy and bool(
+            table.alive[rows].mean() < 0.7 or np.isin(table.source[rows], [*self._erased]).any()
+        )
+
+    def _reopened(self, part: Part, stack: ExitStack) -> Part:
+        """A reader of our own, as searches go on using theirs. Damage must not get a fresh checksum."""
+        if isinstance(part, Tail):
+            return part
+        self._folder.verify(part.entry)
+        return stack.enter_context(closing(self._folder.open(part.entry)))
+
+    def _behead(self, key: str) -> tuple[int, Ints]:
+        """The source's number and its passages."""
+        if key not in self.numbers:
+            self._next_number += 1
+            return self._next_number - 1, np.zeros(0, np.intp)
+        rows = self.table.rows(self.numbers[key])
+        heads = self.table.role[rows] == HEAD
+        self.table.alive[rows[heads]] = False
+        return self.numbers[key], rows[~heads]
+
+    def _register(self, number: int, source: Source) -> None:
+        self.sources[number] = source
+        self.numbers[source.key] = number
+        if source.session and source.admitted:
+            self.sessions[source.session.id] = source.session
+
+    def _arrange(self, parts: list[Part]) -> None:
+        self._parts = parts
+        self._bases = [0, *accumulate(map(len, parts[:-1]))]
+
+    def _changed(self) -> None:
+        self.version += 1
+        self.unsaved = True
+
+
+def _close(parts: list[Part]) -> None:
+    for part in parts:
+        if isinstance(part, Segment):
+            part.close()

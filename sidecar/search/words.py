@@ -1,0 +1,66 @@
+"""What the analyzer knows of English and Chinese."""
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+STOP_WORDS = _words(
+    """
+    a about above after again all also am an and any are as at be because been before being below between
+    both but by can cannot could did do does doing done during each few for from further had has have having
+    he her here hers herself him himself his how i if in into is it its itself just me might more most must
+    my myself no nor not of off on once only or other our ours ourselves out over own same shall she should
+    so some such than that the their theirs them themselves then there these they this those through to too
+    under until up us very was we were what when where which while who whom whose why will with would you
+    your yours yourself yourselves
+    """
+)
+
+# The forms that a stemmer cannot reach. A question says "did we choose" where the answer said "chose".
+_IRREGULAR = """
+    become:became begin:began,begun break:broke,broken bring:brought build:built buy:bought catch:caught
+    child:children choose:chose,chosen come:came deal:dealt dig:dug draw:drew,drawn drink:drank,drunk
+    drive:drove,driven eat:ate,eaten fall:fell,fallen feed:fed feel:felt fight:fought find:found
+    fly:flew,flown foot:feet forget:forgot,forgotten freeze:froze,frozen get:got,gotten give:gave,given
+    go:went,gone,goes grow:grew,grown hang:hung hear:heard hide:hid,hidden hold:held index:indices keep:kept
+    know:knew,known lead:led learn:learnt lose:lost make:made man:men mean:meant meet:met mouse:mice
+    override:overrode,overridden overwrite:overwrote,overwritten pay:paid person:people rebuild:rebuilt
+    rerun:reran rewrite:rewrote,rewritten ride:rode,ridden rise:rose,risen run:ran say:said see:saw,seen
+    sell:sold send:sent shoot:shot show:shown sing:sang,sung sit:sat sleep:slept speak:spoke,spoken
+    spend:spent stand:stood steal:stole,stolen stick:stuck swim:swam,swum take:took,taken teach:taught
+    tell:told think:thought throw:threw,thrown understand:understood wake:woke,woken wear:wore,worn win:won
+    woman:women write:wrote,written
+    """
+BASE_FORMS = {
+    form: base
+    for base, forms in (entry.split(":") for entry in _IRREGULAR.split())
+    for form in forms.split(",")
+}
+
+# Words that ask, and say nothing of the subject. Only queries lose them.
+HAN_STOP_WORDS = _words(
+    """
+    为什么 怎么样 是不是 有没有 能不能 还记得 什么时候 什么 怎么 怎样 如何 为何 哪个 哪些 哪里 哪儿 哪种 哪一
+    多少 多久 我们 咱们 你们 他们 她们 这个 那个 这些 那些 这次 那次 上次 之前 以前 当时 后来 来着 请问 帮我
+    一下 一个 是否 到底 记得 可以
+    """
+)
+# Mostly particles, but also half of real words such as 目的 and 存在, so their pairs still count a little.
+HAN_PARTICLES = frozenset(
+    "的了吗呢吧啊呀嘛么是在我你他她它们这那哪啥个和与或也就都还又把被给对从让有过着得地要会"
+)
+
+# With only these beside a date, a query asks what happened then.
+ACTIVITY_WORDS = _words(
+    """
+    work talk discuss chat happen session conversation thing stuff go get list show tell summary summarize
+    summarise recap anything everything please accomplish make say ask remind busy
+    """
+)
+HAN_ACTIVITY_WORDS = _words(
+    """
+    做 干 聊天 聊 说 谈 忙 搞 弄 讨论 发生 工作 会话 对话 事情 事儿 事 内容 总结 回顾 列出 所有 一起 些 完成
+    问题 请
+    """
+)
