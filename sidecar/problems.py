@@ -19,6 +19,9 @@ class Problems:
     def clear(self, area: str, subject: str) -> None:
         self._messages.pop((area, subject), None)
 
+    def message(self, area: str, subject: str) -> str:
+        return self._messages.get((area, subject), "")
+
     def subjects(self, area: str) -> list[str]:
         return [subject for known, subject in list(self._messages) if known == area]
 

@@ -35,13 +35,13 @@ class Harness(Table):
 
 class Starters(Table):
     identity: bool = True
-    """Create IDENTITY.md if it has never existed."""
+    """Create IDENTITY.md at start if it is absent."""
     soul: bool = True
-    """Create SOUL.md if it has never existed."""
+    """Create SOUL.md at start if it is absent."""
     user: bool = True
-    """Create USER.md if it has never existed."""
+    """Create USER.md at start if it is absent."""
     memory: bool = True
-    """Create MEMORY.md if it has never existed."""
+    """Create MEMORY.md at start if it is absent."""
 
 
 class Budgets(Table):

@@ -1,0 +1,86 @@
+"""What a change to a file added and removed, and the commit subject that says so."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
+from typing import NamedTuple
+
+from sidecar.memory.document import END, START, normalise, parse
+from sidecar.memory.entries import one_line, with_region
+from sidecar.memory.layout import as_text, kind_of
+from sidecar.memory.merge import rewordings
+from sidecar.memory.notes import parse_note
+
+
+class EntryChange(NamedTuple):
+    added: bool
+    key: str
+    text: str
+    replaces: str | None = None
+
+
+class FileChange(NamedTuple):
+    path: str
+    verb: str  # Create, Delete or Edit
+    entries: list[EntryChange]
+
+
+def note_entry(path: str, text: str) -> str:
+    """The one entry that stands for a note in the history."""
+    note = parse_note(path, text)
+    return f"{note.name}: {note.description}"
+
+
+@lru_cache(maxsize=8)
+def describe(path: str, before: bytes | None, after: bytes | None) -> FileChange:
+    verb = "Create" if before is None else "Delete" if after is None else "Edit"
+    old, new = as_text(before or b""), as_text(after or b"")
+    if new is None:  # saved in another encoding: nothing counts as removed
+        return FileChange(path, verb, [])
+    old = old or ""
+    if kind_of(path) == "note":
+        gone, come = ([note_entry(path, text)] if text else [] for text in (old, new))
+        replaced = {normalise(text): gone[0] for text in come if gone}
+    else:
+        gone, come = ([entry.text for entry in parse(text).entries] for text in (old, new))
+        replaced = rewordings(old, new) if set(gone) - set(come) else {}
+    kept = set(gone) & set(come)
+    removed = [EntryChange(False, normalise(text), text) for text in gone if text not in kept]
+    added = [(normalise(text), text) for text in come if text not in kept]
+    return FileChange(
+        path, verb, removed + [EntryChange(True, *each, replaced.get(each[0])) for each in added]
+    )
+
+
+def subject(changes: Sequence[FileChange]) -> str:
+    entries = [entry for change in changes for entry in change.entries]
+    added = [entry for entry in entries if entry.added]
+    removed = [entry for entry in entries if not entry.added]
+    if not changes:
+        return "Change nothing"
+    place = changes[0].path if len(changes) == 1 else f"{len(changes)} files"
+    if len(changes) == 1 and (kind_of(place) == "note" or not entries):
+        return f"{changes[0].verb} {place}"
+    if len(added) == 1 and len(removed) <= 1:
+        verb = "Add to" if not removed else "Correct"
+        return f"{verb} {place}: {one_line(added[0].text, 60)}"
+    if len(removed) == 1 and not added:
+        return f"Remove from {place}: {one_line(removed[0].text, 60)}"
+    return f"Change {place}: {len(added)} added, {len(removed)} removed" if entries else f"Edit {place}"
+
+
+def skeleton(path: str, before: bytes | None, after: bytes | None) -> bytes | None:
+    """What to commit first, if anything, so that reverting the first entry leaves the file and its region.
+
+    Git calls no merge driver to revert a file's creation.
+    """
+    old, new = as_text(before or b""), as_text(after or b"")
+    if kind_of(path) not in ("list", "daily") or old is None or not new or not parse(new).entries:
+        return None
+    if before is None:
+        document = parse(new)
+        return str(replace(document, blocks=tuple(b for b in document.blocks if b.kind != "entry"))).encode()
+    if START in new and not any(block.kind == "marker" for block in parse(old).blocks):
+        framed = with_region(old, path)
+        return framed.encode() if new != framed and new.startswith(framed.rpartition(END)[0]) else None
+    return None

@@ -1,0 +1,84 @@
+"""Memory files by their paths in the repository. A scope is a folder there: `global` or `projects/<key>`."""
+
+import re
+from typing import Literal
+
+GLOBAL = "global"
+IDENTITY = "global/IDENTITY.md"
+SOUL = "global/SOUL.md"
+USER = "global/USER.md"
+MEMORY = "global/MEMORY.md"
+MAX_FILE = 1 << 20
+
+Kind = Literal["persona", "list", "daily", "note"]
+
+# Lower case only: two keys that differ by case would share a folder on Windows and macOS.
+_KEY = re.compile(r"[^\W_][\w-]{0,79}")
+_DAILY = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}\.md")
+_NOTE = re.compile(r'(?![.~#])[^\x00-\x1f\x7f/\\:*?"<>|\ud800-\udfff]{1,120}\.(?i:md)')
+_DEVICE = re.compile(r"(?i)(con|prn|aux|nul|com[0-9¹²³]|lpt[0-9¹²³]) *(\..*)?")
+_GLOBAL_KINDS: dict[str, Kind] = {IDENTITY: "persona", SOUL: "persona", USER: "list", MEMORY: "list"}
+
+
+def is_device(name: str) -> bool:
+    """Whether Windows reserves this file name."""
+    return bool(_DEVICE.fullmatch(name))
+
+
+def is_key(key: str) -> bool:
+    return bool(_KEY.fullmatch(key)) and key == key.lower() and key != GLOBAL and not is_device(key)
+
+
+def project_scope(key: str) -> str:
+    return f"projects/{key}"
+
+
+def key_of(scope: str) -> str:
+    """`global`, or the project's key."""
+    return scope.rpartition("/")[2]
+
+
+def scope_of(path: str) -> str:
+    return GLOBAL if path.startswith("global/") else "/".join(path.split("/")[:2])
+
+
+def list_path(scope: str) -> str:
+    return f"{scope}/MEMORY.md"
+
+
+def note_path(scope: str, name: str) -> str:
+    return f"{scope}/notes/{name}.md"
+
+
+def daily_path(scope: str, day: str) -> str:
+    return f"{scope}/{day}.md"
+
+
+def file_name(path: str) -> str:
+    return path.rpartition("/")[2]
+
+
+def kind_of(path: str) -> Kind | None:
+    """None for any path that is not a memory file. Nothing else is ever read from or written to a scope."""
+    match path.split("/"):
+        case ["global", "notes", name]:
+            return _note_kind(name)
+        case ["global", _]:
+            return _GLOBAL_KINDS.get(path)
+        case ["projects", key, "notes", name] if is_key(key):
+            return _note_kind(name)
+        case ["projects", key, name] if is_key(key):
+            return "list" if name == "MEMORY.md" else "daily" if _DAILY.fullmatch(name) else None
+    return None
+
+
+def as_text(data: bytes) -> str | None:
+    """A memory file's text, BOM and line ends kept, or None if it is not UTF-8 text."""
+    try:
+        return None if b"\0" in data else data.decode()
+    except UnicodeDecodeError:
+        return None
+
+
+def _note_kind(name: str) -> Kind | None:
+    return "note" if _NOTE.fullmatch(name) and not is_device(name) else None
