@@ -1,0 +1,152 @@
+"""`main` and the work tree in `repo/`: the view of memory that stock git works on.
+
+Publishing records its intent, takes `index.lock`, and writes the work tree, the index and `main`, in that
+order. So at no point does the work tree lag behind `main`, where `git commit -a` would erase new entries.
+"""
+
+import os
+from pathlib import Path
+
+import pygit2
+
+from sidecar.errors import Conflict
+from sidecar.files import read_file, remove_file, replace, write_file
+from sidecar.history.repository import MAIN, Blobs, Repository, blob_id
+
+_OURS = b"dsh-sidecar"
+_OPERATIONS = ("MERGE_HEAD", "REVERT_HEAD", "CHERRY_PICK_HEAD", "rebase-merge", "rebase-apply", "sequencer")
+
+
+class Stalled(Conflict):
+    """`main` has to wait. Commits go on without it."""
+
+
+class Checkout:
+    def __init__(self, repository: Repository) -> None:
+        self._repository = repository
+        self._folder = folder = repository.git_folder
+        self.lock = folder / "index.lock"
+        # Both hold "dsh-sidecar OLD NEW". Renaming the first to the second ends a publication.
+        self._intent = folder / "sidecar-intent"
+        self._published = folder / "sidecar-published"
+        self._clean_index: tuple[object, ...] = ()
+
+    def base(self) -> str | None:
+        """The last `main` that we published or took in."""
+        if published := read_file(self._published):
+            return published.decode().split()[2]
+        main = self._repository.ref(MAIN)
+        return main and str(self._repository.git.merge_base(main, self._repository.head) or main)
+
+    def set_base(self, commit: str) -> None:
+        write_file(self._published, _record(commit, commit))
+
+    def recover(self) -> None:
+        """Clear our own locks, and finish a publication that was cut short."""
+        if self.lock.exists() and (read_file(self.lock) or b"").startswith(_OURS):
+            for name in (f"{MAIN}.lock", "sidecar-index.lock", "index.lock"):
+                (self._folder / name).unlink(missing_ok=True)
+        if not (intent := read_file(self._intent)):
+            return
+        _, old, new = intent.decode().split()
+        main = self._repository.ref(MAIN)
+        if (main or "none") == old:
+            self._move(main, new)
+        elif main and (main == new or self._repository.git.descendant_of(main, new)):
+            replace(self._intent, self._published)
+        else:
+            remove_file(self._intent)
+
+    def publish(self) -> None:
+        main = self._repository.ref(MAIN)
+        if main != self._repository.head and main in (None, self.base()):  # else it is taken in first
+            self._move(main, self._repository.head)
+
+    def _move(self, old: str | None, new: str) -> None:
+        changes = self._repository.changes(old, new)
+        self._require_calm(old, changes)
+        write_file(self._intent, _record(old, new))
+        try:
+            self.lock.hardlink_to(self._intent)  # takes the lock and signs it in one step
+        except FileExistsError:
+            remove_file(self._intent)
+            raise Stalled(f"{self.lock} is held by another program") from None
+        try:
+            if self._repository.ref(MAIN) != old or self._index_version(old) != self._clean_index:
+                remove_file(self._intent)
+                raise Stalled("git is at work there")
+            self._write_files(changes)
+            self._write_index(changes)
+            self._repository.git.references.create(MAIN, new, force=True)
+            self._clean_index = self._index_version(new)
+            replace(self._intent, self._published)
+        finally:
+            self.lock.unlink()
+
+    def _require_calm(self, main: str | None, changes: Blobs) -> None:
+        repository = self._repository
+        if self.lock.exists():
+            raise Stalled(
+                f"{self.lock} is held by another program. If no git is running, `dsh-sidecar doctor --fix` "
+                "offers to clear it"
+            )
+        if any((self._folder / name).exists() for name in _OPERATIONS):
+            raise Stalled("a git operation is under way there. Finish it or abort it")
+        if repository.git.references["HEAD"].target != MAIN:
+            raise Stalled("another branch or commit is checked out there. Run `dsh-sidecar git switch main`")
+        version = self._index_version(main)
+        dirty = [] if version == self._clean_index or not main else self._staged(main, changes)
+        for path, blob in changes.items():
+            allowed = blob, main and repository.blob_of(path, main)
+            if blob_id(read_file(repository.folder / path)) not in allowed:
+                dirty.append(path)
+        if dirty:
+            raise Stalled(f"{dirty[0]} has uncommitted changes there. Commit them or discard them")
+        self._clean_index = version
+
+    def _staged(self, main: str, changes: Blobs) -> list[str]:
+        """Staged paths, but for those that our own unfinished publication staged."""
+        index = self._repository.git.index
+        index.read()
+        files = [delta.new_file for delta in index.diff_to_tree(self._repository.commit(main).tree).deltas]
+        return [
+            file.path for file in files if changes.get(file.path, "") != (str(file.id) if file.mode else None)
+        ]
+
+    def _index_version(self, main: str | None) -> tuple[object, ...]:
+        index = self._folder / "index"
+        status = index.stat() if index.exists() else None
+        return (main, status and (status.st_ino, status.st_mtime_ns, status.st_size))
+
+    def _write_files(self, changes: Blobs) -> None:
+        for path, blob in changes.items():
+            file = self._repository.folder / path
+            if (data := self._repository.data(blob)) is None:
+                remove_file(file)
+            else:
+                write_file(file, data)
+
+    def _write_index(self, changes: Blobs) -> None:
+        """libgit2 wants `index.lock` for itself, so it writes a second name of the index, which then moves."""
+        real, draft = self._folder / "index", self._folder / "sidecar-index"
+        draft.unlink(missing_ok=True)
+        if real.exists():
+            draft.hardlink_to(real)
+        index = pygit2.Index(draft)
+        for path, blob in changes.items():
+            if blob:
+                index.add(pygit2.IndexEntry(path, pygit2.Oid(hex=blob), pygit2.enums.FileMode.BLOB))
+            elif path in index:
+                index.remove(path)
+        index.write()
+        _sync(draft)
+        replace(draft, real)
+
+
+def _record(old: str | None, new: str) -> bytes:
+    return _OURS + f" {old or 'none'} {new}\n".encode()
+
+
+def _sync(path: Path) -> None:
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())

@@ -1,0 +1,20 @@
+"""The entry merge as a git merge driver: `driver BASE OURS THEIRS PATH` leaves the result in OURS."""
+
+import sys
+from pathlib import Path
+
+from sidecar.memory.entries import one_line
+from sidecar.memory.merge import merge_file
+
+
+def main(base: str, ours: str, theirs: str, path: str) -> int:
+    """A clash makes git stop and ask. The file then holds both versions, and no conflict markers."""
+    merged = merge_file(path, *(Path(name).read_bytes() for name in (base, ours, theirs)))
+    Path(ours).write_bytes(merged.data or b"")
+    for clash in merged.clashes:
+        sys.stderr.buffer.write(f"{path}: both sides changed: {one_line(clash.base or '', 100)}\n".encode())
+    return 1 if merged.clashes else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

@@ -1,0 +1,207 @@
+"""What each commit changed, kept in `state.db` so that no question has to walk the history.
+
+All of it is derived from the private ref's first-parent line, and catches up from there after a crash.
+"""
+
+import difflib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+from typing import NamedTuple
+
+from sidecar.history.provenance import MACHINE_ORIGINS, Provenance
+from sidecar.history.repository import Repository
+from sidecar.memory.changes import describe
+from sidecar.memory.document import plain
+from sidecar.memory.layout import as_text, kind_of
+from sidecar.state import State
+
+
+@dataclass(frozen=True)
+class Record:
+    id: str
+    time: int  # seconds
+    subject: str
+    provenance: Provenance
+    paths: list[str]
+    added: list[str]
+    removed: list[str]
+
+
+class EntryEvent(NamedTuple):
+    commit: str
+    time: int
+    origin: str
+    path: str
+    added: bool
+    text: str
+    replaces: str | None
+
+
+class Journal:
+    def __init__(self, repository: Repository, state: State) -> None:
+        self._repository = repository
+        self._state = state
+        self.changed: dict[str, int] = {}  # path: when it last changed
+        self.open()
+
+    def open(self) -> None:
+        """Also the way to follow a history that was rewritten."""
+        self._head = ""
+        self.catch_up()
+        latest = "SELECT path, max(seq) AS seq FROM file_changes GROUP BY path"
+        self.changed = dict(self._state.rows(f"SELECT path, time FROM ({latest}) JOIN commits USING (seq)"))
+
+    def catch_up(self) -> None:
+        repository = self._repository
+        if self._head == repository.head:
+            return
+        missing = list(takewhile(lambda id: not self.position(id), repository.lineage(repository.head)))
+        known = repository.parent(missing[-1]) if missing else repository.head
+        last = (known and self.position(known)) or 0
+        with self._state.transaction() as db:
+            for table in ("commits", "file_changes", "entry_changes"):
+                db.execute(f"DELETE FROM {table} WHERE seq > ?", (last,))
+            for seq, id in enumerate(reversed(missing), last + 1):
+                self._add(seq, id)
+        self._head = repository.head
+
+    def position(self, commit: str) -> int | None:
+        seq: int | None = self._state.value("SELECT seq FROM commits WHERE id = ?", commit)
+        return seq
+
+    def commits(
+        self,
+        under: Sequence[str] = (),
+        *,
+        origin: str | None = None,
+        session_id: str | None = None,
+        after: str | None = None,
+        before: str | None = None,
+        until: float | None = None,
+        limit: int = -1,
+    ) -> list[str]:
+        """Commit ids, newest first. `under` are files or scopes; `after` and `before` are commits."""
+        conditions = {
+            "origin = ?": origin,
+            "session_id = ?": session_id,
+            "seq > (SELECT seq FROM commits WHERE id = ?)": after,
+            "seq < (SELECT seq FROM commits WHERE id = ?)": before,
+            "time <= ?": until,
+        }
+        where = [condition for condition, value in conditions.items() if value is not None]
+        values = [value for value in conditions.values() if value is not None]
+        if under:
+            inside = " OR ".join(["path = ? OR (path > ? AND path < ?)"] * len(under))
+            where.append(f"seq IN (SELECT seq FROM file_changes WHERE {inside})")
+            values += [bound for path in under for bound in (path, f"{path}/", f"{path}0")]
+        query = f"SELECT id FROM commits WHERE {' AND '.join(where) or 1} ORDER BY seq DESC LIMIT ?"
+        return [id for (id,) in self._state.rows(query, *values, limit)]
+
+    def record(self, id: str) -> Record:
+        """Any commit, also one off the line, such as a proposal."""
+        commit, seq = self._repository.commit(id), self.position(id)
+        if seq:
+            paths = [path for (path,) in self._state.rows("SELECT path FROM file_changes WHERE seq = ?", seq)]
+            entries = self._state.rows("SELECT added, text FROM entry_changes WHERE seq = ?", seq)
+        else:
+            versions = self.versions(self._repository.parent(id), id)
+            paths = list(versions)
+            entries = [(e.added, e.text) for path in paths for e in describe(path, *versions[path]).entries]
+        return Record(
+            id,
+            commit.commit_time,
+            commit.message.partition("\n")[0],
+            Provenance.parse(commit.message),
+            sorted(paths),
+            [text for added, text in entries if added],
+            [text for added, text in entries if not added],
+        )
+
+    def versions(self, old: str | None, new: str) -> dict[str, tuple[bytes | None, bytes | None]]:
+        """Each memory file that differs between two commits, before and after."""
+        repository = self._repository
+        return {
+            path: (repository.read(path, old) if old else None, repository.data(blob))
+            for path, blob in sorted(repository.changes(old, new).items())
+            if kind_of(path)
+        }
+
+    def events(self, where: str, *values: object, limit: int = -1) -> list[EntryEvent]:
+        """Additions and removals of entries, newest first, that meet a condition in SQL."""
+        rows = self._state.rows(
+            "SELECT id, time, origin, path, added, text, replaces FROM entry_changes JOIN commits USING (seq) "
+            f"WHERE {where} ORDER BY seq DESC, added DESC LIMIT ?",
+            *values,
+            limit,
+        )
+        return [EntryEvent(*row) for row in rows]
+
+    def arrival(self, path: str, key: str) -> EntryEvent | None:
+        """The change that gave an entry its present wording."""
+        return next(iter(self.events("path = ? AND key = ? AND added", path, key, limit=1)), None)
+
+    def machine_wrote(self, path: str, key: str | None = None) -> bool:
+        """Whether no person can have had a hand in an entry or, without `key`, in a whole file."""
+        if key is not None:
+            arrival = self.arrival(path, key)
+            return arrival is not None and arrival.origin in MACHINE_ORIGINS
+        origins = "SELECT DISTINCT origin FROM file_changes JOIN commits USING (seq) WHERE path = ?"
+        return all(origin in MACHINE_ORIGINS for (origin,) in self._state.rows(origins, path))
+
+    def blobs(self, path: str) -> list[str]:
+        """Every version of a file, newest first."""
+        query = "SELECT blob FROM file_changes WHERE path = ? AND blob IS NOT NULL ORDER BY seq DESC"
+        return [blob for (blob,) in self._state.rows(query, path)]
+
+    def good_text(self, path: str, commit: str | None = None) -> str:
+        """A file's text or, if it was saved in another encoding, the last version that was UTF-8."""
+        text = as_text(self._repository.read(path, commit) or b"")
+        if text is None:
+            older = (as_text(self._repository.data(blob) or b"") for blob in self.blobs(path))
+            return next((each for each in older if each is not None), "")
+        return text
+
+    def distilled(self) -> Mapping[str, str]:
+        """The last blob of each daily log that the nightly pass removed."""
+        rows = self._state.rows(
+            "SELECT path FROM commits CROSS JOIN file_changes USING (seq) WHERE origin = 'nightly' AND blob IS NULL"
+        )
+        return {path: self.blobs(path)[0] for (path,) in rows if kind_of(path) == "daily"}
+
+    def _add(self, seq: int, id: str) -> None:
+        repository, run = self._repository, self._state.rows
+        commit, parent = repository.commit(id), repository.parent(id)
+        provenance = Provenance.parse(commit.message)
+        row = (seq, id, commit.commit_time, provenance.origin, provenance.session_id)
+        run("INSERT INTO commits VALUES (?, ?, ?, ?, ?)", *row)
+        if provenance.session_id and provenance.cursor:
+            advance_cursor(self._state, provenance.session_id, provenance.cursor)
+        for path, blob in repository.changes(parent, id).items():
+            if kind_of(path):
+                self.changed[path] = commit.commit_time
+                run("INSERT INTO file_changes VALUES (?, ?, ?)", path, seq, blob)
+                before = repository.read(path, parent) if parent else None
+                for entry in describe(path, before, repository.data(blob)).entries:
+                    run("INSERT INTO entry_changes VALUES (?, ?, ?, ?, ?, ?)", seq, path, *entry)
+
+
+def advance_cursor(state: State, session_id: str, turn: int) -> None:
+    """A review's cursor never moves back, whatever is reverted."""
+    state.rows(
+        "INSERT INTO cursors VALUES (?, ?) ON CONFLICT DO UPDATE SET turn = max(turn, excluded.turn)",
+        session_id,
+        turn,
+    )
+
+
+def unified_diff(versions: Mapping[str, tuple[bytes | None, bytes | None]]) -> str:
+    lines: list[str] = []
+    for path, pair in versions.items():
+        old, new = (plain((data or b"").decode(errors="replace")).splitlines() for data in pair)
+        names = (
+            f"a/{path}" if pair[0] is not None else "/dev/null",
+            f"b/{path}" if pair[1] is not None else "/dev/null",
+        )
+        lines += difflib.unified_diff(old, new, *names, lineterm="")
+    return "".join(f"{line}\n" for line in lines)

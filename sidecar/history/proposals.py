@@ -1,0 +1,85 @@
+"""Changes that wait for a person. Each is a commit under `refs/proposals/`, off the head of its time."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import replace
+
+from sidecar.errors import Conflict, NotFound
+from sidecar.history.journal import Record
+from sidecar.history.provenance import Provenance
+from sidecar.history.repository import Contents
+from sidecar.history.writer import History
+from sidecar.memory.changes import describe, subject
+from sidecar.memory.entries import one_line
+from sidecar.memory.merge import merge_file
+
+_PREFIX = "refs/proposals/"
+
+
+class Proposals:
+    def __init__(self, history: History) -> None:
+        self._history = history
+        self._repository = history.repository
+        self.listeners: list[Callable[[], None]] = []
+
+    def ids(self) -> list[str]:
+        return [
+            name.removeprefix(_PREFIX) for name in self._repository.git.references if name.startswith(_PREFIX)
+        ]
+
+    def all(self) -> dict[str, Record]:
+        """By id, oldest first."""
+        with self._history.lock:
+            records = {id: self.get(id) for id in self.ids()}
+        return dict(sorted(records.items(), key=lambda item: (item[1].time, item[0])))
+
+    def get(self, id: str) -> Record:
+        commit = self._repository.ref(_PREFIX + id) if id.isascii() and id.isalnum() else None
+        if commit is None:
+            raise NotFound(f"There is no proposal {id[:40]!r}. `dsh-sidecar proposals` lists them.")
+        return self._history.journal.record(commit)
+
+    def propose(self, contents: Contents, provenance: Provenance) -> str:
+        """Call inside `writing`. The id comes from the change, so proposing it again makes no second one."""
+        repository = self._repository
+        changes = [describe(path, repository.read(path), data) for path, data in sorted(contents.items())]
+        gist = [(change.path, change.entries or contents[change.path]) for change in changes]
+        id = hashlib.sha256(repr(gist).encode()).hexdigest()[:8]
+        message = replace(provenance, cursor=None, tokens=0).message(subject(changes))
+        commit = repository.create(repository.store(contents), message, [repository.head])
+        repository.git.references.create(_PREFIX + id, commit, force=True)
+        self._tell()
+        return id
+
+    def approve(self, id: str, check: Callable[[str, bytes | None], None]) -> str | None:
+        """Apply a proposal on top of whatever came since. `check` may refuse a file's new content."""
+        record = self.get(id)
+        versions = self._history.journal.versions(self._repository.parent(record.id), record.id)
+        with self._history.writing(*versions) as repository:
+            contents = {}
+            for path, (before, after) in versions.items():
+                merged = merge_file(path, before, repository.read(path), after)
+                for clash in merged.clashes:
+                    if clash.ours is not None:
+                        raise Conflict(
+                            f'Proposal {id} changes "{one_line(clash.base or path, 80)}", which has been changed '
+                            "since. Reject it, and edit the file yourself."
+                        )
+                check(path, merged.data)
+                contents[path] = merged.data
+            commit = self._history.commit(
+                contents, replace(record.provenance, reason=f"approved proposal {id}")
+            )
+            self.drop(id)
+        return commit
+
+    def drop(self, id: str) -> Record:
+        with self._history.lock:
+            record = self.get(id)
+            self._repository.git.references.delete(_PREFIX + id)
+        self._tell()
+        return record
+
+    def _tell(self) -> None:
+        for listener in self.listeners:
+            listener()

@@ -1,0 +1,214 @@
+"""The git repository, and the private ref that is the truth. Moving that ref is the only commit point."""
+
+import shlex
+import sys
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import pygit2
+from pygit2.enums import FileMode, ObjectType, RepositoryOpenFlag
+
+from sidecar.errors import Invalid, NotFound
+from sidecar.files import read_file, write_file
+from sidecar.history.provenance import Provenance
+from sidecar.memory.layout import as_text, file_name, kind_of, scope_of
+
+HEAD = "refs/sidecar/head"
+MAIN = "refs/heads/main"
+AUTHOR = ("dsh-sidecar", "dsh-sidecar@localhost")
+
+Blobs = Mapping[str, str | None]  # path: blob id, or None for no file
+Contents = Mapping[str, bytes | None]
+
+
+def blob_id(data: bytes | None) -> str | None:
+    return None if data is None else str(pygit2.hash(data))
+
+
+class Repository:
+    """Only the one writer changes it. Any thread may read: a commit replaces the mappings, never edits them."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.git_folder = folder / ".git"
+        self.open()
+
+    def open(self) -> None:
+        """Also the way to see a repository that was rewritten or repacked."""
+        pygit2.settings.enable_fsync_gitdir(True)
+        fresh = not (self.git_folder / "info" / "attributes").exists()  # the last thing that set-up writes
+        for pattern in ("refs/sidecar/*.lock", "refs/proposals/*.lock", *(["*.lock"] if fresh else [])):
+            for lock in self.git_folder.glob(pattern):  # only we can have left these
+                lock.unlink()
+        if fresh:
+            pygit2.init_repository(self.folder, initial_head="main")
+        self.git = pygit2.Repository(self.folder, RepositoryOpenFlag.NO_SEARCH)
+        self._configure()
+        if not self.ref(HEAD):
+            first = self.ref(MAIN) or self.create({}, Provenance("edit").message("Start the memory"), [])
+            self.git.references.create(HEAD, first)
+        self.head = str(self.git.references[HEAD].target)
+        self.scopes: Mapping[str, Mapping[str, str]] = {}
+        self._previous = ("", self.scopes)
+        self._last: tuple[str | None, str, Blobs] = ("", "", {})
+        self._follow(self.changes(None, self.head))
+
+    def files(self, scope: str) -> Mapping[str, str]:
+        """A scope's memory files and their blob ids."""
+        return self.scopes.get(scope, {})
+
+    def blob_of(self, path: str, commit: str | None = None) -> str | None:
+        if commit is None:
+            return self.files(scope_of(path)).get(path)
+        for known, scopes in (self._previous, (self.head, self.scopes)):  # large folders are slow to open
+            if commit == known and kind_of(path):
+                return scopes.get(scope_of(path), {}).get(path)
+        try:
+            return _regular(self.commit(commit).tree[path])
+        except KeyError:
+            return None
+
+    def data(self, blob: str | None) -> bytes | None:
+        return None if blob is None else self.git[blob].read_raw()
+
+    def read(self, path: str, commit: str | None = None) -> bytes | None:
+        return self.data(self.blob_of(path, commit))
+
+    def text(self, path: str) -> str:
+        """A file's text, for changing it. An absent file is empty."""
+        text = as_text(self.read(path) or b"")
+        if text is None:
+            raise Invalid(f"{file_name(path)} is not UTF-8 text, so it cannot be changed. Save it as UTF-8.")
+        return text
+
+    def commit(self, id: str) -> pygit2.Commit:
+        return self.git[id].peel(pygit2.Commit)
+
+    def parent(self, id: str) -> str | None:
+        return next(map(str, self.commit(id).parent_ids), None)
+
+    def lineage(self, id: str | None) -> Iterator[str]:
+        """A commit and its first parents."""
+        while id:
+            yield id
+            id = self.parent(id)
+
+    def ref(self, name: str) -> str | None:
+        found = self.git.references.get(name)
+        return str(found.resolve().target) if found else None
+
+    def resolve(self, typed: str) -> str:
+        """A commit from an id, its first digits, or a name such as HEAD~2, where HEAD is the private ref."""
+        name = typed.strip()
+        try:
+            found = self.git.revparse_single(HEAD + name[4:] if name.upper().startswith("HEAD") else name)
+            return str(found.peel(pygit2.Commit).id)
+        except (KeyError, ValueError, pygit2.GitError):
+            raise NotFound(f"There is no single commit {typed[:80]!r}. Take an id from the log.") from None
+
+    def changes(self, old: str | None, new: str) -> Blobs:
+        """The files that differ between two commits, with their blobs in the second."""
+        if self._last[:2] == (old, new):
+            return self._last[2]
+        return dict(_compare(self.commit(old).tree if old else None, self.commit(new).tree, ""))
+
+    def store(self, contents: Contents) -> Blobs:
+        return {
+            path: None if data is None else str(self.git.create_blob(data)) for path, data in contents.items()
+        }
+
+    def create(self, blobs: Blobs, message: str, parents: Sequence[str]) -> str:
+        """A commit that changes its first parent by `blobs`. No ref moves."""
+        tree = self._tree(self.commit(parents[0]).tree if parents else None, blobs)
+        signature = pygit2.Signature(*AUTHOR)
+        tree = tree or self.git.odb.write(ObjectType.TREE, b"")
+        id = str(self.git.create_commit(None, signature, signature, message, tree, list(parents)))
+        self._last = (parents[0] if parents else None, id, blobs)
+        return id
+
+    def advance(self, commit: str) -> Blobs:
+        """Make a descendant of the head the truth, and return the memory files that changed."""
+        changes = self.changes(self.head, commit)
+        self.git.references.create(HEAD, commit, force=True)
+        self._previous = (self.head, self.scopes)
+        changed = self._follow(changes)
+        self.head = commit
+        return changed
+
+    def _follow(self, changes: Blobs) -> Blobs:
+        changed = {path: blob for path, blob in changes.items() if kind_of(path)}
+        scopes = {scope: dict(self.files(scope)) for scope in set(map(scope_of, changed))}
+        for path, blob in changed.items():
+            if blob:
+                scopes[scope_of(path)][path] = blob
+            else:
+                scopes[scope_of(path)].pop(path, None)
+        self.scopes = {**self.scopes, **scopes}
+        return changed
+
+    def _tree(self, tree: pygit2.Tree | None, blobs: Blobs) -> pygit2.Oid | None:
+        builder = self.git.TreeBuilder(tree) if tree is not None else self.git.TreeBuilder()
+        folders: dict[str, dict[str, str | None]] = defaultdict(dict)
+        items: list[tuple[str, pygit2.Oid | str | None, FileMode]] = []
+        for path, blob in blobs.items():
+            name, slash, rest = path.partition("/")
+            if slash:
+                folders[name][rest] = blob
+            else:
+                items.append((name, blob, FileMode.BLOB))
+        for name, inside in folders.items():
+            items.append((name, self._tree(_folder(builder.get(name)), inside), FileMode.TREE))
+        for name, id, mode in items:
+            if id:
+                builder.insert(name, id, mode)
+            elif builder.get(name) is not None:
+                builder.remove(name)
+        return builder.write() if len(builder) else None
+
+    def _configure(self) -> None:
+        """Stock git merges by entry too, and converts no line ends. Python may have moved since last time."""
+        python = shlex.quote(Path(sys.executable).as_posix()).replace("%", "%%")
+        config = self.git.config
+        wanted = {
+            "merge.entries.driver": f"{python} -P -m sidecar.history.driver %O %A %B %P",
+            "core.quotepath": "false",
+            "core.fsync": "committed",
+            "gc.auto": "0",
+        }
+        identity = {"user.name": AUTHOR[0], "user.email": AUTHOR[1]}  # git refuses to revert without one
+        wanted |= {key: value for key, value in identity.items() if key not in config}
+        for key, value in wanted.items():
+            if key not in config or config[key] != value:
+                config[key] = value
+        attributes, rules = self.git_folder / "info" / "attributes", b"* -text -filter\n*.md merge=entries\n"
+        if read_file(attributes) != rules:
+            write_file(attributes, rules)
+
+
+def _folder(item: pygit2.Object | None) -> pygit2.Tree | None:
+    return item if isinstance(item, pygit2.Tree) else None
+
+
+def _regular(item: pygit2.Object | None) -> str | None:
+    """A link or a submodule is no file to us."""
+    return (
+        str(item.id)
+        if item is not None and item.filemode in (FileMode.BLOB, FileMode.BLOB_EXECUTABLE)
+        else None
+    )
+
+
+def _compare(
+    old: pygit2.Tree | None, new: pygit2.Tree | None, prefix: str
+) -> Iterator[tuple[str, str | None]]:
+    """Unlike libgit2's diff, this never opens a folder that is the same on both sides."""
+    before, after = ({item.name: item for item in tree or ()} for tree in (old, new))
+    for name in before.keys() | after.keys():
+        was, now = before.get(name), after.get(name)
+        if was is not None and now is not None and was.id == now.id:
+            continue
+        if _folder(was) is not None or _folder(now) is not None:
+            yield from _compare(_folder(was), _folder(now), f"{prefix}{name}/")
+        if _regular(was) != _regular(now):
+            yield f"{prefix}{name}", _regular(now)

@@ -1,0 +1,99 @@
+"""Undoing: one change, all that a session taught, or everything since a point. Each is a new commit."""
+
+from collections.abc import Sequence
+
+from sidecar.errors import Conflict, Invalid, NotFound
+from sidecar.history.provenance import Provenance
+from sidecar.history.writer import History
+from sidecar.memory.changes import describe
+from sidecar.memory.document import normalise
+from sidecar.memory.entries import one_line
+from sidecar.memory.merge import merge_file
+
+
+def revert(history: History, commit: str, session_id: str | None = None) -> str:
+    """Undo one commit and keep all later ones. Changes nothing if a later one changed the same entry."""
+    versions = history.journal.versions(history.repository.parent(commit), commit)
+    if (
+        not history.repository.git.descendant_of(history.repository.head, commit)
+        and commit != history.repository.head
+    ):
+        raise Invalid(f"{commit[:8]} is not part of the memory's history.")
+    with history.writing(*versions) as repository:
+        contents = {}
+        for path, (before, after) in versions.items():
+            merged = merge_file(path, after, repository.read(path), before)
+            contents[path] = merged.data
+            for text in [clash.base or "" for clash in merged.clashes] or _reworded(
+                history, path, before, after
+            ):
+                later = _later(history, commit, path, text)
+                raise Conflict(
+                    f'Nothing was changed: "{one_line(text, 80)}" in {path} was changed again by {later[:8]}. '
+                    "Revert that commit first, or edit the file."
+                )
+        new = history.commit(contents, Provenance("revert", session_id, reverts=(commit,)))
+        if new is None:
+            texts = history.journal.record(commit).added or [""]
+            cause = (
+                f"{_later(history, commit, min(versions), texts[0])[:8]} undid it already"
+                if versions
+                else "it changed no file"
+            )
+            raise Conflict(f"There is nothing to undo in {commit[:8]}: {cause}.")
+        return new
+
+
+def revert_session(history: History, session_id: str) -> tuple[str, list[str]]:
+    """Undo all of a session's writes. Returns the new commit, and what stays because it was changed since."""
+    journal = history.journal
+    records = [journal.record(id) for id in journal.commits(session_id=session_id)]
+    taught = [record for record in records if record.provenance.origin != "revert"]
+    paths = {path for record in taught for path in record.paths}
+    with history.writing(*paths) as repository:
+        contents, kept = {path: repository.read(path) for path in paths}, []
+        for record in taught:
+            for path, (before, after) in journal.versions(repository.parent(record.id), record.id).items():
+                merged = merge_file(path, after, contents[path], before)
+                if merged.clashes:  # with the sides swapped, the later change wins
+                    merged = merge_file(path, after, before, contents[path], theirs_wins=True)
+                    kept += [one_line(clash.theirs, 200) for clash in merged.clashes if clash.theirs]
+                contents[path] = merged.data
+        reverts = tuple(record.id for record in taught)
+        new = history.commit(
+            contents, Provenance("revert", reverts=reverts, reason=f"undo session {session_id}")
+        )
+    if new is None:
+        raise NotFound(f"Nothing that session {session_id} taught is left to undo.")
+    return new, kept
+
+
+def restore(history: History, commit: str, under: Sequence[str] = ()) -> str | None:
+    """Put files or scopes, or everything, back as they were at `commit`."""
+    history.reconcile()
+    with history.writing() as repository:
+        contents = {
+            path: then
+            for path, (_, then) in history.journal.versions(repository.head, commit).items()
+            if not under or any(path == each or path.startswith(f"{each}/") for each in under)
+        }
+        return history.commit(contents, Provenance("revert", reason=f"restore to {commit[:8]}"))
+
+
+def _reworded(history: History, path: str, before: bytes | None, after: bytes | None) -> list[str]:
+    """Entries of a change that were since rewritten beyond recognition, which only the history can tell."""
+    present = {entry.key for entry in describe(path, None, history.repository.read(path)).entries}
+    gone = [
+        entry.text
+        for entry in describe(path, before, after).entries
+        if entry.added and entry.key not in present
+    ]
+    return [text for text in gone if history.journal.events("path = ? AND replaces = ?", path, text, limit=1)]
+
+
+def _later(history: History, commit: str, path: str, text: str) -> str:
+    """The commit that removed or rewrote an entry, else the last to change its file."""
+    removals = history.journal.events("path = ? AND key = ? AND NOT added", path, normalise(text), limit=1)
+    if removals and removals[0].commit != commit:
+        return removals[0].commit
+    return next(iter(history.journal.commits([path], limit=1)), commit)

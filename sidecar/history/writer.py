@@ -1,0 +1,285 @@
+"""The one writer. Start-up, crash recovery, file events and every change all run the same reconcile."""
+
+import sqlite3
+import threading
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import pygit2
+
+from sidecar.errors import Invalid, SidecarError, TooLarge, Unavailable
+from sidecar.history.checkout import Checkout, Stalled
+from sidecar.history.journal import Journal
+from sidecar.history.live import LiveFiles
+from sidecar.history.projects import Projects
+from sidecar.history.provenance import Provenance
+from sidecar.history.repository import MAIN, Contents, Repository, blob_id
+from sidecar.memory.changes import describe, skeleton, subject
+from sidecar.memory.document import without_conflict_markers
+from sidecar.memory.layout import MAX_FILE, as_text, kind_of, scope_of
+from sidecar.memory.merge import merge_file
+from sidecar.paths import Home
+from sidecar.problems import Problems
+from sidecar.state import State
+
+# Up to this many files found edited at once get a commit each, so that each can be undone alone.
+_SEPARATE_COMMITS = 50
+_WRITE_ATTEMPTS = 5
+
+# Given a live file, and its bytes before and after an edit: the session whose agent made that edit, if any.
+Attribution = Callable[[Path, bytes | None, bytes | None], str | None]
+
+
+class History:
+    def __init__(self, home: Home, state: State, problems: Problems) -> None:
+        self.lock = threading.RLock()
+        self.repository = Repository(home.repo)
+        self.journal = Journal(self.repository, state)
+        self.projects = Projects(state)
+        self.live = LiveFiles(home.root, self.projects, self.journal, state, problems)
+        self.checkout = Checkout(self.repository)
+        self.attribute: Attribution = lambda *_: None
+        self.listeners: list[Callable[[Collection[str]], None]] = []  # given the paths that changed
+        self._problems = problems
+        self._noticed: set[str] = set()  # live paths that may have been edited
+        self._lagging: set[str] = set()  # live paths that may be behind the head
+        self._changed: set[str] = set()  # paths that the listeners have yet to hear of
+
+    def notice(self, path: str) -> None:
+        """A hint from the watcher. The next reconcile or write looks at that file."""
+        self._noticed.add(path)
+
+    def track(self, workspaces: Iterable[str]) -> None:
+        with self.lock:
+            before = self.projects.workspaces
+            self.projects.track(workspaces)
+            for area in ("file", "folder", "write"):
+                for path in self._problems.subjects(area):
+                    if scope_of(f"{path}/") not in self.live.scopes():
+                        self._problems.clear(area, path)
+            self.reconcile(
+                [scope for scope, path in self.projects.workspaces.items() if before.get(scope) != path]
+            )
+
+    def reconcile(self, scopes: Iterable[str] | None = None) -> None:
+        """Take in what changed in both views, and bring them up to date. None looks at every live file."""
+        with self.lock, _storage():
+            for scope in self.live.scopes() if scopes is None else scopes:
+                self._survey(scope)
+            self._take_in()
+            self._write_out()
+
+    @contextmanager
+    def writing(self, *paths: str) -> Iterator[Repository]:
+        """Hold the writer, with any edit to `paths` committed first. Read the repository, then `commit`."""
+        with self.lock, _storage():
+            for scope in {scope_of(path) for path in paths}:
+                if not self.live.is_present(scope):
+                    self._survey(scope)
+            self._noticed.update(paths)
+            self._take_in()
+            try:
+                yield self.repository
+            finally:
+                self._write_out()
+
+    def commit(self, contents: Contents, provenance: Provenance, parents: Sequence[str] = ()) -> str | None:
+        """Commit inside `writing`, and bring both views up to date. None if nothing would change."""
+        for path, data in contents.items():
+            if not kind_of(path):
+                raise Invalid(f"{path!r} is not a memory file.")
+            if len(data or b"") > MAX_FILE:
+                raise TooLarge(f"{path} would be larger than the limit of 1 MiB.")
+            if scope_of(path) in self.live.scopes():
+                self.live.read(path)  # refuses a link, or a file too large to replace safely
+        commit = self._commit(contents, provenance, parents)
+        self._write_out()
+        failure = max((self._problems.message("write", path) for path in contents), default="")
+        if commit and failure:
+            raise Unavailable(f"Saved in the history as {commit[:8]}. {failure}")
+        return commit
+
+    def is_behind(self) -> bool:
+        """Whether a view waits for something that sends no event, such as free disk space."""
+        return any(self._problems.subjects(area) for area in ("write", "main"))
+
+    def _survey(self, scope: str) -> None:
+        if scope not in self.live.scopes():
+            return
+        if not self.live.is_present(scope) and not (self.live.is_occupied(scope) and self._claim(scope)):
+            self._report_absence(scope)
+            return
+        self._problems.clear("folder", scope)
+        paths = self.live.listing(scope)
+        self._noticed |= paths | {path for path in self._problems.subjects("file") if scope_of(path) == scope}
+        self._lagging |= paths | self.repository.files(scope).keys()
+
+    def _claim(self, scope: str) -> bool:
+        try:
+            return self.live.claim(scope)
+        except (SidecarError, OSError) as error:
+            self._problems.report("folder", scope, f"Cannot use {self.live.folder(scope)}: {error}")
+            return False
+
+    def _report_absence(self, scope: str) -> None:
+        if self.live.listing(scope):
+            return  # it is there, and `_claim` said why it cannot be used
+        if not self.repository.files(scope):
+            self._problems.clear("folder", scope)
+            return
+        self._problems.report(
+            "folder",
+            scope,
+            f"{self.live.folder(scope)} is missing. Nothing counts as deleted: the repository's copy is in "
+            "use, and is restored there before the next write.",
+        )
+
+    def _take_in(self) -> None:
+        """Live files go first: after a crash they may already hold what the head has."""
+        self.journal.catch_up()
+        self._take_in_files()
+        try:
+            self.checkout.recover()
+        except (Stalled, OSError, pygit2.GitError) as error:
+            self._report_stall(error)
+        main, base = self.repository.ref(MAIN), self.checkout.base()
+        if main and main != base:
+            self._take_in_main(main, base)
+            self.checkout.set_base(main)
+
+    def _take_in_files(self) -> None:
+        paths = set(self._noticed)
+        self._noticed -= paths
+        try:
+            present = set(filter(self.live.is_present, set(map(scope_of, paths))))
+            edits = self.live.edits([path for path in paths if scope_of(path) in present])
+            groups = (
+                [[path] for path in sorted(edits)] if len(edits) <= _SEPARATE_COMMITS else [sorted(edits)]
+            )
+            for group in groups:
+                merged = {path: self._merge_edit(path, edits[path]) for path in group}
+                self._commit(merged, self._editor(merged))
+                self.live.set_bases({path: blob_id(edits[path]) for path in group})
+                self._lagging.update(group)
+        except BaseException:
+            self._noticed |= paths
+            raise
+
+    def _merge_edit(self, path: str, data: bytes | None) -> bytes | None:
+        base = self.repository.data(self.live.bases.get(path))
+        return merge_file(path, base, self.repository.read(path), data).data
+
+    def _editor(self, merged: Contents) -> Provenance:
+        (path, data), *others = merged.items()
+        before = self.repository.read(path)
+        session = None if others or data == before else self.attribute(self.live.locate(path), before, data)
+        return Provenance("agent" if session else "edit", session)
+
+    def _take_in_main(self, main: str, base: str | None) -> None:
+        repository = self.repository
+        if main == repository.head:
+            return
+        theirs = {path: repository.data(blob) for path, blob in repository.changes(base, main).items()}
+        clean = {path: _without_markers(data) for path, data in theirs.items()}
+        if base == repository.head and clean == theirs and base in repository.lineage(main):
+            self._advance(main)
+            return
+        merged = {}
+        for path, data in clean.items():
+            old = repository.read(path, base) if base else None
+            merged[path] = merge_file(path, old, repository.read(path, repository.head), data).data
+        if repository.git.descendant_of(repository.head, main):
+            self._commit(merged, Provenance("revert", reason=f"main was reset to {main[:8]}"))
+        else:
+            reverts = Provenance.parse(repository.commit(main).message).reverts
+            reason = f"main was moved to {main[:8]}"
+            self._commit(
+                merged, Provenance("revert" if reverts else "edit", reverts=reverts, reason=reason), [main]
+            )
+
+    def _commit(self, contents: Contents, provenance: Provenance, parents: Sequence[str] = ()) -> str | None:
+        repository = self.repository
+        before = {path: repository.read(path, repository.head) for path in contents}
+        skeletons = {path: skeleton(path, before[path], data) for path, data in contents.items()}
+        if first := {path: data for path, data in skeletons.items() if data is not None}:
+            self._record(before, first, Provenance(provenance.origin), ())
+        before |= first
+        contents = {path: data for path, data in contents.items() if data != before[path]}
+        return self._record(before, contents, provenance, parents) if contents or parents else None
+
+    def _record(
+        self, before: Contents, after: Contents, provenance: Provenance, parents: Sequence[str]
+    ) -> str:
+        message = provenance.message(subject([describe(path, before[path], after[path]) for path in after]))
+        commit = self.repository.create(
+            self.repository.store(after), message, [self.repository.head, *parents]
+        )
+        self._advance(commit)
+        return commit
+
+    def _advance(self, commit: str) -> None:
+        changed = self.repository.advance(commit)
+        self._lagging.update(changed)
+        self._changed.update(changed)
+        self.journal.catch_up()
+
+    def _write_out(self) -> None:
+        for scope in set(map(scope_of, self._changed)):
+            if scope in self.live.scopes() and not self.live.is_present(scope):
+                self._claim(scope)
+                self._survey(scope)
+        for _ in range(_WRITE_ATTEMPTS):
+            self._write_files()
+            if not self._noticed & self._lagging:
+                break
+            self._take_in_files()
+        try:
+            self.checkout.publish()
+            self._problems.clear("main", "")
+        except (Stalled, OSError, pygit2.GitError) as error:
+            self._report_stall(error)
+        changed, self._changed = self._changed, set()
+        for listener in self.listeners if changed else ():
+            listener(changed)
+
+    def _write_files(self) -> None:
+        present = set(filter(self.live.is_present, set(map(scope_of, self._lagging))))
+        for path in sorted(self._lagging):
+            try:
+                behind = scope_of(path) in present and self.live.bases.get(path) != self.repository.blob_of(
+                    path
+                )
+                if behind and not self.live.write(path, self.repository.read(path)):
+                    self._noticed.add(path)
+                    continue
+            except (SidecarError, OSError) as error:
+                cause = error.strerror if isinstance(error, OSError) else str(error).rstrip(".")
+                message = (
+                    f"Cannot write {self.live.locate(path)}: {cause}. It catches up once that is possible."
+                )
+                self._problems.report("write", path, message)
+            else:
+                self._problems.clear("write", path)
+                self._lagging.discard(path)
+
+    def _report_stall(self, error: Exception) -> None:
+        message = (
+            f"main is stalled in {self.repository.folder}: {error}. Commits go on, and it will catch up."
+        )
+        self._problems.report("main", "", message)
+
+
+@contextmanager
+def _storage() -> Iterator[None]:
+    try:
+        yield
+    except (OSError, pygit2.GitError, sqlite3.OperationalError) as error:
+        raise Unavailable(
+            f"Cannot save to the history ({error}). Check for a full disk or a read-only folder, and try again."
+        ) from error
+
+
+def _without_markers(data: bytes | None) -> bytes | None:
+    text = as_text(data) if data else None
+    return data if text is None else without_conflict_markers(text).encode()
