@@ -1,0 +1,77 @@
+"""Which DSH is installed, and whether it is new enough."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from sidecar.errors import Unavailable
+from sidecar.paths import Home
+from sidecar.settings.schema import Harness
+
+MINIMUM = "0.1.0-rc.7"
+HOW_TO_GET = "Get it with `npm install -g @deepseek-ai/dsh`, or `pip install --pre deepseek-harness-sdk`."
+_VERSION = re.compile(r"v?(\d+)\.(\d+)\.(\d+)(?:-?([a-z]+)\.?(\d*))?", re.IGNORECASE)
+
+
+def find_dsh(settings: Harness) -> str | None:
+    beside_python = str(Path(sys.executable).parent)
+    return shutil.which(settings.command or "dsh") or shutil.which(
+        settings.command or "dsh", path=beside_python
+    )
+
+
+def detect_version(home: Home, settings: Harness) -> str | None:
+    """None if there is no DSH to ask; empty if it does not say."""
+    if override := os.environ.get("DSH_VERSION"):
+        return override
+    if not (dsh := find_dsh(settings)):
+        return None
+    try:
+        env = {**os.environ, "DSH_HOME": str(home.root)}
+        done = subprocess.run(
+            [dsh, "--version"],
+            env=env,
+            capture_output=True,
+            stdin=subprocess.DEVNULL,
+            timeout=20,
+            check=False,
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        return ""
+    found = _VERSION.search(done.stdout.decode(errors="replace"))
+    return found[0] if found else ""
+
+
+def rank(version: str) -> tuple[int, int, int, str, int] | None:
+    """A release comes after its own pre-releases."""
+    found = _VERSION.match(version.strip())
+    return found and (
+        int(found[1]),
+        int(found[2]),
+        int(found[3]),
+        (found[4] or "~").lower(),
+        int(found[5] or 0),
+    )
+
+
+def check_version(home: Home, settings: Harness) -> str:
+    """A warning, or nothing. Raises if the gate refuses this DSH."""
+    if settings.version_gate == "off":
+        return "" if find_dsh(settings) else f"DeepSeek Harness (dsh) was not found on PATH. {HOW_TO_GET}"
+    version = detect_version(home, settings)
+    if version is None:
+        return f"DeepSeek Harness (dsh) was not found on PATH. {HOW_TO_GET}"
+    found, needed = rank(version), rank(MINIMUM)
+    if not found or not needed:
+        return f"Cannot tell DSH's version{version and f' from {version!r}'}. The sidecar needs {MINIMUM} or later."
+    if found >= needed:
+        return ""
+    message = f"DSH {version} is older than {MINIMUM}, which the sidecar needs."
+    if settings.version_gate == "error":
+        raise Unavailable(
+            f"{message} Upgrade DSH, or run `dsh-sidecar config set harness.version_gate warn`."
+        )
+    return message
