@@ -11,7 +11,7 @@ from sidecar.search.segments import reading
 from sidecar.search.store import Store
 
 K1 = 1.2
-B = 0.75
+B = 0.6
 _CACHE_BYTES = 12 << 20
 
 
@@ -47,6 +47,9 @@ class BM25:
                 self._cached_bytes -= _size(self._cache.pop(next(iter(self._cache))))
         self._cache[text] = term
         return term
+
+    def knows(self, text: str) -> bool:
+        return len(self.term(text).documents) > 0
 
     def scores(self, weights: Mapping[str, float]) -> tuple[Floats, Floats]:
         """By document, with a zero at the end for the index NONE, and by source."""

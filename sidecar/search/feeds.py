@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import NamedTuple
 
 from sidecar.harness.logs import Batch, LogError, Scrub, Session, find_logs, newest_log, read_log
@@ -185,8 +185,7 @@ class MemoryFeed:
             text = self._scrub(file.read())
         except Exception as error:
             return error
-        name = PurePosixPath(path)
-        title = self._scrub(name.stem) if name.parent.name == "notes" else ""
-        passages = [Document("memory", file.time, passage) for passage in split_memory(text)]
-        self._store.put(Source(path, file.blob, file.time, title), passages, restart=True)
+        title, texts = split_memory(path, text)
+        passages = [Document("memory", file.time, each) for each in texts or [title]]
+        self._store.put(Source(path, file.blob, file.time, self._scrub(title)), passages, restart=True)
         return None

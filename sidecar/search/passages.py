@@ -1,14 +1,14 @@
 """Cuts messages and memory files into the passages that are ranked and shown."""
 
-import re
 from collections.abc import Iterator
+
+from sidecar.memory.document import parse
+from sidecar.memory.entries import HEADING
+from sidecar.memory.layout import kind_of
+from sidecar.memory.notes import parse_note
 
 MAX_PASSAGE = 1500
 _BREAKS = ("\n\n", "\n", "。", ". ", " ")
-_FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?\n)---[ \t]*(?:\n|\Z)", re.DOTALL)
-_DESCRIBING = re.compile(r"^(?:title|description|keywords):(.*(?:\n[ \t-].*)*)", re.MULTILINE)
-_COMMENT_LINE = re.compile(r"^[ \t]*<!--.*-->[ \t]*$", re.MULTILINE)
-_BOUNDARY = re.compile(r"\n[ \t]*\n|^(?:[-*+•]|\d{1,9}[.)]|#{1,6})[ \t]+", re.MULTILINE)
 
 
 def split(text: str) -> Iterator[str]:
@@ -22,12 +22,19 @@ def split(text: str) -> Iterator[str]:
     yield text[start:]
 
 
-def split_memory(text: str) -> Iterator[str]:
-    """A note's description, then each entry, heading and paragraph."""
-    text = text.removeprefix("\ufeff").replace("\r\n", "\n")
-    blocks = []
-    if front := _FRONT_MATTER.match(text):
-        blocks = [value.strip(" \"'>|[]") for value in _DESCRIBING.findall(front[1])]
-        text = text[front.end() :]
-    blocks += _BOUNDARY.split(_COMMENT_LINE.sub("", text))
-    return (passage for block in map(str.strip, blocks) if block for passage in split(block))
+def split_memory(path: str, text: str) -> tuple[str, list[str]]:
+    """A note's name and description, and each entry and paragraph."""
+    title = ""
+    if kind_of(path) == "note":
+        note = parse_note(path, text)
+        title, text = f"{note.name}: {note.description}", note.body
+    paragraphs: list[list[str]] = []
+    in_prose = False
+    for block in parse(text).blocks:
+        if block.text.startswith("<!--") or block.text == HEADING:
+            continue
+        if block.gap or not (in_prose and block.kind == "prose"):
+            paragraphs.append([])
+        paragraphs[-1].append(block.text)
+        in_prose = block.kind == "prose"
+    return title, [passage for lines in paragraphs for passage in split("\n".join(lines))]

@@ -9,12 +9,13 @@ from itertools import pairwise
 from sidecar.errors import TooLarge
 from sidecar.search.analyzer import CJK_RUN, WORD, normalize, pairs, terms, word_terms
 from sidecar.search.dates import Period, find_dates
-from sidecar.search.words import ACTIVITY_WORDS, HAN_ACTIVITY_WORDS, HAN_PARTICLES, HAN_STOP_WORDS
+from sidecar.search.words import ACTIVITY_WORDS, FRAMING_WORDS, HAN_ACTIVITY_WORDS, HAN_PARTICLES, HAN_STOP_WORDS
 
 MAX_QUERY = 8000
 _PART = 0.5  # the weight of an identifier's part, beside the whole
 _CHARACTER = 0.3  # of a Han character inside a longer run
 _PARTICLE_PAIR = 0.3
+_FRAMING = 0.4
 _DATE_AS_TEXT = 0.2
 
 
@@ -25,6 +26,7 @@ def _any_of(words: frozenset[str]) -> re.Pattern[str]:
 _TOKEN = re.compile(f"({WORD.pattern})|({CJK_RUN.pattern})")
 _ASKING = _any_of(HAN_STOP_WORDS)
 _HAN_FILLER = _any_of(HAN_STOP_WORDS | HAN_ACTIVITY_WORDS | HAN_PARTICLES | {"上午", "下午", "早上", "晚上"})
+_FRAMING_TERMS = frozenset(terms(" ".join(FRAMING_WORDS)))
 _FILLER = frozenset(terms(" ".join(ACTIVITY_WORDS) + " morning afternoon evening"))
 
 
@@ -52,7 +54,7 @@ def parse(text: str, today: date) -> Query:
     weights = dict.fromkeys(terms(dates.spelled), _DATE_AS_TEXT)
     for term, weight in weighted:
         weights[term] = max(weight, weights.get(term, 0))
-    words = [term for term, weight in weighted if weight == 1]
+    words = [term for term, weight in weighted if weight == 1 or term in _FRAMING_TERMS]
     literal = " ".join(subject.lower().split()).strip("\"'`“”?!.。 ")
     return Query(weights, words, literal, dates.periods, dates.likeliest if timeless else [])
 
@@ -60,7 +62,7 @@ def parse(text: str, today: date) -> Query:
 def _weighted(text: str) -> Iterator[tuple[str, float]]:
     for word, run in _TOKEN.findall(text):
         for place, term in enumerate(word_terms(word) if word else ()):
-            yield term, _PART if place else 1
+            yield term, _PART if place else _FRAMING if term in _FRAMING_TERMS else 1
         if len(run) == 1:
             yield run, _CHARACTER if run in HAN_PARTICLES else 1
             continue

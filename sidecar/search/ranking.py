@@ -15,6 +15,7 @@ from sidecar.search.analyzer import normalize
 from sidecar.search.bm25 import BM25
 from sidecar.search.codec import Floats, Ints, Mask
 from sidecar.search.dates import Period
+from sidecar.search.expansion import expand
 from sidecar.search.hits import Hit, Match
 from sidecar.search.query import Query
 from sidecar.search.segments import reading
@@ -25,16 +26,16 @@ from sidecar.search.table import HEAD, ROLES, Table
 _DAY = 86_400_000
 _MEMORY = ROLES.index("memory")
 _MATCHES = 3
-_MAX_TERMS = 48
-_COMPLETIONS = 6
 
 # Each is a share of the best passage's score.
 BEFORE = 0.5
 AFTER = 0.35
 WHOLE = 0.7
 DATE = 1.0
+NEAR = 0.6
 DATE_FADE_DAYS = 5
-PHRASE = 0.3
+SPREAD = 0.3
+PHRASE = 0.6
 LITERAL = 0.5
 COVERAGE = 0.3
 ALONE = 1.3  # for an entry or a title, which has no neighbours to lift it
@@ -82,7 +83,7 @@ class Ranking:
     def search(self, query: Query, scope: Scope, limit: int) -> list[Hit]:
         if query.listing and (hits := self.recent(scope, limit, query.listing)):
             return hits
-        weights = self._weights(query)
+        weights = expand(query, self._store, self.bm25)
         rows, own, scores = self._first_pass(query, weights, scope)
         if not len(rows):
             return []
@@ -115,7 +116,7 @@ class Ranking:
         rows = np.flatnonzero(table.alive & (table.role == ROLES.index("user")))
         rows = rows[self._in_scope(rows, scope)]
         if periods:
-            rows = rows[_distance(table.time[rows], periods) == 0]
+            rows = rows[_nearness(table.time[rows], periods) == 1]
         sources = table.source[rows]
         chosen = list(islice(self._best_sources(rows, sources, np.ones(len(rows), np.float32), scope), limit))
         marker = Marker({})
@@ -125,22 +126,6 @@ class Ranking:
                 chosen, _places(sources, [each for _, each in chosen]), strict=True
             )
         ]
-
-    def _weights(self, query: Query) -> dict[str, float]:
-        """A word that occurs nowhere may be the start of one that does. A long query keeps its rarest."""
-        weights, term = dict(query.weights), self.bm25.term
-        unknown = [word for word in query.words if len(word) > 3 and not len(term(word).documents)]
-        for word in unknown[:_COMPLETIONS]:
-            with reading():
-                completions = self._store.completions(word, _COMPLETIONS)
-            if completions:
-                weights.pop(word, None)
-                weights = dict.fromkeys(completions, 0.7) | weights
-        if len(weights) > _MAX_TERMS:
-            known = [text for text in weights if len(term(text).documents)]
-            known.sort(key=lambda text: -weights[text] * term(text).idf)
-            return {text: weights[text] for text in known[:_MAX_TERMS]}
-        return weights
 
     def _first_pass(
         self, query: Query, weights: dict[str, float], scope: Scope
@@ -161,8 +146,7 @@ class Ranking:
         best = scores.max()
         scores = scores / best + whole * (WHOLE / whole.max())
         if query.periods:
-            days = _distance(table.time[rows], query.periods) / _DAY
-            scores += DATE * np.where(days == 0, 1, 0.6 * np.exp(-days / DATE_FADE_DAYS)).astype(np.float32)
+            scores += DATE * _nearness(table.time[rows], query.periods)
         return rows, own / best, scores
 
     def _in_scope(self, rows: Ints, scope: Scope) -> Mask:
@@ -219,10 +203,14 @@ def _neighbours(table: Table, scores: Floats, rows: Ints) -> Floats:
     return BEFORE * earlier + AFTER * later
 
 
-def _distance(times: Ints, periods: list[Period]) -> Ints:
-    """To the nearest period. Time before one counts more, as things are told after they happen."""
-    distances = (np.maximum((start - times) * 3, times - end + 1).clip(0) for start, end in periods)
-    return np.minimum.reduce(list(distances))  # type: ignore[no-any-return]
+def _nearness(times: Ints, periods: list[Period]) -> Floats:
+    """1 inside a period, and fading outside it: slower after it, as things are told once they happened."""
+    nearness = np.zeros(len(times), np.float32)
+    for start, end in periods:
+        distance = np.maximum((start - times) * 3, times - end + 1).clip(0).astype(np.float32)
+        fade = DATE_FADE_DAYS * _DAY + (end - start) * SPREAD
+        np.maximum(nearness, np.where(distance == 0, 1, NEAR * np.exp(distance / -fade)), out=nearness)
+    return nearness
 
 
 def _places(sources: Ints, numbers: list[int]) -> list[Ints]:

@@ -51,6 +51,14 @@ HAN_PARTICLES = frozenset(
     "的了吗呢吧啊呀嘛么是在我你他她它们这那哪啥个和与或也就都还又把被给对从让有过着得地要会"
 )
 
+# They frame a question more often than they name its subject, and count less in a query.
+FRAMING_WORDS = _words(
+    """
+    ago anything back decide describe discuss ever get go happen kind know last likely make many mention much
+    one please recall remember say settle something sort talk tell thing think time type use way
+    """
+)
+
 # With only these beside a date, a query asks what happened then.
 ACTIVITY_WORDS = _words(
     """
