@@ -30,6 +30,7 @@ class Home:
         self.endpoint = self.sidecar / "endpoint.json"
         self.lock = self.sidecar / "daemon.lock"
         self.log = self.sidecar / "sidecar.log"
+        self.start_log = self.sidecar / "start.log"  # what a background start printed
         self.repo = self.sidecar / "repo"
         self.sections = self.sidecar / "sections"
         self.manifest = self.sections / "manifest.json"

@@ -1,6 +1,10 @@
 """What is wrong right now, as `status` shows it."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from sidecar.errors import SidecarError
 
 log = logging.getLogger(__name__)
 
@@ -18,6 +22,21 @@ class Problems:
 
     def clear(self, area: str, subject: str) -> None:
         self._messages.pop((area, subject), None)
+
+    @contextmanager
+    def catching(self, area: str, subject: str) -> Iterator[None]:
+        """The boundary of a background job: its failure shows in `status` until it next succeeds."""
+        try:
+            yield
+        except SidecarError as error:
+            self.report(area, subject, str(error))
+        except Exception as error:
+            log.exception("%s failed", subject)
+            self.report(
+                area, subject, f"The {subject} failed unexpectedly ({error!r}). sidecar.log has the details."
+            )
+        else:
+            self.clear(area, subject)
 
     def message(self, area: str, subject: str) -> str:
         return self._messages.get((area, subject), "")

@@ -19,7 +19,7 @@ MIGRATIONS = (
 
     CREATE TABLE commits (
         seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, time INTEGER NOT NULL,
-        origin TEXT NOT NULL, session_id TEXT);
+        moment REAL NOT NULL, origin TEXT NOT NULL, session_id TEXT);
     CREATE INDEX commits_by_session ON commits (session_id);
     CREATE TABLE file_changes (path TEXT NOT NULL, seq INTEGER NOT NULL, blob TEXT, PRIMARY KEY (path, seq));
     CREATE INDEX file_changes_by_commit ON file_changes (seq);
@@ -35,10 +35,12 @@ MIGRATIONS = (
     CREATE TABLE cursors (session_id TEXT PRIMARY KEY, turn INTEGER NOT NULL);
     CREATE TABLE retries (
         session_id TEXT PRIMARY KEY, attempts INTEGER NOT NULL, unusable INTEGER NOT NULL,
-        due REAL NOT NULL, error TEXT NOT NULL);
+        size INTEGER NOT NULL, due REAL NOT NULL, error TEXT NOT NULL);
     CREATE TABLE set_aside (
-        session_id TEXT NOT NULL, first_turn INTEGER NOT NULL, last_turn INTEGER NOT NULL,
-        error TEXT NOT NULL, PRIMARY KEY (session_id, first_turn));
+        session_id TEXT NOT NULL, turn INTEGER NOT NULL, error TEXT NOT NULL, PRIMARY KEY (session_id, turn));
+    CREATE TABLE waiting (
+        session_id TEXT NOT NULL, turns TEXT NOT NULL, path TEXT NOT NULL, item TEXT NOT NULL,
+        PRIMARY KEY (session_id, item));
     CREATE TABLE holds (
         key TEXT PRIMARY KEY, text TEXT NOT NULL, time REAL NOT NULL, lifted INTEGER NOT NULL);
     CREATE TABLE spend (

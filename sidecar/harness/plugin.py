@@ -7,6 +7,7 @@ import json
 import re
 import shutil
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
@@ -18,6 +19,7 @@ from sidecar.memory.document import parse
 from sidecar.paths import HOOKS, Home
 
 ROW_ID = "memory-sidecar"
+PROFILE = "memory-sidecar"  # of the model-only dsh
 # From the home, so that the home can move.
 ROW = {"insert": [{"id": ROW_ID, "name": "./sidecar/plugin/index.js"}]}
 
@@ -38,8 +40,8 @@ def install(home: Home) -> bool:
 
 
 def uninstall(home: Home) -> bool:
-    text = _read(home)
-    rows = _rows(home, text)
+    text = _read(home.patch)
+    rows = _rows(home.patch, text)
     ours = next((at for at, row in enumerate(rows) if ROW_ID in _inserted(row)), None)
     if ours is not None:
         if len(_inserted(rows[ours])) > 1:
@@ -49,21 +51,28 @@ def uninstall(home: Home) -> bool:
         _write(home, _without(text, ours), len(rows) - 1)
     if not any(home.root.glob("profiles/*/node_modules/dsh-memory-sidecar")):  # `dsh plugin add` links to it
         shutil.rmtree(home.plugin, ignore_errors=True)
+    shutil.rmtree(home.root / "profiles" / PROFILE, ignore_errors=True)
     return ours is not None
 
 
 def is_installed(home: Home) -> bool:
-    return any(ROW_ID in _inserted(row) for row in patch_rows(home))
+    return any(ROW_ID in _inserted(row) for row in patch_rows(home.patch))
 
 
-def patch_rows(home: Home) -> list[Any]:
-    return _rows(home, _read(home))
+def patch_rows(patch: Path) -> list[Any]:
+    return _rows(patch, _read(patch))
+
+
+def inserted_rows(row: Any) -> list[Any]:
+    """The plugins that one row of a patch file inserts."""
+    plugins = row.get("insert") if isinstance(row, dict) else None
+    return [plugin for plugin in plugins if isinstance(plugin, dict)] if isinstance(plugins, list) else []
 
 
 def add_row(home: Home, row: object) -> None:
     """Append a row, in the file's own style. JSON is YAML, so one spelling serves both."""
-    text, spelled = _read(home), json.dumps(row)
-    count, line_end = len(_rows(home, text)), parse(text).line_end
+    text, spelled = _read(home.patch), json.dumps(row)
+    count, line_end = len(_rows(home.patch, text)), parse(text).line_end
     root = YAML().compose(text)
     if root is None or root.id != "sequence":
         text += f"{'' if parse(text).terminated else line_end}- {spelled}{line_end}"
@@ -104,33 +113,28 @@ def _leaves(node: Any) -> Iterator[Any]:
 
 
 def _inserted(row: Any) -> list[object]:
-    plugins = row.get("insert") if isinstance(row, dict) else None
-    return (
-        [plugin.get("id") for plugin in plugins if isinstance(plugin, dict)]
-        if isinstance(plugins, list)
-        else []
-    )
+    return [plugin.get("id") for plugin in inserted_rows(row)]
 
 
-def _read(home: Home) -> str:
+def _read(patch: Path) -> str:
     try:
-        return (read_file(home.patch) or b"").decode()
+        return (read_file(patch) or b"").decode()
     except UnicodeDecodeError:
-        raise Invalid(f"{home.patch} is not UTF-8. Save it as UTF-8.") from None
+        raise Invalid(f"{patch} is not UTF-8. Save it as UTF-8.") from None
 
 
-def _rows(home: Home, text: str) -> list[Any]:
+def _rows(patch: Path, text: str) -> list[Any]:
     try:
         rows = YAML().load(text)
     except YAMLError as error:
-        raise Invalid(f"{home.patch} is not valid YAML, and was left as it is: {error}") from None
+        raise Invalid(f"{patch} is not valid YAML, and was left as it is: {error}") from None
     if not isinstance(rows, list | None):
-        raise Invalid(f"{home.patch} is not a list of rows, and was left as it is.")
+        raise Invalid(f"{patch} is not a list of rows, and was left as it is.")
     return rows or []
 
 
 def _write(home: Home, text: str, count: int) -> None:
-    if len(_rows(home, text)) != count:
+    if len(_rows(home.patch, text)) != count:
         raise Invalid(
             f"Cannot edit {home.patch} safely. Our row, to add or remove by hand: - {json.dumps(ROW)}"
         )

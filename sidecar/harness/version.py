@@ -9,6 +9,7 @@ from pathlib import Path
 
 from sidecar.errors import Unavailable
 from sidecar.paths import Home
+from sidecar.processes import NO_WINDOW
 from sidecar.settings.schema import Harness
 
 MINIMUM = "0.1.0-rc.7"
@@ -38,6 +39,7 @@ def detect_version(home: Home, settings: Harness) -> str | None:
             stdin=subprocess.DEVNULL,
             timeout=20,
             check=False,
+            creationflags=NO_WINDOW,
         )
     except (OSError, subprocess.TimeoutExpired):
         return ""
@@ -66,7 +68,8 @@ def check_version(home: Home, settings: Harness) -> str:
         return f"DeepSeek Harness (dsh) was not found on PATH. {HOW_TO_GET}"
     found, needed = rank(version), rank(MINIMUM)
     if not found or not needed:
-        return f"Cannot tell DSH's version{version and f' from {version!r}'}. The sidecar needs {MINIMUM} or later."
+        source = version and f" from {version!r}"
+        return f"Cannot tell DSH's version{source}. The sidecar needs {MINIMUM} or later."
     if found >= needed:
         return ""
     message = f"DSH {version} is older than {MINIMUM}, which the sidecar needs."

@@ -4,6 +4,7 @@ All of it is derived from the private ref's first-parent line, and catches up fr
 """
 
 import difflib
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
@@ -98,6 +99,10 @@ class Journal:
         query = f"SELECT id FROM commits WHERE {' AND '.join(where) or 1} ORDER BY seq DESC LIMIT ?"
         return [id for (id,) in self._state.rows(query, *values, limit)]
 
+    def paths_since(self, commit: str) -> list[str]:
+        query = "SELECT DISTINCT path FROM file_changes WHERE seq > (SELECT seq FROM commits WHERE id = ?)"
+        return [path for (path,) in self._state.rows(query, commit)]
+
     def record(self, id: str) -> Record:
         """Any commit, also one off the line, such as a proposal."""
         commit, seq = self._repository.commit(id), self.position(id)
@@ -130,8 +135,8 @@ class Journal:
     def events(self, where: str, *values: object, limit: int = -1) -> list[EntryEvent]:
         """Additions and removals of entries, newest first, that meet a condition in SQL."""
         rows = self._state.rows(
-            "SELECT id, time, origin, path, added, text, replaces FROM entry_changes JOIN commits USING (seq) "
-            f"WHERE {where} ORDER BY seq DESC, added DESC LIMIT ?",
+            "SELECT id, time, origin, path, added, text, replaces FROM entry_changes JOIN commits "
+            f"USING (seq) WHERE {where} ORDER BY seq DESC, added DESC LIMIT ?",
             *values,
             limit,
         )
@@ -157,15 +162,18 @@ class Journal:
     def good_text(self, path: str, commit: str | None = None) -> str:
         """A file's text or, if it was saved in another encoding, the last version that was UTF-8."""
         text = as_text(self._repository.read(path, commit) or b"")
-        if text is None:
-            older = (as_text(self._repository.data(blob) or b"") for blob in self.blobs(path))
-            return next((each for each in older if each is not None), "")
-        return text
+        return self.last_text(path) if text is None else text
+
+    def last_text(self, path: str) -> str:
+        """The newest UTF-8 version of a file, even if it has been deleted."""
+        versions = (as_text(self._repository.data(blob) or b"") for blob in self.blobs(path))
+        return next((each for each in versions if each is not None), "")
 
     def distilled(self) -> Mapping[str, str]:
         """The last blob of each daily log that the nightly pass removed."""
         rows = self._state.rows(
-            "SELECT path FROM commits CROSS JOIN file_changes USING (seq) WHERE origin = 'nightly' AND blob IS NULL"
+            "SELECT path FROM commits CROSS JOIN file_changes USING (seq) "
+            "WHERE origin = 'nightly' AND blob IS NULL"
         )
         return {path: self.blobs(path)[0] for (path,) in rows if kind_of(path) == "daily"}
 
@@ -173,8 +181,10 @@ class Journal:
         repository, run = self._repository, self._state.rows
         commit, parent = repository.commit(id), repository.parent(id)
         provenance = Provenance.parse(commit.message)
-        row = (seq, id, commit.commit_time, provenance.origin, provenance.session_id)
-        run("INSERT INTO commits VALUES (?, ?, ?, ?, ?)", *row)
+        # Git keeps whole seconds, and a hold must tell what was said before a removal from what came after.
+        moment = min(time.time(), commit.commit_time + 1)
+        row = (seq, id, commit.commit_time, moment, provenance.origin, provenance.session_id)
+        run("INSERT INTO commits VALUES (?, ?, ?, ?, ?, ?)", *row)
         if provenance.session_id and provenance.cursor:
             advance_cursor(self._state, provenance.session_id, provenance.cursor)
         for path, blob in repository.changes(parent, id).items():

@@ -50,7 +50,7 @@ class Repository:
             self.git.references.create(HEAD, first)
         self.head = str(self.git.references[HEAD].target)
         self.scopes: Mapping[str, Mapping[str, str]] = {}
-        self._previous = ("", self.scopes)
+        self._previous: tuple[str, Mapping[str, Mapping[str, str]]] = ("", self.scopes)
         self._last: tuple[str | None, str, Blobs] = ("", "", {})
         self._follow(self.changes(None, self.head))
 

@@ -84,8 +84,11 @@ class History:
             finally:
                 self._write_out()
 
-    def commit(self, contents: Contents, provenance: Provenance, parents: Sequence[str] = ()) -> str | None:
-        """Commit inside `writing`, and bring both views up to date. None if nothing would change."""
+    def commit(self, contents: Contents, provenance: Provenance, *, patient: bool = False) -> str | None:
+        """Commit inside `writing`, and bring both views up to date. None if nothing would change.
+
+        A live file that cannot be written catches up later. That is an error unless the caller is `patient`.
+        """
         for path, data in contents.items():
             if not kind_of(path):
                 raise Invalid(f"{path!r} is not a memory file.")
@@ -93,10 +96,10 @@ class History:
                 raise TooLarge(f"{path} would be larger than the limit of 1 MiB.")
             if scope_of(path) in self.live.scopes():
                 self.live.read(path)  # refuses a link, or a file too large to replace safely
-        commit = self._commit(contents, provenance, parents)
+        commit = self._commit(contents, provenance)
         self._write_out()
         failure = max((self._problems.message("write", path) for path in contents), default="")
-        if commit and failure:
+        if commit and failure and not patient:
             raise Unavailable(f"Saved in the history as {commit[:8]}. {failure}")
         return commit
 

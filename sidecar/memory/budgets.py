@@ -27,7 +27,13 @@ def size(text: str) -> int:
 def require_room(path: str, before: str, after: str, budgets: Budgets) -> None:
     """A file that a person overfilled can still shrink."""
     budget = budget_of(path, budgets)
-    if size(after) > max(budget, size(before)):
+    if layout.kind_of(path) == "daily":
+        if (added := size(after) - size(before)) > budgets.daily:
+            raise OverBudget(
+                f"One write may add {budgets.daily:,} characters to a daily log, and this is {added:,}. "
+                "Shorten it, or save it as a note."
+            )
+    elif size(after) > max(budget, size(before)):
         raise OverBudget(
             f"{layout.file_name(path)} is full ({size(before):,} of {budget:,} characters, and this "
             f"would make {size(after):,}). Replace or remove an entry, or save this as a note."

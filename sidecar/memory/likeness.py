@@ -8,6 +8,7 @@ import Stemmer
 from sidecar.memory.document import normalise
 
 _TERM = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W_\u3040-\u30ff\u3400-\u9fff]+[+#]*")
+_HAN = re.compile(r"[\u3400-\u9fff]")
 _FILLER = re.compile(
     "a|an|the|is|are|was|be|been|am|s|of|in|on|at|for|with|by|that|this|it|its|as|and|also|very|really|"
     "please|just|will|do|does|we|i|my|our|their|user|[的地得了是在很都会要也就和与把个这那请使我们呢吧啊]"
@@ -29,10 +30,26 @@ def terms(text: str) -> tuple[str, ...]:
     return tuple(Stemmer.Stemmer("english", 0).stemWords(words))
 
 
+def weight(text: str) -> int:
+    """How much a text says, in characters. A Han character counts twice."""
+    return len(text.strip()) + len(_HAN.findall(text))
+
+
 def overlap(one: str, other: str) -> float:
     """The share of the shorter text's terms that the longer has too."""
     first, second = set(terms(one)), set(terms(other))
     return len(first & second) / (min(len(first), len(second)) or 1)
+
+
+def support(text: str, source: str) -> float:
+    """The share of `text`'s terms that `source` has too."""
+    wanted = set(terms(text))
+    return len(wanted & set(terms.__wrapped__(source))) / (len(wanted) or 1)
+
+
+def is_restated(fact: str, text: str) -> bool:
+    """Whether `text` may be `fact` in other words. Looser than a duplicate, but a new number is a new fact."""
+    return overlap(fact, text) >= 0.66 and set(_details(fact)) <= set(_details(text))
 
 
 def same_details(one: str, other: str) -> bool:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, Literal, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap
@@ -53,6 +53,16 @@ class Note:
         if self.expires is not None and self.expires <= now:
             return "expired"
         return "muted" if self.muted else self.status if self.status in ("superseded", "disputed") else ""
+
+
+class Use(NamedTuple):
+    changed: float
+    reads: int
+    last_read: float
+
+    @property
+    def latest(self) -> float:
+        return max(self.changed, self.last_read)
 
 
 def slug(name: str) -> str:

@@ -69,6 +69,16 @@ class ConfigFile:
             raise Invalid(f"{self.path}: {key} cannot be {first['input']!r}. {first['msg']}.") from None
 
 
+def describe_settings(settings: Settings) -> dict[str, Any]:
+    descriptions = Settings.descriptions()
+    return {
+        "settings": [
+            {"key": key, "value": value, "default": DEFAULTS[key], "description": descriptions[key]}
+            for key, value in settings.flat().items()
+        ]
+    }
+
+
 def require_key(key: str) -> None:
     if key not in DEFAULTS:
         raise Invalid(_unknown(key))

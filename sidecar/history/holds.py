@@ -1,0 +1,64 @@
+"""What was removed, and so is not learned again. The history is the record; `holds` has the exceptions."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from sidecar.history.journal import Journal
+from sidecar.history.provenance import MACHINE_ORIGINS
+from sidecar.memory.document import normalise
+from sidecar.memory.entries import one_line
+from sidecar.memory.layout import scope_of
+from sidecar.memory.likeness import is_restated
+from sidecar.state import State
+
+# A review that replaces a fact works in the order of events, so the old fact may rightly come back.
+_REMOVED = """
+    SELECT path, key, text, moment, origin FROM (
+        SELECT path, key, text, seq, added, max(seq * 2 + added) FROM entry_changes GROUP BY path, key
+    ) AS gone JOIN commits USING (seq)
+    WHERE NOT added AND origin != 'nightly' AND NOT (
+        origin = 'review' AND EXISTS (SELECT 1 FROM entry_changes WHERE seq = gone.seq AND replaces = gone.text))
+"""
+
+
+class Hold(NamedTuple):
+    text: str
+    path: str  # empty for a rejected proposal, or a deletion that was imported
+    time: float  # only what was said after this can bring it back
+    by_person: bool  # then it must be the person who says it
+
+    def covers(self, text: str) -> bool:
+        return is_restated(self.text, text)
+
+
+class Holds:
+    def __init__(self, journal: Journal, state: State) -> None:
+        self._journal = journal
+        self._state = state
+
+    def all(self, scopes: Collection[str] | None = None) -> list[Hold]:
+        """Newest first."""
+        extra = self._state.rows("SELECT key, text, time, lifted FROM holds")
+        lifts = {key: time for key, _, time, lifted in extra if lifted}
+        holds = [Hold(text, "", time, True) for _, text, time, lifted in extra if not lifted] + [
+            Hold(text, path, time, origin not in MACHINE_ORIGINS)
+            for path, key, text, time, origin in self._state.rows(_REMOVED)
+            if time > lifts.get(key, 0) and (scopes is None or scope_of(path) in scopes)
+        ]
+        return sorted(holds, key=lambda hold: -hold.time)
+
+    def quote_of(self, hold: Hold) -> str:
+        """The words that the removed entry rested on. They are no ground for learning it in other words."""
+        arrival = self._journal.arrival(hold.path, normalise(hold.text))
+        evidence = self._journal.record(arrival.commit).provenance.evidence if arrival else {}
+        return evidence.get(one_line(hold.text), "")
+
+    def add(self, text: str, time: float) -> None:
+        self._set(text, time, lifted=False)
+
+    def lift(self, text: str, time: float) -> None:
+        self._set(text, time, lifted=True)
+
+    def _set(self, text: str, time: float, *, lifted: bool) -> None:
+        with self._state.transaction(durable=True) as db:
+            db.execute("REPLACE INTO holds VALUES (?, ?, ?, ?)", (normalise(text), text, time, lifted))

@@ -1,0 +1,64 @@
+"""The notes at the head, each parsed once, with when it was last changed and read."""
+
+from collections.abc import Mapping
+
+from sidecar.history.writer import History
+from sidecar.memory.layout import GLOBAL
+from sidecar.memory.notes import Note, Use, parse_note
+from sidecar.settings import ConfigFile
+from sidecar.state import State
+
+_UNREAD = (0, 0.0)
+
+
+class Shelf:
+    def __init__(self, history: History, config: ConfigFile, state: State) -> None:
+        self._history = history
+        self._config = config
+        self._state = state
+        self._parsed: dict[str, tuple[Mapping[str, str], dict[str, Note]]] = {}  # by scope: blobs, notes
+        self._reads = {path: (count, last) for path, count, last in state.rows("SELECT * FROM note_reads")}
+
+    def scopes(self, project: str | None) -> list[str]:
+        """Whose notes a session in `project` sees, the nearer first."""
+        return [*filter(None, [project]), *([GLOBAL] if self._config.current.notes.user_scope else [])]
+
+    def notes(self, scope: str) -> Mapping[str, Note]:
+        """By path."""
+        files = self._history.repository.files(scope)
+        known, notes = self._parsed.get(scope, ({}, {}))
+        if known is not files:
+            prefix = f"{scope}/notes/"
+            notes = {
+                path: notes[path] if known.get(path) == blob else self._parse(path)
+                for path, blob in files.items()
+                if path.startswith(prefix)
+            }
+            self._parsed[scope] = files, notes
+        return notes
+
+    def find(self, scope: str, name: str) -> Note | None:
+        """A note by its file's name or, failing that, by the name in its front matter."""
+        notes = self.notes(scope)
+        return (
+            notes.get(f"{scope}/notes/{name}.md")
+            or next((note for note in notes.values() if note.name == name), None)
+            or next((note for note in notes.values() if note.alias == name), None)
+        )
+
+    def use(self, note: Note) -> Use:
+        changed = note.updated or self._history.journal.changed.get(note.path, 0)
+        return Use(changed, *self._reads.get(note.path, _UNREAD))
+
+    def hidden(self, note: Note, now: float) -> str:
+        """Why the index leaves a note out whatever its budget, if it does."""
+        days = self._config.current.notes.stale_after_days
+        stale = days and not note.pinned and self.use(note).latest < now - days * 86400
+        return note.hidden(now) or ("stale" if stale else "")
+
+    def mark_read(self, path: str, now: float, times: int = 1) -> None:
+        self._reads[path] = (self._reads.get(path, _UNREAD)[0] + times, now)
+        self._state.rows("REPLACE INTO note_reads VALUES (?, ?, ?)", path, *self._reads[path])
+
+    def _parse(self, path: str) -> Note:
+        return parse_note(path, self._history.journal.good_text(path))

@@ -1,0 +1,52 @@
+"""How the sidecar's processes are started."""
+
+import os
+import re
+import subprocess
+import sys
+import tomllib
+from contextlib import suppress
+from pathlib import Path
+
+from sidecar.paths import Home
+
+NO_WINDOW = 0x08000000 if sys.platform == "win32" else 0  # CREATE_NO_WINDOW
+_NEW_GROUP = 0x200 if sys.platform == "win32" else 0  # CREATE_NEW_PROCESS_GROUP
+# The names of variables that the daemon is not given. The plugin reads this from the manifest.
+SECRET_NAMES = "^(?!GIT_CONFIG_).*(KEY|TOKEN|SECRET|PASSW|CREDENTIAL)"
+ALREADY_RUNNING = 3  # the exit code of a daemon that found the home's lock taken
+
+
+def daemon_command(home: Home) -> list[str]:
+    """`-P` keeps a folder named `sidecar` in the working directory from being taken for ours."""
+    windowless = Path(sys.executable).with_name("pythonw.exe")
+    python = str(windowless) if sys.platform == "win32" and windowless.exists() else sys.executable
+    return [python, "-P", "-m", "sidecar", "--home", str(home.root), "run"]
+
+
+def spawn_daemon(home: Home, *, on_demand: bool) -> subprocess.Popen[bytes]:
+    """Start a daemon that outlives this process and its terminal."""
+    home.create()
+    with home.start_log.open("wb") as output:
+        return subprocess.Popen(
+            daemon_command(home) + ["--on-demand"] * on_demand,
+            cwd=home.sidecar,
+            env=_environment(home),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=output,
+            start_new_session=True,
+            creationflags=NO_WINDOW | _NEW_GROUP,
+        )
+
+
+def _environment(home: Home) -> dict[str, str]:
+    """This process's environment without its secrets, but for the variable in `model.api_key_env`."""
+    kept = None
+    with suppress(OSError, ValueError, LookupError, TypeError):  # the daemon reports a faulty file
+        kept = tomllib.loads(home.config.read_text(encoding="utf-8-sig"))["model"]["api_key_env"]
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if name == kept or not re.search(SECRET_NAMES, name, re.IGNORECASE)
+    }
