@@ -1,0 +1,209 @@
+"""Which sessions are due for a review, and working them off. One review runs at a time."""
+
+import math
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from sidecar.consolidation.landing import Outcome
+from sidecar.consolidation.progress import Progress
+from sidecar.consolidation.requests import request_in
+from sidecar.consolidation.review import Review, Run
+from sidecar.errors import SidecarError
+from sidecar.harness.logs import Batch, Session
+from sidecar.llm.calls import MustWait
+from sidecar.llm.model import Model
+from sidecar.search.index import Index
+from sidecar.settings import ConfigFile
+
+_FAILING_AFTER = 3  # attempts
+
+
+class Backlog:
+    def __init__(
+        self,
+        review: Review,
+        progress: Progress,
+        index: Index,
+        model: Model,
+        config: ConfigFile,
+        installed: float,
+    ) -> None:
+        self.lock = threading.Lock()  # the nightly pass takes it too
+        self.on_due: Callable[[], None] = lambda: None
+        self.on_settled: Callable[[], None] = lambda: None
+        self._review = review
+        self._progress = progress
+        self._index = index
+        self._model = model
+        self._config = config
+        self._installed = installed
+        self._waiting: set[str] = set()  # sessions that may have turns past their cursor
+        self._asked: dict[str, int] = {}  # by session: the last turn with a remember or forget request
+        self._repaired = False
+        self._pause = (0.0, "")  # until when, and why
+
+    def notice(self, batch: Batch) -> None:
+        """Follows each read of a log, on the index's thread."""
+        session = batch.session
+        if self._is_candidate(session):
+            for message in batch.messages:
+                if (
+                    message.role == "user"
+                    and message.time / 1000 >= self._installed
+                    and request_in(message.text)
+                ):
+                    self._asked[session.id] = message.turn
+            self._waiting.add(session.id)
+            if batch.endings and self._due(session.id) <= time.time():
+                self.on_due()
+
+    def scan(self) -> None:
+        self._waiting |= {session.id for session in self._unreviewed()}
+        self._repaired = True
+
+    def files_changed(self) -> None:
+        self._repaired = True
+
+    def wake(self) -> None:
+        """A route to a model may have appeared, or the limit been raised."""
+        self._pause = (0.0, "")
+        self.on_due()
+
+    def is_due(self, now: float) -> bool:
+        if not self._config.current.consolidation.enabled:
+            return False
+        self._repaired = self._repaired and bool(self._progress.waiting())
+        return self._repaired or any(self._due(id) <= now for id in self._waiting.copy())
+
+    def run_due(self, now: float) -> Outcome:
+        with self.lock:
+            due = {id for id in self._waiting.copy() if self._due(id) <= now}
+            if not self._config.current.consolidation.enabled:
+                return Outcome()
+            self._waiting -= due  # a turn that ends meanwhile puts its session back
+            sessions = [session for session in self._unreviewed() if session.id in due]
+            return self._work(sessions, Run(self._installed, patient=True))
+
+    def run_now(self, since: float | None = None, *, dry_run: bool = False) -> Outcome:
+        """Everything that is pending, whatever the back-off. `since` also takes older and set-aside turns."""
+        with self.lock:
+            return self._work(self._sessions(since), self._run(since, dry_run))
+
+    def estimate(self, since: float | None) -> dict[str, int]:
+        found = []
+        for session in self._sessions(since):
+            with suppress(SidecarError):  # the index reports a log that cannot be read
+                found.append(self._review.estimate(session, self._run(since, dry_run=True)))
+        return {
+            "sessions": sum(bool(turns) for turns, _ in found),
+            "turns": sum(turns for turns, _ in found),
+            "tokens": sum(tokens for _, tokens in found),
+        }
+
+    def is_failing(self) -> bool:
+        return any(retry.attempts >= _FAILING_AFTER for retry in self._retries().values())
+
+    def status(self) -> dict[str, Any]:
+        cursors, sessions = self._progress.cursors(), self._unreviewed()
+        return {
+            "enabled": self._config.current.consolidation.enabled,
+            "sessions": len(sessions),
+            "turns": sum(session.finished - cursors.get(session.id, 0) for session in sessions),
+            "last_failure": self._progress.last_failure(),
+        }
+
+    def problems(self) -> list[tuple[str, str]]:
+        """Subject and message."""
+        found = [
+            (
+                id,
+                f"The review of session {id} has failed {retry.attempts} time(s), "
+                f"and will be tried again. {retry.error}",
+            )
+            for id, retry in self._retries().items()
+        ]
+        found += [
+            (
+                id,
+                f"Turn {turn} of session {id} was set aside. {error} "
+                "`dsh-sidecar consolidate --since DATE` tries it again.",
+            )
+            for id, turn, error in self._progress.given_up()
+            if self._index.session(id)
+        ]
+        paths = [path for _, _, path, _ in self._progress.waiting()]
+        found += [
+            (path, f"{paths.count(path)} learned change(s) wait until {path} is repaired.")
+            for path in set(paths)
+        ]
+        return found + ([("", f"Reviews wait. {self._pause[1]}")] if self._pause[1] and self._waiting else [])
+
+    def _retries(self) -> dict[str, Any]:
+        return {id: retry for id, retry in self._progress.retries().items() if self._index.session(id)}
+
+    def _is_candidate(self, session: Session) -> bool:
+        return not session.subagent and session.updated / 1000 >= self._installed
+
+    def _unreviewed(self) -> list[Session]:
+        cursors = self._progress.cursors()
+        sessions = filter(self._is_candidate, self._index.sessions().values())
+        return [session for session in sessions if session.finished > cursors.get(session.id, 0)]
+
+    def _sessions(self, since: float | None) -> list[Session]:
+        if since is None:
+            return self._unreviewed()
+        return [
+            each
+            for each in self._index.sessions().values()
+            if not each.subagent and each.updated / 1000 >= since
+        ]
+
+    def _run(self, since: float | None, dry_run: bool) -> Run:
+        start = self._installed if since is None else since
+        return Run(start, revisits=since is not None, dry_run=dry_run, started=int(time.time()))
+
+    def _due(self, id: str) -> float:
+        settings, session = self._config.current.consolidation, self._index.session(id)
+        if not session:
+            return 0
+        cursor = self._progress.cursor(id)
+        urgent = (
+            cursor < self._asked.get(id, math.inf) <= session.finished
+            or session.finished - cursor >= settings.max_turns
+        )
+        quiet = 0 if urgent else session.updated / 1000 + settings.quiet_seconds
+        return max(quiet, self._progress.retry(id).due, self._pause[0])
+
+    def _work(self, sessions: list[Session], run: Run) -> Outcome:
+        outcome = Outcome()
+        try:
+            with self._model.working():
+                if not run.dry_run:
+                    self._resume(outcome)
+                for session in sorted(sessions, key=lambda session: session.updated):
+                    failures = len(outcome.failures)
+                    self._review.run(session, run, outcome)
+                    if len(outcome.failures) > failures:
+                        self._waiting.add(session.id)
+                    elif self._asked.get(session.id, math.inf) <= self._progress.cursor(session.id):
+                        del self._asked[session.id]
+            self._pause = (0.0, "")
+        except MustWait as error:
+            self._waiting |= {session.id for session in sessions}
+            self._pause = (time.time() + self._config.current.consolidation.retry_max_seconds, str(error))
+            outcome.failures.append(str(error))
+        finally:
+            self.on_settled()
+        return outcome
+
+    def _resume(self, outcome: Outcome) -> None:
+        self._repaired = False
+        for id, turns, _, item in self._progress.waiting():
+            if session := self._index.session(id):
+                with suppress(SidecarError):  # it goes on waiting
+                    self._review.resume(session, turns, item, outcome)
+            elif not self._index.building:
+                self._progress.stop_waiting(id, item)

@@ -1,0 +1,118 @@
+"""How far each session's review has got, and what went wrong on the way."""
+
+import json
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from sidecar.consolidation.replies import Item
+from sidecar.history.journal import advance_cursor
+from sidecar.settings.schema import Consolidation
+from sidecar.state import State
+
+_SPLIT_AFTER = 2  # unusable replies
+_SET_ASIDE_AFTER = 3
+
+
+class Retry(NamedTuple):
+    attempts: int = 0
+    unusable: int = 0
+    size: int = 0  # the most turns in the next batch; 0 is no limit of its own
+    due: float = 0
+    error: str = ""
+
+
+class Progress:
+    """A turn at or before the cursor is done, unless it is in `set_aside`, where an empty error means too old."""
+
+    def __init__(self, state: State) -> None:
+        self._state = state
+
+    def cursors(self) -> dict[str, int]:
+        return dict(self._state.rows("SELECT session_id, turn FROM cursors"))
+
+    def cursor(self, session_id: str) -> int:
+        return self._state.value("SELECT turn FROM cursors WHERE session_id = ?", session_id) or 0
+
+    def finish(self, session_id: str, turns: Iterable[int], cursor: int) -> None:
+        with self._state.transaction() as db:
+            done = [(session_id, turn) for turn in turns]
+            db.executemany("DELETE FROM set_aside WHERE session_id = ? AND turn = ?", done)
+            db.execute("DELETE FROM retries WHERE session_id = ?", (session_id,))
+            advance_cursor(self._state, session_id, cursor)
+
+    def set_aside(self, session_id: str, turns: Iterable[int], error: str = "") -> None:
+        with self._state.transaction() as db:
+            db.executemany("REPLACE INTO set_aside VALUES (?, ?, ?)", [(session_id, n, error) for n in turns])
+
+    def turns_aside(self, session_id: str) -> set[int]:
+        return {n for (n,) in self._state.rows("SELECT turn FROM set_aside WHERE session_id = ?", session_id)}
+
+    def given_up(self) -> list[tuple[str, int, str]]:
+        """Session, turn and error."""
+        return self._state.rows("SELECT session_id, turn, error FROM set_aside WHERE error != ''")
+
+    def retry(self, session_id: str) -> Retry:
+        query = "SELECT attempts, unusable, size, due, error FROM retries WHERE session_id = ?"
+        return next((Retry(*row) for row in self._state.rows(query, session_id)), Retry())
+
+    def retries(self) -> dict[str, Retry]:
+        return {id: Retry(*rest) for id, *rest in self._state.rows("SELECT * FROM retries")}
+
+    def fail(
+        self,
+        session_id: str,
+        turns: Sequence[int],
+        error: str,
+        now: float,
+        settings: Consolidation,
+        *,
+        unusable: bool,
+    ) -> None:
+        """Back off. A batch whose replies stay unusable is halved, and its last turn standing is set aside."""
+        last = self.retry(session_id)
+        count, size = last.unusable + unusable, last.size
+        self._state.set_mark("review:failure", {"time": now, "session_id": session_id, "message": error})
+        if unusable and count >= _SET_ASIDE_AFTER and len(turns) == 1:
+            self.set_aside(session_id, turns, error)
+            self.finish(session_id, (), turns[0])
+            return
+        if unusable and count >= _SPLIT_AFTER and len(turns) > 1:
+            count, size = _SPLIT_AFTER - 1, len(turns) // 2
+        wait = min(settings.retry_base_seconds * 2 ** min(last.attempts, 30), settings.retry_max_seconds)
+        row = Retry(last.attempts + 1, count, size, now + wait, error)
+        self._state.rows("REPLACE INTO retries VALUES (?, ?, ?, ?, ?, ?)", session_id, *row)
+
+    def last_failure(self) -> dict[str, object] | None:
+        failure: dict[str, object] | None = self._state.mark("review:failure")
+        return failure
+
+    def wait_for_repair(
+        self, session_id: str, turns: Sequence[int], items: Sequence[tuple[str, Item]]
+    ) -> None:
+        with self._state.transaction(durable=bool(items)) as db:
+            rows = [
+                (session_id, json.dumps(turns), path, item.model_dump_json(exclude_defaults=True))
+                for path, item in items
+            ]
+            db.executemany("REPLACE INTO waiting VALUES (?, ?, ?, ?)", rows)
+
+    def waiting(self) -> list[tuple[str, list[int], str, Item]]:
+        """Session, turns, the file that needs repair, and the item."""
+        rows = self._state.rows("SELECT * FROM waiting ORDER BY rowid")
+        return [
+            (id, json.loads(turns), path, Item.model_validate_json(item)) for id, turns, path, item in rows
+        ]
+
+    def stop_waiting(self, session_id: str, item: Item) -> None:
+        query = "DELETE FROM waiting WHERE session_id = ? AND item = ?"
+        self._state.rows(query, session_id, item.model_dump_json(exclude_defaults=True))
+
+    def summary(self, session_id: str) -> str:
+        return self._state.value("SELECT text FROM summaries WHERE session_id = ?", session_id) or ""
+
+    def summaries(self) -> dict[str, str]:
+        return dict(self._state.rows("SELECT session_id, text FROM summaries"))
+
+    def set_summary(self, session_id: str, text: str) -> None:
+        if text:
+            self._state.rows("REPLACE INTO summaries VALUES (?, ?)", session_id, text)

@@ -1,0 +1,209 @@
+"""The review of one session: its unseen turns go to the model in batches, and each reply through the guards."""
+
+import json
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+from sidecar.consolidation.guards import judge
+from sidecar.consolidation.landing import Landing, Outcome, list_paths
+from sidecar.consolidation.progress import Progress
+from sidecar.consolidation.replies import Item, Unusable, parse_reply
+from sidecar.consolidation.requests import request_in
+from sidecar.consolidation.turns import Turn, finished_turns, first_batch, is_worth, transcript
+from sidecar.errors import SidecarError
+from sidecar.harness.logs import Session, read_whole
+from sidecar.history.bindings import Bindings
+from sidecar.history.provenance import Provenance
+from sidecar.llm.calls import MustWait, Reply, Route, estimate_tokens
+from sidecar.llm.model import Model
+from sidecar.memory import layout
+from sidecar.memory.budgets import budget_of, fit
+from sidecar.paths import shipped_text
+from sidecar.settings import ConfigFile
+
+_REVIEW = shipped_text("prompts/review.md")
+_SUMMARY = shipped_text("prompts/summary.md")
+_TYPICAL_REPLY = 300  # tokens
+
+
+@dataclass(frozen=True)
+class Run:
+    since: float  # older turns are left out
+    revisits: bool = False  # also take turns that were set aside
+    patient: bool = False  # wait for `every_turns`
+    dry_run: bool = False
+    started: float = 0
+
+
+class Review:
+    def __init__(
+        self,
+        landing: Landing,
+        progress: Progress,
+        bindings: Bindings,
+        model: Model,
+        config: ConfigFile,
+        scrub: Callable[[str], str],
+    ) -> None:
+        self.on_summary: Callable[[], None] = lambda: None
+        self._landing = landing
+        self._progress = progress
+        self._bindings = bindings
+        self._model = model
+        self._config = config
+        self._scrub = scrub
+
+    def run(self, session: Session, run: Run, outcome: Outcome) -> None:
+        """Stops at the first failure, which it records. Raises `MustWait` if no call can be made."""
+        settings, progress, batch = self._config.current.consolidation, self._progress, []
+        try:
+            turns = self._turns(session)
+            pending, cursor = self._pending(session, turns, run), progress.cursor(session.id)
+            if (
+                run.patient
+                and 0 < len(pending) < settings.every_turns
+                and not any(request_in(t.user) for t in pending)
+            ):
+                return
+            if not run.dry_run:
+                old = [
+                    t.number
+                    for t in turns
+                    if t.number > cursor and t.time < run.since and is_worth(t, settings)
+                ]
+                progress.set_aside(session.id, old)
+            for batch in self._batches(session, pending):
+                if not self._bindings.admits(session):
+                    return
+                self._review(session, batch, turns, run, outcome)
+            if not run.dry_run:
+                progress.finish(session.id, (), max([session.finished, *(turn.number for turn in turns)]))
+        except MustWait:
+            raise
+        except SidecarError as error:
+            outcome.failures.append(f"The review of session {session.id} failed. {error}")
+            if not run.dry_run:
+                numbers, unusable = [turn.number for turn in batch], isinstance(error, Unusable)
+                progress.fail(session.id, numbers, str(error), time.time(), settings, unusable=unusable)
+
+    def estimate(self, session: Session, run: Run) -> tuple[int, int]:
+        """The turns that `run` would review, and about how many tokens that would take."""
+        pending = self._pending(session, self._turns(session), run)
+        prompts = [self._prompt(session, batch, None) for batch in self._batches(session, pending)]
+        return len(pending), sum(estimate_tokens(_REVIEW + prompt) + _TYPICAL_REPLY for prompt in prompts)
+
+    def resume(self, session: Session, numbers: Sequence[int], item: Item, outcome: Outcome) -> None:
+        """Judge an item again that waited for a file's repair."""
+        turns = self._turns(session)
+        batch = [turn for turn in turns if turn.number in numbers]
+        provenance = Provenance("review", session.id)
+        if not batch or not self._land(session, [item], batch, turns, Run(0), provenance, outcome):
+            self._progress.stop_waiting(session.id, item)
+
+    def summary_prompt(self, session: Session) -> str:
+        """Empty if the session has nothing to sum up."""
+        settings = self._config.current.consolidation
+        turns = [turn for turn in self._turns(session) if is_worth(turn, settings)]
+        half = settings.max_turns // 2 or 1
+        ends = turns if len(turns) <= 2 * half else turns[:half] + turns[-half:]
+        return _dump({"turns": transcript(ends, settings.transcript_chars // 2)}) if turns else ""
+
+    def summarize(self, session: Session, prompt: str, outcome: Outcome) -> None:
+        reply = self._ask("summary", _SUMMARY, prompt, session, outcome)
+        self._progress.set_summary(session.id, parse_reply(reply.text, self._scrub).summary)
+        self.on_summary()
+
+    def _turns(self, session: Session) -> list[Turn]:
+        return finished_turns(read_whole(Path(session.path), self._scrub))
+
+    def _pending(self, session: Session, turns: Sequence[Turn], run: Run) -> list[Turn]:
+        settings, cursor = self._config.current.consolidation, self._progress.cursor(session.id)
+        aside = self._progress.turns_aside(session.id) if run.revisits else set()
+        unseen = [turn for turn in turns if turn.number > cursor or turn.number in aside]
+        return [turn for turn in unseen if turn.time >= run.since and is_worth(turn, settings)]
+
+    def _batches(self, session: Session, pending: Sequence[Turn]) -> Iterator[list[Turn]]:
+        settings = self._config.current.consolidation
+        size = self._progress.retry(session.id).size or settings.max_turns
+        while pending:
+            yield (batch := first_batch(pending, size, settings.transcript_chars))
+            pending = pending[len(batch) :]
+
+    def _review(
+        self, session: Session, batch: Sequence[Turn], turns: Sequence[Turn], run: Run, outcome: Outcome
+    ) -> None:
+        project = self._project(session)
+        reply = self._ask("review", _REVIEW, self._prompt(session, batch, project), session, outcome)
+        answer = parse_reply(reply.text, self._scrub)
+        outcome.refused += answer.refused
+        if not self._bindings.admits(session):  # `/memory off` came during the call
+            return
+        if not run.dry_run:
+            self._progress.set_summary(session.id, answer.summary)
+            self.on_summary()
+        provenance = Provenance("review", session.id, batch[-1].number, tokens=reply.tokens)
+        moved = project != self._project(session)
+        items = [item for item in answer.items if not moved or item.target in ("user", "global")]
+        self._land(session, items, batch, turns, run, provenance, outcome)
+        if not run.dry_run:
+            self._progress.finish(session.id, [turn.number for turn in batch], batch[-1].number)
+
+    def _land(
+        self,
+        session: Session,
+        items: Sequence[Item],
+        batch: Sequence[Turn],
+        turns: Sequence[Turn],
+        run: Run,
+        provenance: Provenance,
+        outcome: Outcome,
+    ) -> bool:
+        """Whether any item has to wait. The guards see the files as they are now, not as the model saw them."""
+        landing, project, last = self._landing, self._project(session), batch[-1]
+        with landing.history.lock:
+            landing.history.reconcile([layout.GLOBAL, *filter(None, [project])])
+            with landing.history.writing():
+                evidence = landing.evidence(
+                    project, batch, [turn for turn in turns if turn.number < batch[0].number]
+                )
+                target = landing.target(
+                    project,
+                    date.fromtimestamp(last.time),
+                    lambda saved: run.revisits and last.time < saved < run.started,
+                )
+                verdict = judge(items, evidence, target)
+                if not run.dry_run:
+                    self._progress.wait_for_repair(
+                        session.id, [turn.number for turn in batch], verdict.waiting
+                    )
+                landing.land(verdict, provenance, outcome, dry_run=run.dry_run)
+        return bool(verdict.waiting)
+
+    def _project(self, session: Session) -> str | None:
+        return self._bindings.scope_of(self._bindings.caller(session))
+
+    def _prompt(self, session: Session, batch: Sequence[Turn], project: str | None) -> str:
+        """What changes least comes first, so that the provider can cache the most."""
+        settings, read = self._config.current, self._landing.history.journal.good_text
+        memory: dict[str, object] = {
+            name: self._scrub(fit(read(path), budget_of(path, settings.budgets))[0])
+            for name, path in list_paths(project).items()
+        }
+        memory["notes"] = self._landing.note_names([layout.GLOBAL, *filter(None, [project])])
+        turns = transcript(batch, settings.consolidation.transcript_chars)
+        return _dump({"memory": memory, "summary": self._progress.summary(session.id), "turns": turns})
+
+    def _ask(self, purpose: str, system: str, prompt: str, session: Session, outcome: Outcome) -> Reply:
+        settings = self._config.current.consolidation
+        dedicated, own = Route(settings.provider, settings.model), Route(session.provider, session.model)
+        reply = self._model.complete(purpose, system, prompt, dedicated=dedicated, session=own)
+        outcome.calls += 1
+        outcome.tokens += reply.tokens
+        return reply
+
+
+def _dump(message: object) -> str:
+    return json.dumps(message, ensure_ascii=False, separators=(",", ":"))
