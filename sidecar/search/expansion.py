@@ -38,7 +38,9 @@ def _relatives(word: str, store: Store, bm25: BM25) -> list[str]:
         return []
     found = store.completions(word, _RELATIVES)
     if word.isalpha():
-        found += filter(bm25.knows, (word[:end] for end in range(max(_SHORTEST + 1, len(word) - 4), len(word))))
+        found += filter(
+            bm25.knows, (word[:end] for end in range(max(_SHORTEST + 1, len(word) - 4), len(word)))
+        )
         if not found and len(word) > _SHORTEST:
             return get_close_matches(word, store.completions(word[:3], 100), 2, 0.85)
     return [each for each in found if each != word]

@@ -9,7 +9,13 @@ from itertools import pairwise
 from sidecar.errors import TooLarge
 from sidecar.search.analyzer import CJK_RUN, WORD, normalize, pairs, terms, word_terms
 from sidecar.search.dates import Period, find_dates
-from sidecar.search.words import ACTIVITY_WORDS, FRAMING_WORDS, HAN_ACTIVITY_WORDS, HAN_PARTICLES, HAN_STOP_WORDS
+from sidecar.search.words import (
+    ACTIVITY_WORDS,
+    FRAMING_WORDS,
+    HAN_ACTIVITY_WORDS,
+    HAN_PARTICLES,
+    HAN_STOP_WORDS,
+)
 
 MAX_QUERY = 8000
 _PART = 0.5  # the weight of an identifier's part, beside the whole

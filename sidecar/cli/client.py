@@ -1,0 +1,151 @@
+"""Calls to the daemon, which is started when it is absent and replaced when it is older than this command."""
+
+import json
+import socket
+import sys
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from sidecar import __version__
+from sidecar.errors import SidecarError, TooLarge, Unavailable
+from sidecar.paths import Home
+
+_PING_SECONDS = 5
+_START_SECONDS = 120
+_STOP_SECONDS = 30
+_MAX_REQUEST = 2 << 20
+
+
+class NotRunning(Unavailable):
+    code = "not_running"
+
+
+class Hung(Unavailable):
+    code = "not_answering"
+
+
+class Client:
+    def __init__(self, home: Home) -> None:
+        self.home = home
+
+    def call(self, operation: str, arguments: Mapping[str, object] | None = None) -> Any:
+        with suppress(NotRunning):
+            return self.call_running(operation, arguments)
+        self.start()
+        return self.request(operation, arguments)
+
+    def call_running(self, operation: str, arguments: Mapping[str, object] | None = None) -> Any:
+        """Raises `NotRunning` rather than start a daemon where none ran."""
+        try:
+            return self.request(operation, arguments)
+        except SidecarError as error:
+            if error.code != "outdated":
+                raise
+        self.stop()
+        self.start(on_demand=False)
+        return self.request(operation, arguments)
+
+    def endpoint(self) -> dict[str, Any]:
+        try:
+            return dict(json.loads(self.home.endpoint.read_bytes()))
+        except (FileNotFoundError, ValueError):
+            raise NotRunning("The sidecar is not running. `dsh-sidecar up` starts it.") from None
+
+    def request(self, operation: str, arguments: Mapping[str, object] | None = None) -> Any:
+        """HTTP/1.0 on a bare socket: that ignores proxies, and `http.client` takes 25 ms to import."""
+        endpoint, body = (
+            self.endpoint(),
+            json.dumps(arguments or {}, ensure_ascii=False).encode(errors="replace"),
+        )
+        if len(body) > _MAX_REQUEST:
+            raise TooLarge("The request is larger than the limit of 2 MiB.")
+        host = endpoint["url"].removeprefix("http://")
+        head = (
+            f"POST /v1/{operation} HTTP/1.0\r\nHost: {host}\r\nAuthorization: Bearer {endpoint['token']}\r\n"
+            f"X-Sidecar-Version: {__version__}\r\nContent-Length: {len(body)}\r\n\r\n"
+        )
+        with socket.socket() as connection:
+            connection.settimeout(_PING_SECONDS)
+            try:
+                connection.connect(("127.0.0.1", int(host.rpartition(":")[2])))
+            except OSError:
+                raise NotRunning("The sidecar is not running. `dsh-sidecar up` starts it.") from None
+            connection.sendall(head.encode() + body)
+            reply = self._receive(connection, operation, endpoint["pid"])
+        try:
+            result = json.loads(reply.partition(b"\r\n\r\n")[2])
+        except ValueError:
+            kind = NotRunning if reply else Unavailable  # another program may have the port by now
+            raise kind(f"The sidecar stopped during `{operation}`. Check whether it took effect.") from None
+        if reply.split(None, 2)[1] == b"200":
+            return result
+        if result["error"]["code"] == "unauthorized":  # the port has passed to another home's sidecar
+            raise NotRunning("The sidecar is not running. `dsh-sidecar up` starts it.")
+        error = SidecarError(result["error"]["message"])
+        error.code = result["error"]["code"]
+        raise error
+
+    def start(self, *, on_demand: bool = True) -> None:
+        """Any number of callers may race: the lock picks one daemon, and all wait for that one."""
+        import subprocess
+
+        from sidecar.processes import ALREADY_RUNNING, spawn_daemon
+
+        deadline = time.monotonic() + _START_SECONDS
+        child: subprocess.Popen[bytes] | None = None
+        while time.monotonic() < deadline:
+            with suppress(NotRunning):
+                self.request("ping")
+                return
+            if child and child.poll() not in (None, ALREADY_RUNNING):
+                said = self.home.start_log.read_text(encoding="utf-8", errors="replace").strip()[-1500:]
+                raise Unavailable(
+                    f"The sidecar could not start. {said.removeprefix('Error: ')}\n`dsh-sidecar doctor` may help."
+                )
+            if not child or (child.poll() is not None and not self.is_locked()):
+                child = spawn_daemon(self.home, on_demand=on_demand)
+            time.sleep(0.03)
+        raise Hung(f"The sidecar did not start within {_START_SECONDS} s. See {self.home.log}.")
+
+    def stop(self) -> bool:
+        """Whether one was running. Returns once it has let go of the home."""
+        deadline, asked = time.monotonic() + _STOP_SECONDS, False
+        while self.is_locked():
+            if time.monotonic() > deadline:
+                raise Hung(f"The sidecar did not stop within {_STOP_SECONDS} s. See {self.home.log}.")
+            with suppress(NotRunning):  # it may still be starting
+                asked = asked or self.request("stop") is not None
+            time.sleep(0.03)
+        return asked
+
+    def is_locked(self) -> bool:
+        from filelock import FileLock, Timeout
+
+        if not self.home.sidecar.is_dir():
+            return False
+        try:
+            with FileLock(self.home.lock, blocking=False):
+                return False
+        except Timeout:
+            return True
+
+    def _receive(self, connection: socket.socket, operation: str, pid: int) -> bytes:
+        """An operation may take long, but only while the daemon still answers a ping."""
+        chunks: list[bytes] = []
+        while not chunks or chunks[-1]:
+            try:
+                chunks.append(connection.recv(1 << 16))
+            except ConnectionError:
+                break
+            except TimeoutError:
+                if operation in ("ping", "stop"):
+                    end = "taskkill /F /PID" if sys.platform == "win32" else "kill -9"
+                    raise Hung(
+                        f"The sidecar (process {pid}) does not answer. "
+                        f"`{end} {pid}` is safe; then run `dsh-sidecar up`."
+                    ) from None
+                with suppress(NotRunning):
+                    self.request("ping")
+        return b"".join(chunks)

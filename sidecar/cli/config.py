@@ -1,0 +1,68 @@
+"""Settings. These work on `config.toml` itself, so they also serve when the daemon cannot start."""
+
+from contextlib import suppress
+
+import click
+
+from sidecar.cli.client import Client, NotRunning
+from sidecar.cli.group import cli, home
+from sidecar.cli.output import as_json, say, table
+
+
+@cli.group()
+def config() -> None:
+    """Get, set and list settings."""
+
+
+@config.command("list")
+def list_settings() -> None:
+    """List every setting with its value."""
+    from sidecar.settings.file import ConfigFile, describe_settings, spell
+
+    if not as_json(result := describe_settings(ConfigFile(home().config).reload())):
+        rows = [
+            (s["key"], spell(s["value"]), "" if s["value"] == s["default"] else "changed", s["description"])
+            for s in result["settings"]
+        ]
+        table(rows, ["cyan", None, "yellow"])
+
+
+@config.command()
+@click.argument("key")
+def get(key: str) -> None:
+    """Print one setting's value."""
+    from sidecar.settings.file import ConfigFile, require_key, spell
+
+    require_key(key)
+    value = ConfigFile(home().config).reload().flat()[key]
+    if not as_json({"key": key, "value": value}):
+        say(value if isinstance(value, str) else spell(value))
+
+
+@config.command("set")
+@click.argument("key")
+@click.argument("value")
+def set_setting(key: str, value: str) -> None:
+    """Change a setting. It applies at once. Put `--` before a negative number."""
+    from sidecar.settings.file import parse_value
+
+    _change(key, parse_value(key, value))
+
+
+@config.command()
+@click.argument("key")
+def unset(key: str) -> None:
+    """Return a setting to its default."""
+    _change(key, None)
+
+
+def _change(key: str, value: object) -> None:
+    from sidecar.settings.file import ConfigFile, spell
+
+    place = home()
+    place.create()
+    value = ConfigFile(place.config).change({key: value}).flat().get(key)
+    with suppress(NotRunning):
+        Client(place).call_running("config_set", {"values": {}})
+    if not as_json({"key": key, "value": value}):
+        say(f"Removed {key}." if value is None else f"{key} = {spell(value)}")

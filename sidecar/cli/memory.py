@@ -1,0 +1,66 @@
+"""Saving and forgetting entries, and seeing the prompt."""
+
+from pathlib import Path
+
+import click
+
+from sidecar.cli.group import call, cli, workspace_option
+from sidecar.cli.output import as_json, line, say, table, warn
+
+
+@cli.command()
+@click.argument("text")
+@click.option(
+    "-t",
+    "--target",
+    type=click.Choice(["global", "user", "project", "daily"]),
+    help="Default: project with --workspace, else global.",
+)
+@workspace_option
+@click.option("--force", is_flag=True, help="Add it though a near-duplicate exists.")
+def remember(text: str, target: str | None, workspace: str | None, force: bool) -> None:
+    """Add an entry to memory."""
+    target = target or ("project" if workspace else "global")
+    result = call("remember", text=text, target=target, workspace=workspace or str(Path.cwd()), force=force)
+    if as_json(result):
+        return
+    if result["commit"]:
+        say(f"Saved in {result['path']} as {result['commit'][:8]}.", "green")
+    else:
+        say(f"Not added, as {result['path']} has a duplicate: {line(result['duplicate'])}")
+    if result.get("warning"):
+        warn(result["warning"])
+
+
+@cli.command()
+@click.argument("text")
+@workspace_option
+@click.option("--path", help="Look only in this file or project.")
+def forget(text: str, workspace: str | None, path: str | None) -> None:
+    """Remove the one entry that contains TEXT. It is not learned again until you say it again."""
+    if not as_json(result := call("forget", text=text, workspace=workspace, path=path)):
+        say(f"- {line(result['removed'])}", "red")
+        say(f"Removed from {result['path']}. `dsh-sidecar revert {result['commit'][:8]}` brings it back.")
+
+
+@cli.command()
+@workspace_option
+def prompt(workspace: str | None) -> None:
+    """Print exactly what a new session would be given, with each budget's use."""
+    if as_json(result := call("prompt", workspace=workspace)):
+        return
+    for name, text in result["sections"].items():
+        say(
+            f"==> {name} ({'live context' if name == 'scope' else 'system prompt'}){'' if text else ': empty'}",
+            "cyan",
+        )
+        say(f"{text}\n" if text else "")
+    say("==> budgets", "cyan")
+    table(
+        (
+            use["name"],
+            f"{use['used']:,} of {use['budget']:,} {use['unit']}",
+            f"{use['left_out']} left out" if use["left_out"] else "",
+        )
+        for use in result["budgets"]
+    )

@@ -1,0 +1,113 @@
+"""Everything that runs on a schedule."""
+
+import re
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime
+
+from apscheduler.executors.pool import ThreadPoolExecutor
+from apscheduler.jobstores.base import ConflictingIdError
+from apscheduler.schedulers.background import BackgroundScheduler
+from apscheduler.triggers.cron import CronTrigger
+
+from sidecar.errors import Invalid
+from sidecar.operations.consolidation import run_nightly
+from sidecar.operations.parts import Parts
+
+_RENDER_DELAY = 0.05  # lets a burst of writes share one rendering
+_CLOCK_JUMP = 5
+_WEEKDAYS = ("sun", "mon", "tue", "wed", "thu", "fri", "sat", "sun")
+
+
+class Jobs:
+    def __init__(self, parts: Parts) -> None:
+        self._parts = parts
+        self._scheduler = BackgroundScheduler(
+            executors={"default": ThreadPoolExecutor(5)},
+            job_defaults={"coalesce": True, "misfire_grace_time": None},
+        )
+        self._running: set[str] = set()
+        self._offset = time.time() - time.monotonic()
+        self._nightly_due: float | None = None
+
+    def start(self) -> None:
+        parts = self._parts
+        parts.on_settings = self._plan
+        parts.backlog.on_due = self._review_if_due
+        parts.sections.on_backlog = lambda: self._soon("rendering", parts.sections.flush, _RENDER_DELAY)
+        self._scheduler.start()
+        self._plan()
+
+    def close(self) -> None:
+        """A job that waits for the model is left behind: it has committed nothing, and is done again."""
+        self._scheduler.shutdown(wait=False)
+
+    def is_busy(self) -> bool:
+        return bool(self._running - {"rescan"})
+
+    def tick(self) -> None:
+        """Timers stand still while a laptop sleeps, so what depends on the date is checked from here."""
+        now = time.time()
+        if abs(now - time.monotonic() - self._offset) > _CLOCK_JUMP:
+            self._offset = now - time.monotonic()
+            self._plan()
+        self._review_if_due()
+        if self._nightly_due and now >= self._nightly_due and "nightly pass" not in self._running:
+            self._soon("nightly pass", self._nightly)
+
+    def _plan(self) -> None:
+        parts, settings = self._parts, self._parts.config.current
+        self._every("rescan", parts.rescan, settings.daemon.rescan_seconds)
+        self._nightly_due = None
+        with parts.problems.catching("settings", "nightly"):
+            if settings.consolidation.enabled and settings.consolidation.nightly:
+                last = parts.state.mark("nightly") or parts.state.mark("installed")
+                self._nightly_due = next_run(settings.consolidation.nightly, last)
+
+    def _every(self, name: str, job: Callable[[], object], seconds: float) -> None:
+        self._scheduler.add_job(
+            self._run, "interval", [name, job], seconds=seconds, id=name, replace_existing=True
+        )
+
+    def _soon(self, name: str, job: Callable[[], object], delay: float = 0) -> None:
+        when = datetime.fromtimestamp(time.time() + delay).astimezone()
+        with suppress(ConflictingIdError):  # it is about to run anyway
+            self._scheduler.add_job(self._run, "date", [name, job], run_date=when, id=name, max_instances=2)
+
+    def _run(self, name: str, job: Callable[[], object]) -> None:
+        self._running.add(name)
+        try:
+            with self._parts.problems.catching("job", name):
+                job()
+        finally:
+            self._running.discard(name)
+
+    def _review_if_due(self) -> None:
+        backlog = self._parts.backlog
+        if "review" not in self._running and backlog.is_due(time.time()):
+            self._soon("review", lambda: backlog.run_due(time.time()))
+
+    def _nightly(self) -> None:
+        """However many nights were missed, one pass makes up for them."""
+        parts, now = self._parts, time.time()
+        self._nightly_due = now + parts.config.current.consolidation.retry_max_seconds  # should it fail
+        run_nightly(parts)
+        parts.state.set_mark("nightly", now)
+        self._plan()
+
+
+def next_run(crontab: str, after: float) -> float | None:
+    """Crontab counts weekdays from Sunday, and APScheduler from Monday, so they are passed by name."""
+    try:
+        *fields, weekdays = crontab.split()
+        weekdays = re.sub(r"(?<!/)\b([0-7])(?:-([0-7]))?\b", _named_days, weekdays)
+        trigger = CronTrigger.from_crontab(" ".join([*fields, weekdays]))
+    except ValueError as error:
+        raise Invalid(f"consolidation.nightly is not a crontab line such as '0 3 * * *' ({error}).") from None
+    fire = trigger.get_next_fire_time(None, datetime.fromtimestamp(after + 1).astimezone())
+    return fire.timestamp() if fire else None
+
+
+def _named_days(found: re.Match[str]) -> str:
+    return ",".join(_WEEKDAYS[int(found[1]) : int(found[2] or found[1]) + 1])

@@ -1,0 +1,70 @@
+"""A daemon's life: its log, its parts, its watcher and jobs, and its server."""
+
+import json
+import logging
+import os
+import secrets
+import socket
+from collections.abc import Callable
+from contextlib import ExitStack
+from logging.handlers import RotatingFileHandler
+
+from sidecar.daemon.jobs import Jobs
+from sidecar.daemon.server import Api, Server
+from sidecar.daemon.watcher import Watcher
+from sidecar.files import write_file
+from sidecar.harness.plugin import copy_plugin
+from sidecar.operations.parts import Parts
+from sidecar.paths import Home
+
+log = logging.getLogger(__name__)
+
+
+def serve(home: Home, *, on_demand: bool, on_ready: Callable[[str], None]) -> None:
+    """Run until stopped. The caller holds the home's lock."""
+    with ExitStack() as stack:
+        parts = Parts(home)
+        stack.callback(parts.close)
+        _start_log(parts)
+        if home.plugin.is_dir():  # an upgrade brings a new plugin
+            with parts.problems.catching("job", "plugin's upgrade"):
+                copy_plugin(home)
+        jobs = Jobs(parts)
+        watcher = Watcher(parts, jobs.tick)
+        watcher.watch()  # first, so that nothing falls between the first look and the first event
+        stack.callback(watcher.close)
+        parts.start()
+        watcher.start()
+        jobs.start()
+        stack.callback(jobs.close)
+
+        listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        url, token = f"http://127.0.0.1:{listener.getsockname()[1]}", secrets.token_urlsafe(32)
+        api = Api(parts, url, token, on_demand=on_demand)
+        home.endpoint.unlink(missing_ok=True)  # or the new one would inherit its mode
+        write_file(
+            home.endpoint,
+            json.dumps({"url": url, "token": token, "pid": os.getpid()}).encode(),
+            durable=False,
+        )
+        stack.callback(home.endpoint.unlink, missing_ok=True)
+        log.info("Serving %s at %s", home.root, url)
+        on_ready(url)
+        Server(api, jobs.is_busy).run([listener])
+        log.info("Stopping")
+
+
+def _start_log(parts: Parts) -> None:
+    class Scrubbed(logging.Formatter):
+        def format(self, record: logging.LogRecord) -> str:
+            return parts.scrub(super().format(record))
+
+    handler = RotatingFileHandler(
+        parts.home.log, maxBytes=1 << 20, backupCount=3, encoding="utf-8", errors="replace", delay=True
+    )
+    handler.setFormatter(Scrubbed("%(asctime)s %(levelname)s %(name)s: %(message)s"))
+    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    logging.getLogger("sidecar").setLevel(logging.INFO)
+    logging.getLogger("apscheduler").setLevel(logging.ERROR)
+    logging.raiseExceptions = False  # a full disk must not turn every message into a traceback

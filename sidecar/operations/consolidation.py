@@ -1,0 +1,148 @@
+"""Running reviews and the nightly pass, and settling what they leave to a person."""
+
+import time
+from dataclasses import asdict
+from datetime import date
+from typing import Annotated
+
+from pydantic import Field
+
+from sidecar.consolidation.citations import check_citations
+from sidecar.consolidation.landing import Outcome
+from sidecar.consolidation.replies import Unusable
+from sidecar.errors import Invalid, Unavailable
+from sidecar.harness.logs import LogError
+from sidecar.llm.calls import estimate_tokens
+from sidecar.memory import layout
+from sidecar.memory.budgets import require_room
+from sidecar.memory.document import normalise
+from sidecar.memory.entries import require_one
+from sidecar.operations import Result, operation
+from sidecar.operations.history import describe_in_full
+from sidecar.operations.moments import iso, parse_moment
+from sidecar.operations.parts import Parts
+from sidecar.operations.status import refresh
+
+_SUMMARY_OVERHEAD = 250  # tokens of instructions and reply
+
+
+@operation
+def consolidate(
+    parts: Parts,
+    *,
+    since: str | None = None,
+    nightly: bool = False,
+    dry_run: bool = False,
+    estimate: bool = False,
+) -> Result:
+    """Review what is pending now, whatever the back-off, and wait. `estimate` only counts the tokens."""
+    if nightly and (since or estimate):
+        raise Invalid("The nightly pass takes neither `since` nor `estimate`.")
+    start = parse_moment(since) if since else None
+    refresh(parts)
+    if estimate:
+        return parts.backlog.estimate(start)
+    if nightly:
+        return run_nightly(parts, dry_run=dry_run)
+    return _result(parts.backlog.run_now(start, dry_run=dry_run)) | {"dry_run": dry_run}
+
+
+def run_nightly(parts: Parts, *, dry_run: bool = False) -> Result:
+    history = parts.history
+    flagged = [
+        each
+        for scope in history.live.scopes()
+        for each in check_citations(scope, history, parts.state, parts.problems)
+    ]
+    with parts.backlog.lock:
+        outcome = parts.nightly.run(date.today(), dry_run=dry_run)
+    outcome.failures += flagged if outcome.failures else []
+    return _result(outcome) | {"flagged": flagged, "dry_run": dry_run}
+
+
+@operation
+def summarize(
+    parts: Parts,
+    *,
+    since: str | None = None,
+    limit: Annotated[int, Field(ge=1)] = 100,
+    estimate: bool = False,
+) -> Result:
+    """Write the summaries that sessions lack, newest first. `estimate` only counts the tokens."""
+    start, outcome = parse_moment(since) if since else 0, Outcome()
+    refresh(parts)
+    have, counted = parts.progress.summaries(), {"sessions": 0, "tokens": 0}
+    sessions = [
+        s
+        for s in parts.index.sessions().values()
+        if not s.subagent and s.id not in have and s.updated >= start * 1000
+    ]
+    with parts.model.working():
+        for session in sorted(sessions, key=lambda session: -session.updated):
+            try:
+                if counted["sessions"] < limit and (prompt := parts.review.summary_prompt(session)):
+                    counted["sessions"] += 1
+                    counted["tokens"] += estimate_tokens(prompt) + _SUMMARY_OVERHEAD
+                    if not estimate:
+                        parts.review.summarize(session, prompt, outcome)
+            except (Unusable, LogError) as error:
+                outcome.failures.append(f"Session {session.id} got no summary. {error}")
+    return counted if estimate else _result(outcome) | {"sessions": counted["sessions"]}
+
+
+@operation
+def proposals(parts: Parts) -> Result:
+    """The changes that wait for approval, oldest first, each with its reason, diff and evidence."""
+    return {
+        "proposals": [
+            describe_in_full(parts, record) | {"id": id} for id, record in parts.proposals.all().items()
+        ]
+    }
+
+
+@operation
+def approve(parts: Parts, *, id: str) -> Result:
+    """Apply a proposal on top of whatever came since."""
+
+    def check(path: str, data: bytes | None) -> None:
+        if layout.kind_of(path) == "list":
+            before, after = parts.history.repository.text(path), layout.as_text(data or b"") or ""
+            require_room(path, before, after, parts.config.current.budgets)
+
+    return {"commit": parts.proposals.approve(id, check)}
+
+
+@operation
+def reject(parts: Parts, *, id: str) -> Result:
+    """Drop a proposal. What it would have added is held back until you say it yourself."""
+    for text in parts.proposals.get(id).added:
+        parts.holds.add(text, time.time())
+    parts.proposals.drop(id)
+    return {"id": id}
+
+
+@operation
+def holds(parts: Parts) -> Result:
+    """What a person removed or rejected, and so is not learned again, newest first."""
+    found = [hold for hold in parts.holds.all() if hold.by_person]
+    return {
+        "holds": [{"text": hold.text, "path": hold.path or None, "time": iso(hold.time)} for hold in found]
+    }
+
+
+@operation
+def lift(parts: Parts, *, text: str) -> Result:
+    """Let the one held-back entry that contains `text` be learned again."""
+    held = {normalise(hold.text): hold.text for hold in parts.holds.all() if hold.by_person}
+    key = normalise(text)
+    found = [held[key]] if key in held else [each for known, each in held.items() if key in known]
+    require_one(found, text, "what is held back")
+    parts.holds.lift(found[0], time.time())
+    return {"text": found[0]}
+
+
+def _result(outcome: Outcome) -> Result:
+    if outcome.failures:
+        landed = f"\n{len(outcome.commits)} other change(s) landed." if outcome.commits else ""
+        raise Unavailable("\n".join(outcome.failures[:10]) + landed)
+    return {name: value for name, value in asdict(outcome).items() if name != "failures"}
