@@ -1,0 +1,61 @@
+// The files that the sidecar and the harness keep in the home. A missing or damaged one reads as absent.
+import fs from 'node:fs'
+import os from 'node:os'
+import path from 'node:path'
+
+const root = path.resolve((process.env.DSH_HOME || '~/.dsh').replace(/^~(?=$|[\\/])/, () => os.homedir()))
+export const inHome = (...parts) => path.join(root, ...parts)
+
+export function attempt(action, fallback) {
+  try { return action() } catch { return fallback }
+}
+
+export const readJson = file => attempt(() => JSON.parse(fs.readFileSync(file, 'utf8')))
+export const VERSION = readJson(new URL('./package.json', import.meta.url))?.version
+
+// Both programs replace files whole, so one stat tells whether what was parsed last is still good.
+const cache = new Map()
+function cached(file, parse) {
+  const stat = attempt(() => fs.statSync(file, { throwIfNoEntry: false }))
+  const stamp = stat && `${stat.ino} ${stat.ctimeMs} ${stat.size}`
+  const known = cache.get(file)
+  if (known?.stamp !== stamp) {
+    cache.set(file, { stamp, value: stat && attempt(() => parse(fs.readFileSync(file, 'utf8')), known?.value) })
+  }
+  return cache.get(file)?.value
+}
+
+const MANIFEST = inHome('sidecar', 'sections', 'manifest.json')
+export const manifest = () => cached(MANIFEST, JSON.parse)
+export const section = (key, name) => cached(inHome('sidecar', 'sections', key, `${name}.md`), String) ?? ''
+
+export function boundWorkspace(id) {
+  const parse = text => new Map(Object.values(JSON.parse(text).tables.workspaces ?? {})
+    .flatMap(workspace => workspace.sessionIds.map(each => [each, path.resolve(workspace.path)])))
+  return cached(manifest()?.registry ?? inHome('storages', 'workspace.json'), parse)?.get(id)
+}
+
+export function gitRootOr(directory) {
+  const start = attempt(() => fs.realpathSync.native(directory), directory)
+  for (let folder = start; ; folder = path.dirname(folder)) {
+    if (fs.existsSync(path.join(folder, '.git'))) return folder
+    if (folder === path.dirname(folder)) return start
+  }
+}
+
+// Windows and macOS ignore case in file names, and an SDK caller can choose any id.
+const pinFile = id => inHome('sidecar', 'pins', `${id.replace(/[^a-z0-9-]/g, c => `_${c.charCodeAt(0).toString(16)}_`)}.json`)
+
+export function readPin(id) {
+  const pin = readJson(pinFile(id))
+  return pin?.texts ? pin : undefined
+}
+
+export function writePin(pin) {
+  const file = pinFile(pin.session)
+  attempt(() => {
+    fs.mkdirSync(path.dirname(file), { recursive: true, mode: 0o700 })
+    fs.writeFileSync(`${file}.tmp`, JSON.stringify(pin), { mode: 0o600, flush: true })
+    fs.renameSync(`${file}.tmp`, file)
+  })
+}

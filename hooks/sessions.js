@@ -1,0 +1,86 @@
+// Each session's scope, and its pin: the snapshot that keeps its system prompt the same bytes.
+import { boundWorkspace, gitRootOr, manifest, readPin, section, writePin } from './home.js'
+import { call, reach } from './sidecar.js'
+
+export const PINNED = ['persona', 'memory', 'notes']
+const FIRST_REQUEST_MS = 3000
+const STEP_MS = 500
+const RETRY_MS = 10_000
+
+const states = new WeakMap()
+
+function callerOf(ctx, header) {
+  const own = { id: header.id, root: header.id, cwd: header.cwd ?? '', preset: header.agentPreset ?? '', subagent: false }
+  if (!header.origin) return own
+  const live = ctx.agents.get(header.parentSession)?.session.header
+  const parent = live ? callerOf(ctx, live) : readPin(header.parentSession ?? '')?.caller
+  return { ...own, root: header.parentSession ?? '', ...parent, id: header.id, subagent: true }
+}
+
+export function stateOf(ctx, session) {
+  if (!states.has(session)) states.set(session, { caller: callerOf(ctx, { id: session.id, ...session.header }), header: session.header, retry: 0 })
+  return states.get(session)
+}
+
+export function isExcluded({ cwd, preset }) {
+  const { only_presets: only = [], exclude_presets: presets = [], exclude_directories: folders = [] } = manifest()?.scope ?? {}
+  const place = `${cwd}/`.replaceAll('\\', '/').toLowerCase()
+  return Boolean(preset && (only.length ? !only.includes(preset) : presets.includes(preset))) || folders.some(part => place.includes(part))
+}
+
+/** The key of the session's sections, or undefined for a workspace that the sidecar has yet to see. */
+function keyOf(state) {
+  const { root, cwd } = state.caller
+  const workspace = boundWorkspace(root) ?? (cwd && manifest()?.scope.by_directory ? state.directory ??= gitRootOr(cwd) : undefined)
+  return workspace ? manifest()?.workspaces[workspace] : 'global'
+}
+
+function snapshot(state) {
+  // The commit is read first: the sections may be newer than it, but never older.
+  const { commit = null, reminders } = manifest() ?? {}
+  const key = keyOf(state) ?? 'global'
+  const texts = Object.fromEntries(PINNED.map(name => [name, section(key, name)]))
+  return { key, commit, head: commit, current: key, texts, notice: state.caller.subagent ? '' : reminders?.notice, updates: '', told: {}, seen: [] }
+}
+
+export function save(state, changes) {
+  state.pin = { ...state.pin, ...changes, session: state.caller.id, caller: state.caller }
+  writePin(state.pin)
+}
+
+async function pin(state, changes) {
+  const deadline = AbortSignal.timeout(FIRST_REQUEST_MS)
+  if (await reach(FIRST_REQUEST_MS, 2 * STEP_MS)) await call('open_session', { session: state.caller }, deadline).catch(() => {})
+  save(state, { ...snapshot(state), ...changes })
+}
+
+/** Brings a session's pin and updates up to date. With nothing new, that is a few `stat` calls. */
+export async function prepare(state) {
+  const { caller, header } = state
+  if (state.manifest !== manifest() || !state.pin) { // a purge rewrites the pins
+    state.manifest = manifest()
+    state.pin = readPin(caller.id) ?? state.pin
+  }
+  if (!state.pin) {
+    const inherited = header.parentSession && !header.origin && readPin(header.parentSession)
+    await (inherited ? save(state, inherited) : pin(state))
+  }
+  const key = keyOf(state)
+  if (state.pin.key !== 'global' && key !== 'global' && key !== state.pin.key && manifest()) await pin(state, { moved: true, head: null })
+  const head = manifest()?.head
+  if ((state.pin.head === head && state.pin.current === key) || performance.now() < state.retry) return
+  try {
+    const { commit, told, moved } = state.pin
+    const answer = await call('updates', { session: caller, key: state.pin.key, commit, told, moved }, AbortSignal.timeout(2 * STEP_MS))
+    save(state, { head, current: keyOf(state), updates: answer.text, told: answer.told })
+  } catch (error) {
+    if (error.name === 'AbortError') state.retry = performance.now() + RETRY_MS
+  }
+}
+
+/** The prompt's variables, by name. */
+export function textsOf(state) {
+  const { texts, notice, updates } = state.pin ?? snapshot(state)
+  const live = [section(keyOf(state) ?? 'global', 'scope'), manifest()?.reminders.notice && notice, updates]
+  return { ...texts, scope: live.filter(Boolean).join('\n') }
+}

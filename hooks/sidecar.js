@@ -1,0 +1,59 @@
+// Calls to the sidecar, and starting it when it is absent.
+import { spawn } from 'node:child_process'
+import http from 'node:http'
+import { setTimeout as sleep } from 'node:timers/promises'
+import { attempt, inHome, manifest, readJson } from './home.js'
+
+const RESTART_MS = 10_000
+const agent = new http.Agent() // the global one may follow HTTP_PROXY
+
+/** The sidecar answered, with an error that is meant for whoever asked. */
+export class Refusal extends Error {}
+
+export function open(path, body, options) {
+  return new Promise((resolve, reject) => {
+    const { url, token } = readJson(inHome('sidecar', 'endpoint.json')) ?? {}
+    const request = http.request(`${url}${path}`, {
+      method: body === undefined ? 'GET' : 'POST', agent, headers: { authorization: `Bearer ${token}` }, signal: options?.signal,
+    }, resolve)
+    if (options?.background) request.on('socket', socket => socket.unref())
+    request.on('error', reject).end(body)
+  })
+}
+
+export async function call(operation, args, signal) {
+  // Half an emoji is valid in a JavaScript string, but is not text.
+  const body = JSON.stringify(args, (_, value) => typeof value === 'string' ? Buffer.from(value).toString() : value)
+  if (Buffer.byteLength(body) > 2 << 20) throw new Refusal('The request is larger than the limit of 2 MiB.')
+  const response = await open(`/v1/${operation}`, body, { signal })
+  const result = JSON.parse(Buffer.concat(await response.toArray()))
+  if (response.statusCode === 401) throw new Error('another sidecar has the port')
+  if (result.error) throw new Refusal(result.error.message)
+  return result
+}
+
+let started = -Infinity
+function start() {
+  const { command, secrets, keep } = manifest()?.launch ?? { command: ['dsh-sidecar', 'run', '--on-demand'], secrets: 'KEY|TOKEN|SECRET|PASSW' }
+  if (!command) return false
+  if (performance.now() - started < RESTART_MS) return started
+  started = performance.now()
+  const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => name === keep || !new RegExp(secrets, 'i').test(name)))
+  attempt(() => spawn(command[0], command.slice(1), { cwd: inHome(), env: { ...env, DSH_HOME: inHome() }, detached: true, stdio: 'ignore', windowsHide: true })
+    .on('error', () => {}).unref())
+  return true
+}
+
+/** Whether the sidecar answers within `ms`. An absent one is started; a hung one is not waited for as long. */
+export async function reach(ms, hungMs = ms) {
+  const deadline = performance.now() + ms
+  do {
+    try {
+      return Boolean(await call('ping', {}, AbortSignal.timeout(hungMs)))
+    } catch (error) {
+      if (error.name === 'AbortError' || start() === false) return false
+    }
+    await sleep(50)
+  } while (performance.now() < deadline)
+  return false
+}
