@@ -1,0 +1,164 @@
+"""A sidecar on a scratch home: in this process, or as the real daemon with its command."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from sidecar.cli.client import Client
+from sidecar.operations import operations
+from sidecar.operations.parts import Parts
+from sidecar.paths import Home, memory_folder
+from sidecar.settings import ConfigFile
+from tests.session_logs import SessionLog, write_registry
+
+
+def until(condition, seconds=30):
+    """The first true value of `condition`."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"still false after {seconds} s: {condition}"
+        time.sleep(0.02)
+    return value
+
+
+class Scratch:
+    """What a test does to a home from outside."""
+
+    def __init__(self, root):
+        self.home = Home(root)
+        self.root = self.home.root
+        self.bindings = {}
+        self.home.create()
+        ConfigFile(self.home.config).change({"model.start_harness": False})
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+
+    def restart(self):
+        self.stop()
+        return self.start()
+
+    def configure(self, values):
+        self.call("config_set", values=values)
+
+    def workspace(self, name, *session_ids):
+        """Make and register a workspace beside the home, with these sessions bound to it."""
+        path = self.root.parent / name
+        path.mkdir(parents=True, exist_ok=True)
+        self.bindings.setdefault(path, []).extend(session_ids)
+        write_registry(self.root, self.bindings)
+        return path
+
+    def session(self, id, workspace=None, **header):
+        """A new session log, bound to `workspace` if that is given."""
+        if workspace:
+            header.setdefault("cwd", self.workspace(workspace, id))
+        return SessionLog(self.root, id, **header)
+
+    def tool(self, session, tool, /, **arguments):
+        """What the agent of `session`, an id or a whole caller, gets from a tool."""
+        caller = {"id": session} if isinstance(session, str) else session
+        return self.call("run_tool", session=caller, name=tool, arguments=arguments)["text"]
+
+    def text(self, name, workspace=None):
+        """A live file, with its line ends as they are."""
+        return ((memory_folder(Path(workspace)) if workspace else self.root) / name).read_bytes().decode()
+
+    def section(self, name, workspace=None):
+        key = (
+            json.loads(self.home.manifest.read_bytes())["workspaces"][str(workspace)]
+            if workspace
+            else "global"
+        )
+        return (self.home.sections / key / f"{name}.md").read_text(encoding="utf-8")
+
+    def problems(self):
+        return [problem["message"] for problem in self.call("status")["problems"]]
+
+    def git(self, *arguments, check=True):
+        command = ["git", "-C", self.home.repo, *arguments]
+        return subprocess.run(
+            command,
+            capture_output=True,
+            encoding="utf-8",
+            check=check,
+            env=os.environ | {"GIT_EDITOR": "true"},
+        )
+
+
+class InProcess(Scratch):
+    parts = None
+
+    def start(self):
+        self.parts = Parts(self.home)
+        self.parts.sections.on_backlog = self.parts.sections.flush
+        self.parts.start()
+        return self
+
+    def stop(self):
+        if self.parts:
+            self.parts.close()
+        self.parts = None
+
+    def call(self, operation, /, **arguments):
+        given = json.loads(json.dumps(arguments, default=str))
+        return json.loads(json.dumps(operations()[operation](self.parts, given=given)))
+
+
+class Daemon(Scratch):
+    def start(self):
+        Client(self.home).start(on_demand=False)
+        return self
+
+    def stop(self):
+        """Ends every daemon of this home, also a suspended one or one that a plugin is still starting."""
+        with suppress(Exception):
+            for process in self.processes():
+                process.resume()
+            Client(self.home).stop()
+        self.kill()
+
+    def kill(self):
+        for process in self.processes():
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        until(lambda: not self.processes() and not Client(self.home).is_locked())
+
+    def processes(self):
+        """The daemons that were started for this scratch home."""
+        mark = ["sidecar", "--home", str(self.root), "run"]
+        found = psutil.process_iter(["cmdline", "status"])
+        return [
+            each
+            for each in found
+            if (each.info["cmdline"] or [])[3:7] == mark and each.info["status"] != "zombie"
+        ]
+
+    def call(self, operation, /, **arguments):
+        return Client(self.home).call(operation, json.loads(json.dumps(arguments, default=str)))
+
+    def cli(self, *arguments, check=True, env=None, **options):
+        """Run `dsh-sidecar` as a user would."""
+        done = subprocess.run(
+            [sys.executable, "-P", "-m", "sidecar", *map(str, arguments)],
+            env=os.environ | {"DSH_HOME": str(self.root)} | (env or {}),
+            capture_output=True,
+            encoding="utf-8",
+            timeout=120,
+            check=False,
+            **{"input": "", "cwd": self.root.parent} | options,
+        )
+        assert not check or done.returncode == 0, done.stderr
+        return done
+
+    def json(self, *arguments, **options):
+        return json.loads(self.cli(*arguments, "--json", **options).stdout)
