@@ -1,0 +1,152 @@
+"""Finding past sessions and memory, and reading a transcript."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from sidecar.cli.client import Client
+from sidecar.cli.daemon import follow_index
+from sidecar.cli.group import F, call, cli, home, workspace_option
+from sidecar.cli.output import as_json, line, safe, say, styled, table, warn, when
+
+_ROLE_COLOURS = {"user": "green", "task": "green", "assistant": "cyan", "error": "red"}
+
+
+def _filters(limit: int) -> Callable[[F], F]:
+    count = click.option("-n", "--limit", type=click.IntRange(1, 1000), default=limit, show_default=True)
+    after = click.option("--after", metavar="TIME", help="From 24h, 7d or 2w ago, a date, or an ISO time.")
+    before = click.option("--before", metavar="TIME", help="Up to such a time. A date means its start.")
+    return lambda command: count(after(before(workspace_option(command))))
+
+
+@cli.command()
+@click.argument("query", nargs=-1, required=True)
+@click.option("-k", "--kind", type=click.Choice(["session", "memory"]), help="Default: both.")
+@click.option("--semantic", is_flag=True, help="Let the model rank sessions by meaning. It costs tokens.")
+@_filters(limit=10)
+def search(query: tuple[str, ...], kind: str | None, semantic: bool, **filters: object) -> None:
+    """Search past sessions and memory. Dates in QUERY count: "port last week", "昨天"."""
+    if semantic and kind == "memory":
+        raise click.UsageError("--semantic ranks sessions, not memory.")
+    filters["query"] = " ".join(query)
+    result = call("semantic_search", **filters) if semantic else call("search", kind=kind, **filters)
+    if as_json(result):
+        return
+    if semantic and result["mode"] != "semantic":
+        warn(f"Ranked by words, not by the model. {result['reason']}".strip())
+    for hit in result["hits"]:
+        _print_hit(hit)
+    if not result["hits"]:
+        say("Nothing found." + _filter_hint(filters))
+    elif sys.stdout.isatty() and (hit := next((each for each in result["hits"] if "title" in each), None)):
+        around = hit["matches"][0]["message_id"]
+        say(f"Read on: dsh-sidecar session {hit['session_id']}{around and f' --around {around}'}", dim=True)
+    _warn_if_rebuilding(result)
+
+
+@cli.command()
+@click.option("--offset", type=click.IntRange(0), default=0, help="Skip this many.")
+@_filters(limit=20)
+def sessions(offset: int, **filters: object) -> None:
+    """List past sessions, newest first."""
+    if as_json(result := call("sessions", offset=offset, **filters)):
+        return
+    table(
+        (
+            (
+                when(each["time"]),
+                each["session_id"],
+                f"{each['turns']} turn{'s' * (each['turns'] != 1)}",
+                title,
+            )
+            for each in result["sessions"]
+            for title in [each["title"] or each["opening"][:80]]
+        ),
+        [None, "yellow"],
+    )
+    if not result["sessions"]:
+        say("No sessions." + _filter_hint(filters))
+    elif (shown := offset + len(result["sessions"])) < result["total"]:
+        warn(f"{result['total'] - shown:,} more: add --offset {shown}.")
+    _warn_if_rebuilding(result)
+
+
+@cli.command()
+@click.argument("id")
+@click.option("--around", metavar="MESSAGE", help="Show only the turns around this message.")
+@click.option("-p", "--page", type=click.IntRange(1), default=1)
+def session(id: str, around: str | None, page: int) -> None:
+    """Show a session's summary and transcript. The start of its ID is enough."""
+    if as_json(result := call("session", id=id, around=around, page=page, turns=1)):
+        return
+    _print_head(result)
+    turn = None
+    for message in result["messages"]:
+        if message["turn"] != turn:
+            turn = message["turn"]
+            say(f"\nTurn {turn}, {when(message['time'])}", dim=True)
+        role = f"{'>' if message['id'] == around else ' '} {message['role']:<10}"
+        text = ("\n" + " " * len(role)).join(message["text"].strip().splitlines())
+        click.echo(styled(role, _ROLE_COLOURS.get(message["role"])) + safe(text))
+    if around:
+        say(f"\nThis is on --page {result['page']} of {result['pages']}.", dim=True)
+    elif result["pages"] > 1:
+        more = f" Next: --page {page + 1}" if page < result["pages"] else ""
+        say(f"\nPage {page} of {result['pages']}.{more}", dim=True)
+
+
+@cli.command()
+def reindex() -> None:
+    """Build the search index again. Search keeps working meanwhile, on what is in so far."""
+    call("reindex")
+    if sys.stderr.isatty():
+        follow_index(Client(home()))
+    call("refresh")
+    if not as_json(result := call("index_progress")):
+        say(f"Indexed {result['messages']:,} messages in {result['sessions']:,} sessions.", "green")
+
+
+def _print_hit(hit: Any) -> None:
+    if hit["kind"] == "memory":
+        click.echo(f"{styled(hit['path'], 'cyan', bold=True)}  {when(hit['time'])}")
+    else:
+        _print_head(hit)
+    for match in hit["matches"]:
+        if hit["kind"] == "memory":
+            click.echo(f"  {_highlighted(match)}")
+        elif match["message_id"]:  # the title and the summary are shown already
+            click.echo(
+                f"  {styled(match['role'] + ':', _ROLE_COLOURS.get(match['role']))} {_highlighted(match)}"
+            )
+    click.echo()
+
+
+def _print_head(session: Any) -> None:
+    cells = [
+        styled(line(session["title"] or "(no title)"), bold=True),
+        when(session["time"]),
+        styled(line(session["session_id"]), "yellow"),
+        *([styled(line(session["workspace"]), dim=True)] if session["workspace"] else []),
+    ]
+    click.echo("  ".join(cells))
+    if session["summary"]:
+        say(f"  {line(session['summary'])}", dim=True)
+
+
+def _highlighted(match: Any) -> str:
+    text, shown, position = match["snippet"], "", 0
+    for start, end in match["highlights"]:
+        shown += safe(text[position:start]) + styled(text[start:end], "magenta", bold=True)
+        position = end
+    return shown + safe(text[position:])
+
+
+def _filter_hint(filters: dict[str, object]) -> str:
+    return " `dsh-sidecar projects` lists the workspaces that -w knows." if filters["workspace"] else ""
+
+
+def _warn_if_rebuilding(result: Any) -> None:
+    if result["rebuilding"]:
+        warn("The index is rebuilding, so this may be incomplete. `dsh-sidecar status` shows how far it is.")
