@@ -1,0 +1,42 @@
+// Calls to the sidecar's operations: directly with the token, or through DSH's plugin, which adds it.
+import { t } from './texts.js'
+
+const THROUGH_HARNESS = location.pathname !== '/'
+
+export class Failure extends Error {
+  constructor({ code, message }) {
+    super(message)
+    this.code = code
+  }
+}
+
+/** Moves the token out of the address bar. It is kept for this tab only. */
+export function takeToken() {
+  const token = new URLSearchParams(location.hash.slice(1)).get('token')
+  if (!token) return
+  sessionStorage.setItem('token', token)
+  history.replaceState(null, '', location.pathname)
+}
+
+export async function call(operation, args = {}) {
+  const headers = { 'Content-Type': 'application/json' }
+  if (!THROUGH_HARNESS) headers.Authorization = `Bearer ${sessionStorage.getItem('token')}`
+  const url = THROUGH_HARNESS ? `?operation=${operation}` : `/v1/${operation}`
+  let result
+  try {
+    result = await (await fetch(url, { method: 'POST', headers, body: JSON.stringify(args) })).json()
+  } catch {
+    throw new Failure({ code: 'unreachable', message: t(THROUGH_HARNESS ? 'page.no_harness' : 'page.unreachable') })
+  }
+  if (result.error?.code === 'unauthorized') throw new Failure({ code: 'unreachable', message: t('page.no_token') })
+  if (result.error) throw new Failure(result.error)
+  return result
+}
+
+/** The same items, each with the `title` of its session. */
+export async function withTitles(items) {
+  const ids = items.map(item => item.session_id).filter(Boolean)
+  const { sessions } = ids.length ? await call('session_titles', { ids }) : { sessions: [] }
+  const titles = new Map(sessions.map(session => [session.session_id, session.title]))
+  return items.map(item => ({ ...item, title: titles.get(item.session_id) }))
+}

@@ -1,0 +1,104 @@
+// Start-up: the language and theme, switching views, and following the memory while the page is visible.
+import { call, takeToken } from './api.js'
+import { h, withCode } from './dom.js'
+import { historyView } from './history.js'
+import { fill, refresh } from './live.js'
+import { memoryView } from './memory.js'
+import { proposalsView } from './proposals.js'
+import { currentRoute } from './route.js'
+import { sessionsView } from './sessions.js'
+import { settingsView } from './settings.js'
+import { isChinese, t } from './texts.js'
+
+const VIEWS = new Map(Object.entries({
+  memory: memoryView, history: historyView, proposals: proposalsView, sessions: sessionsView, settings: settingsView,
+}))
+const POLL_MS = 1000
+const root = document.documentElement
+const byId = id => document.getElementById(id)
+
+function showView() {
+  takeToken()
+  const { view, params } = currentRoute()
+  const name = VIEWS.has(view) ? view : 'memory'
+  const main = document.querySelector('main')
+  const hadFocus = main.contains(document.activeElement)
+  for (const each of VIEWS.keys()) byId(`tab-${each}`).ariaCurrent = each === name ? 'page' : null
+  document.title = `${t(`view.${name}`)} · dsh-memory-sidecar`
+  main.replaceChildren(VIEWS.get(name)(params))
+  if (hadFocus) main.focus({ preventScroll: true })
+  scrollTo(0, 0)
+}
+
+function setLanguage(wanted) {
+  root.lang = wanted.startsWith('zh') ? 'zh-CN' : wanted.startsWith('en') ? wanted : 'en'
+  for (const element of document.querySelectorAll('[data-text]')) element.textContent = t(element.dataset.text)
+  for (const element of document.querySelectorAll('[data-label]')) element.title = element.ariaLabel = t(element.dataset.label)
+  showView()
+}
+
+function standAlone() {
+  root.style.colorScheme = localStorage.getItem('memory-theme') ?? ''
+  setLanguage(localStorage.getItem('memory-language') ?? navigator.language)
+  byId('language').onclick = () => {
+    setLanguage(isChinese() ? 'en' : 'zh')
+    localStorage.setItem('memory-language', root.lang)
+  }
+  byId('theme').onclick = () => {
+    const isDark = root.style.colorScheme ? root.style.colorScheme === 'dark' : matchMedia('(prefers-color-scheme: dark)').matches
+    root.style.colorScheme = isDark ? 'light' : 'dark'
+    localStorage.setItem('memory-theme', root.style.colorScheme)
+  }
+}
+
+/** DSH keeps its language and its colour scheme on its root element. */
+function followHarness() {
+  const host = parent.document.documentElement
+  let language
+  function follow() {
+    root.style.colorScheme = host.style.colorScheme
+    if (language !== host.lang) setLanguage(language = host.lang)
+  }
+  const observer = new MutationObserver(follow)
+  observer.observe(host, { attributeFilter: ['lang', 'style'] })
+  addEventListener('pagehide', () => observer.disconnect())
+  root.classList.add('embedded')
+  byId('expand').href = location.pathname
+  follow()
+  // A frame's steps would pile up in DSH's own history.
+  document.addEventListener('click', event => {
+    const link = event.target.closest('a[href^="#"]')
+    if (!link) return
+    event.preventDefault()
+    location.replace(link.href)
+  })
+}
+
+function showStatus({ proposals, problems }) {
+  byId('tab-proposals').lastChild.textContent = proposals || ''
+  byId('tab-settings').lastChild.textContent = problems.length || ''
+  fill(byId('outdated'), problems.filter(problem => problem.area === 'version'), ({ message }) => h('p.warning', withCode(message)))
+}
+
+async function followMemory() {
+  let seen
+  for (;;) {
+    while (document.hidden) await new Promise(resolve => document.addEventListener('visibilitychange', resolve, { once: true }))
+    try {
+      const { revision } = await call('revision')
+      if (revision !== seen) await Promise.all([call('status').then(showStatus), refresh()])
+      seen = revision
+      byId('offline').hidden = true
+    } catch (error) {
+      seen = undefined
+      if (byId('offline').hidden) byId('offline').replaceChildren(...withCode(error.message))
+      byId('offline').hidden = false
+    }
+    await new Promise(resolve => setTimeout(resolve, POLL_MS))
+  }
+}
+
+if (parent === window) standAlone()
+else followHarness()
+addEventListener('hashchange', showView)
+followMemory()

@@ -1,0 +1,96 @@
+// What a change did and why, as the history, a proposal and a session all show it.
+import { call, withTitles } from './api.js'
+import { button, change, openDialog, undo } from './dialogs.js'
+import { h, originBadge } from './dom.js'
+import { sessionLink } from './route.js'
+import { moment, number, placeName, t } from './texts.js'
+
+const SHOWN_LINES = 6
+const SHOWN_PATHS = 3
+const SHOWN_SESSIONS = 10
+
+const diffLine = (sign, text) => h({ '+': 'ins', '-': 'del' }[sign] ?? 'div', text || ' ')
+
+export function diffView(diff) {
+  const lines = diff.split('\n').slice(0, -1)
+  const rows = []
+  let from
+  let left = 0 // in this hunk, counting both sides: only outside one can a line be a header
+  for (const line of lines) {
+    if (left > 0) {
+      left -= line[0] === ' ' ? 2 : 1
+      if (!/^.<!-- dsh-memory-consolidator:(start|end) -->$/.test(line)) rows.push(diffLine(line[0], line.slice(1)))
+    } else if (line.startsWith('---')) {
+      from = line.slice(6)
+    } else if (line.startsWith('+++')) {
+      rows.push(h('strong', placeName(line === '+++ /dev/null' ? from : line.slice(6))))
+    } else {
+      const [, before = 1, after = 1] = line.match(/^@@ -\d+(?:,(\d+))? \+\d+(?:,(\d+))?/)
+      left = Number(before) + Number(after)
+      if (rows.at(-1).tagName !== 'STRONG') rows.push(h('hr'))
+    }
+  }
+  return rows.length ? h('div.diff.whole', rows) : h('p.muted', t('history.no_difference'))
+}
+
+export const evidenceView = evidence => Object.entries(evidence).map(([entry, quote]) =>
+  h('figure', h('blockquote', quote), h('figcaption', t('why.supports', { entry }))))
+
+/** `rows` are pairs of label and value. Empty values are left out. */
+export const facts = rows => h('dl', rows.filter(([, value]) => value).map(([label, value]) => [h('dt', label), h('dd', value)]))
+
+export function changeHeader(commit, time) {
+  const more = commit.paths.length - SHOWN_PATHS
+  return h('div.meta',
+    originBadge(commit.origin),
+    h('strong', commit.paths.slice(0, SHOWN_PATHS).map(placeName).join(', '), more > 0 && ` +${more}`),
+    sessionLink(commit),
+    h('time', { dateTime: commit.time, title: moment(commit.time) }, time))
+}
+
+export function changeCard(commit, time, ...actions) {
+  const lines = [...commit.removed.map(text => ['-', text]), ...commit.added.map(text => ['+', text])]
+  const more = lines.length - SHOWN_LINES
+  return h('article.card.change',
+    changeHeader(commit, time),
+    lines.length ? h('div.diff', lines.slice(0, SHOWN_LINES).map(line => diffLine(...line))) : h('p.muted', t('history.no_entries')),
+    more > 0 && h('p.muted', t('history.more_lines', { count: more })),
+    h('div.actions',
+      commit.paths.length > 0 && button(t('action.undo'), () => undo(commit.id), 'small'),
+      button(t('history.details'), () => showCommit(commit), 'small.quiet'),
+      actions))
+}
+
+async function showCommit({ id, title }) {
+  const commit = await call('show', { commit: id })
+  openDialog(t('history.change', { id: id.slice(0, 8) }), [
+    facts([
+      [t('why.origin'), originBadge(commit.origin)],
+      [t('why.time'), moment(commit.time)],
+      [t('why.session'), sessionLink({ ...commit, title })],
+      [t('why.reason'), commit.reason],
+      [t('why.reverts'), commit.reverts.map(each => each.slice(0, 8)).join(', ')],
+      [t('why.tokens'), commit.tokens && number(commit.tokens)],
+    ]),
+    evidenceView(commit.evidence),
+    diffView(commit.diff),
+  ])
+}
+
+export async function showWhy(path, text) {
+  const why = await call('why', { path, text })
+  const others = why.seen_by.slice(0, SHOWN_SESSIONS).map(id => ({ session_id: id }))
+  const [source, ...readers] = await withTitles([why, ...others])
+  openDialog(t('why.title'), [
+    h('p.subject', why.text),
+    facts([
+      [t('why.origin'), [originBadge(why.origin), ' ', t(`origin_hint.${why.origin}`)]],
+      [t('why.time'), moment(why.time)],
+      [t('why.session'), sessionLink(source)],
+      [t('why.quote'), why.quote && h('blockquote', why.quote)],
+      [t('why.replaced'), why.replaced],
+      [t('why.commit'), h('code', why.commit.slice(0, 8))],
+      [t('why.seen_by'), [t('why.sessions', { count: why.seen_by.length }), readers.map(each => h('div', sessionLink(each)))]],
+    ]),
+  ], { label: t('why.undo'), submit: () => change('revert', { commit: why.commit }, t('done.undone')) })
+}

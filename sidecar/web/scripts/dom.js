@@ -1,0 +1,63 @@
+// Building elements. A string child becomes a text node, so stored text is never read as markup.
+import { number, t } from './texts.js'
+
+/** `h('p.muted', { title }, ...children)`. The properties are optional, and empty children are skipped. */
+export function h(selector, ...children) {
+  const [tag, ...classes] = selector.split('.')
+  const element = document.createElement(tag)
+  if (classes.length) element.className = classes.join(' ')
+  const properties = children[0]?.constructor === Object ? children.shift() : {}
+  element.append(...children.flat(Infinity).filter(Boolean))
+  for (const [name, value] of Object.entries(properties)) {
+    if (name.includes('-') || name === 'role') element.setAttribute(name, value)
+    else element[name] = value
+  }
+  return element
+}
+
+export const icon = name => document.getElementById(`icon-${name}`).content.cloneNode(true)
+
+export const badge = (text, tone = 'plain') => h(`span.badge.${tone}`, text)
+
+export const originBadge = origin => h(`span.badge.${origin}`, { title: t(`origin_hint.${origin}`) }, t(`origin.${origin}`))
+
+export const emptyState = (shape, title, hint) => h('div.empty', icon(shape), h('strong', title), hint && h('p', hint))
+
+export const field = (label, control) => h('label.field', h('span', label), control)
+
+export const option = ([value, text]) => h('option', { value }, text)
+
+/** `options` are pairs of value and text. */
+export const select = (label, options, properties) => h('select', { 'aria-label': label, ...properties }, options.map(option))
+
+/** Text between backticks is code. For the page's and the sidecar's own messages. */
+export const withCode = text => text.split('`').map((part, at) => at % 2 ? h('code', part) : part)
+
+export function meter(label, { used, budget }, unit = 'characters') {
+  const share = budget ? used / budget : Number(used > 0)
+  const fill = h('span')
+  fill.style.width = `${Math.min(100, share * 100)}%`
+  const text = t(`unit.${unit}`, { amount: `${number(used)} / ${number(budget)}` })
+  const aria = { role: 'meter', 'aria-label': label, 'aria-valuenow': used, 'aria-valuemax': budget, 'aria-valuetext': text }
+  return h(`div.meter.${share > 1 ? 'over' : share > 0.85 ? 'near' : 'within'}`, aria, h('span.bar', fill), text)
+}
+
+/** The ranges count code points, where JavaScript's strings count UTF-16 units. */
+export function highlighted(text, ranges = []) {
+  const points = [...text]
+  const parts = []
+  let at = 0
+  for (const [start, end] of ranges) {
+    parts.push(points.slice(at, start).join(''), h('mark', points.slice(Math.max(at, start), end).join('')))
+    at = Math.max(at, end)
+  }
+  return [...parts, points.slice(at).join('')]
+}
+
+/** Enter sends a one-line form and Ctrl+Enter any form, but not the Enter that ends an IME composition. */
+export function submitOnEnter(event) {
+  const meant = event.ctrlKey || event.metaKey || (event.target.rows === 1 && !event.shiftKey)
+  if (event.key !== 'Enter' || !meant || event.isComposing || event.keyCode === 229) return
+  event.preventDefault()
+  event.currentTarget.requestSubmit()
+}

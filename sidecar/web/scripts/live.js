@@ -1,0 +1,76 @@
+// The parts of a view that follow the memory. Whatever a person types into stays outside them.
+import { h, withCode } from './dom.js'
+
+const updaters = new WeakMap()
+
+export const refresh = () => Promise.all([...document.querySelectorAll('.live')].map(region => updaters.get(region)()))
+
+/** Runs `show(await load())` now and at each refresh. An answer that a later request overtook is dropped. */
+export function live(region, load, show) {
+  const failure = h('p.warning', { role: 'alert' })
+  let latest = 0
+  async function update() {
+    const mine = ++latest
+    try {
+      const data = await load()
+      if (mine !== latest) return
+      failure.remove()
+      show(data)
+    } catch (error) {
+      if (mine !== latest || error.code === 'unreachable') return // the page's banner says so
+      failure.replaceChildren(...withCode(error.message))
+      region.prepend(failure)
+    }
+  }
+  region.classList.add('live')
+  updaters.set(region, update)
+  update()
+  return update
+}
+
+const drawn = new WeakMap()
+
+/** Shows one element per item. That of an unchanged item stays, with its focus, selection and open parts. */
+export function fill(container, items, draw, empty) {
+  const old = drawn.get(container) ?? new Map()
+  const keys = items.map((item, at) => [JSON.stringify(item), at])
+  const kept = new Map()
+  for (const [key, at] of keys) {
+    const unique = kept.has(key) ? `${key}${at}` : key
+    kept.set(unique, old.get(unique) ?? draw(items[at]))
+  }
+  drawn.set(container, kept)
+  const elements = new Set(items.length || !empty ? kept.values() : [empty])
+  const restoreFocus = rememberFocus(container)
+  for (const child of [...container.children]) if (!elements.has(child)) child.remove()
+  let next = container.firstElementChild
+  for (const element of elements) {
+    if (element === next) next = next.nextElementSibling
+    else container.insertBefore(element, next)
+  }
+  restoreFocus()
+}
+
+/** If the focused control goes, the one that takes its place gets the focus. */
+function rememberFocus(container) {
+  const controls = () => [...container.querySelectorAll('button, a, summary')]
+  const focused = document.activeElement
+  const at = container.contains(focused) ? controls().indexOf(focused) : -1
+  return () => {
+    if (at < 0 || focused === document.activeElement) return
+    const heir = focused.isConnected ? focused : controls()[at] ?? controls().pop() ?? document.querySelector('main')
+    heir.focus({ preventScroll: true })
+  }
+}
+
+/** A part that loads when it is opened, and follows the memory while it is open. */
+export function disclosure(summary, load, show) {
+  const content = h('div')
+  const details = h('details', h('summary', summary), content)
+  let update
+  details.ontoggle = () => {
+    if (update) update()
+    else update = live(content, () => details.open && load(), data => data && show(content, data))
+  }
+  return details
+}

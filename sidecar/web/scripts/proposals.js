@@ -1,0 +1,35 @@
+// The Proposals view: changes that wait for a person, and what is held back from being learned again.
+import { call, withTitles } from './api.js'
+import { changeHeader, diffView, evidenceView } from './changes.js'
+import { button, change } from './dialogs.js'
+import { emptyState, h } from './dom.js'
+import { disclosure, fill, live } from './live.js'
+import { moment, shortDay, t } from './texts.js'
+
+export function proposalsView() {
+  const list = h('div.stack')
+  live(list, async () => withTitles((await call('proposals')).proposals), proposals =>
+    fill(list, proposals, proposalCard, emptyState('proposals', t('proposals.none'), t('proposals.none_hint'))))
+  const held = disclosure(t('proposals.held'), () => call('holds'), (content, { holds }) => {
+    content.classList.add('rows')
+    fill(content, holds, holdRow, h('p.none', t('proposals.no_holds')))
+  })
+  return h('div.stack.narrow', list, h('section.card', held))
+}
+
+function proposalCard(proposal) {
+  const { id } = proposal
+  return h('article.card.change',
+    changeHeader(proposal, moment(proposal.time)),
+    h('p', h('strong', t('proposals.reason')), proposal.reason),
+    diffView(proposal.diff),
+    evidenceView(proposal.evidence),
+    h('div.actions',
+      button(t('action.approve'), () => change('approve', { id }, t('done.approved')), 'primary'),
+      button(t('action.reject'), () => change('reject', { id }, t('done.rejected')))))
+}
+
+const holdRow = ({ text, time }) => h('div',
+  h('span.text', text),
+  h('span.origin', h('time', { dateTime: time }, shortDay(time))),
+  button(t('proposals.lift'), () => change('lift', { text }, t('done.lifted')), 'small'))
