@@ -38,6 +38,9 @@ class Home:
         self.plugin = self.sidecar / "plugin"
         self.index = self.sidecar / "index"
         self.state = self.sidecar / "state.db"
+        self.sync = self.sidecar / "sync"
+        self.set_aside = self.sidecar / "set-aside"
+        self.purge = self.sidecar / "purge.json"
 
     def create(self) -> None:
         self.sidecar.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -46,6 +46,9 @@ MIGRATIONS = (
     CREATE TABLE spend (
         day TEXT NOT NULL, purpose TEXT NOT NULL, tokens INTEGER NOT NULL, calls INTEGER NOT NULL,
         PRIMARY KEY (day, purpose));
+
+    CREATE TABLE links (scope TEXT PRIMARY KEY, name TEXT UNIQUE, excluded INTEGER NOT NULL);
+    CREATE TABLE purged (salt TEXT NOT NULL, size INTEGER NOT NULL, hint TEXT NOT NULL, digest TEXT NOT NULL);
     """,
 )
 FORMAT = len(MIGRATIONS)
@@ -94,6 +97,16 @@ class State:
 
     def set_mark(self, name: str, value: object) -> None:
         self.rows("REPLACE INTO marks VALUES (?, ?)", name, json.dumps(value, ensure_ascii=False))
+
+    def compact(self) -> None:
+        """Leave no deleted row in the file or its write-ahead log."""
+        with self._lock:
+            self._db.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def pages(self) -> bytes:
+        """The file's bytes, free pages included."""
+        with self._lock:
+            return self._db.serialize()
 
     def close(self) -> None:
         with self._lock:

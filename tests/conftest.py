@@ -22,7 +22,7 @@ def scratch_environment(tmp_path_factory, monkeypatch):
     """No test sees the user's home, git settings or keys."""
     user = tmp_path_factory.mktemp("user")
     for name in list(os.environ):
-        if re.match("DSH_(?!TEST_)|DEEPSEEK_|GIT_|XDG_CONFIG_HOME", name):
+        if re.match("DSH_(?!TEST_)|DEEPSEEK_|GIT_|XDG_CONFIG_HOME|CLAUDE_CONFIG_DIR", name):
             monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(user))
     monkeypatch.setenv("USERPROFILE", str(user))

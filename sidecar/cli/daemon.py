@@ -3,6 +3,7 @@
 import os
 import sys
 import time
+from contextlib import suppress
 from typing import Any
 
 import click
@@ -10,6 +11,8 @@ import click
 from sidecar.cli.client import Client, Hung, NotRunning
 from sidecar.cli.group import call, cli, home
 from sidecar.cli.output import as_json, line, say, table, warn
+from sidecar.cli.sync import describe_sync
+from sidecar.errors import SidecarError
 
 _LOCK_SECONDS = 0.5  # a command that looks whether the lock is taken holds it for a moment
 
@@ -37,6 +40,9 @@ def up() -> None:
     say(f"The sidecar is running for {place.root} (process {state['pid']}).", "green")
     say(f"The plugin is {'now' if added else 'already'} in {place.patch.name}. DSH loads it when it starts.")
     say(f"Edit {place.root / 'MEMORY.md'}, or try `dsh-sidecar remember`, `search`, `log` and `ui`.")
+    with suppress(SidecarError):  # another tool's store is no reason to fail
+        for source in dict.fromkeys(store["source"] for store in client.request("find_stores")["stores"]):
+            say(f"{source} has memory here. `dsh-sidecar import {source} --dry-run` previews importing it.")
     _print_problems(state)
     if state["index"]["building"] and sys.stderr.isatty():
         follow_index(client)
@@ -81,9 +87,11 @@ def stop() -> None:
 @cli.command()
 def uninstall() -> None:
     """Remove the plugin and stop the sidecar. All memory and its history stay."""
+    from sidecar.daemon.service import service_for
     from sidecar.harness import plugin
 
     place = home()
+    service_for(place).uninstall()
     removed, stopped = plugin.uninstall(place), Client(place).stop()
     if not as_json({"plugin_removed": removed, "stopped": stopped}):
         say(
@@ -167,6 +175,7 @@ def _summary(state: Any) -> list[tuple[str, str]]:
             if failure
             else []
         ),
+        ("Sync", describe_sync(state["sync"])),
         ("Tokens today", f"{_spent(spend['today'])}; limit {spend['limit']:,}"),
         ("This month", _spent(spend["month"])),
     ]

@@ -11,12 +11,18 @@ from apscheduler.jobstores.base import ConflictingIdError
 from apscheduler.schedulers.background import BackgroundScheduler
 from apscheduler.triggers.cron import CronTrigger
 
-from sidecar.errors import Invalid
+from sidecar.errors import Invalid, SidecarError
 from sidecar.operations.consolidation import run_nightly
 from sidecar.operations.parts import Parts
+from sidecar.operations.purge import finish_purge
+from sidecar.operations.sync import sync
+from sidecar.operations.upkeep import check_repository, upkeep
 
 _RENDER_DELAY = 0.05  # lets a burst of writes share one rendering
 _CLOCK_JUMP = 5
+_SETTLE_SECONDS = 20  # after a start, the session that caused it comes first
+_UPKEEP_SECONDS = 3600
+_CHECK_SECONDS = 7 * 86400
 _WEEKDAYS = ("sun", "mon", "tue", "wed", "thu", "fri", "sat", "sun")
 
 
@@ -30,6 +36,7 @@ class Jobs:
         self._running: set[str] = set()
         self._offset = time.time() - time.monotonic()
         self._nightly_due: float | None = None
+        self._last_failure = ""
 
     def start(self) -> None:
         parts = self._parts
@@ -38,13 +45,16 @@ class Jobs:
         parts.sections.on_backlog = lambda: self._soon("rendering", parts.sections.flush, _RENDER_DELAY)
         self._scheduler.start()
         self._plan()
+        self._soon("first upkeep", self._upkeep, _SETTLE_SECONDS)
+        self._soon("first sync", self._sync, _SETTLE_SECONDS)
+        self._soon("purge", lambda: finish_purge(parts))
 
     def close(self) -> None:
         """A job that waits for the model is left behind: it has committed nothing, and is done again."""
         self._scheduler.shutdown(wait=False)
 
     def is_busy(self) -> bool:
-        return bool(self._running - {"rescan"})
+        return bool(self._running - {"rescan", "sync", "upkeep"})
 
     def tick(self) -> None:
         """Timers stand still while a laptop sleeps, so what depends on the date is checked from here."""
@@ -53,12 +63,20 @@ class Jobs:
             self._offset = now - time.monotonic()
             self._plan()
         self._review_if_due()
+        failure = self._parts.problems.message("job", "reconcile") or self._parts.problems.message(
+            "job", "rescan"
+        )
+        if failure and failure != self._last_failure:  # damage is one possible cause
+            self._soon("repository check", lambda: check_repository(self._parts))
+        self._last_failure = failure
         if self._nightly_due and now >= self._nightly_due and "nightly pass" not in self._running:
             self._soon("nightly pass", self._nightly)
 
     def _plan(self) -> None:
         parts, settings = self._parts, self._parts.config.current
         self._every("rescan", parts.rescan, settings.daemon.rescan_seconds)
+        self._every("upkeep", self._upkeep, _UPKEEP_SECONDS)
+        self._every("sync", self._sync, settings.sync.every_minutes * 60 or _UPKEEP_SECONDS)
         self._nightly_due = None
         with parts.problems.catching("settings", "nightly"):
             if settings.consolidation.enabled and settings.consolidation.nightly:
@@ -87,6 +105,18 @@ class Jobs:
         backlog = self._parts.backlog
         if "review" not in self._running and backlog.is_due(time.time()):
             self._soon("review", lambda: backlog.run_due(time.time()))
+
+    def _sync(self) -> None:
+        if self._parts.config.current.sync.every_minutes and self._parts.state.mark("remote"):
+            with suppress(SidecarError):  # it has put its outcome in `status` itself
+                sync(self._parts)
+
+    def _upkeep(self) -> None:
+        parts = self._parts
+        if time.time() - parts.state.mark("repository checked", 0) > _CHECK_SECONDS:
+            check_repository(parts)
+        finish_purge(parts)
+        upkeep(parts)
 
     def _nightly(self) -> None:
         """However many nights were missed, one pass makes up for them."""

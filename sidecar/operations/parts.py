@@ -16,14 +16,18 @@ from sidecar.errors import Invalid, SidecarError
 from sidecar.harness.edits import AgentEdits
 from sidecar.history.bindings import Bindings
 from sidecar.history.holds import Holds
+from sidecar.history.links import Links
 from sidecar.history.proposals import Proposals
+from sidecar.history.purging import follow_rewrite, pending_purge
+from sidecar.history.salvage import ensure_sound
+from sidecar.history.scrubber import Scrubber
 from sidecar.history.shelf import Shelf
 from sidecar.history.starters import create_starters
+from sidecar.history.sync import Sync
 from sidecar.history.writer import History
 from sidecar.llm.model import Model
 from sidecar.llm.spend import Spend
 from sidecar.memory import layout
-from sidecar.memory.redaction import redact
 from sidecar.operations.manifest import Manifest
 from sidecar.paths import Home
 from sidecar.problems import Problems
@@ -42,15 +46,21 @@ class Parts:
         self.config = config = ConfigFile(home.config)
         self._load_settings()
         self.on_settings: Callable[[], None] = lambda: None
-        self.scrub: Callable[[str], str] = redact
+        self.scrub = Scrubber(state)
         self.logs = home.root / Path(config.current.harness.sessions_dir).expanduser()
         registry = home.root / Path(config.current.harness.storages_dir).expanduser() / "workspace.json"
         if not state.mark("installed"):
             state.set_mark("installed", int(time.time()))
 
+        if purge := pending_purge(home):
+            follow_rewrite(home, state, purge.ids)
+        ensure_sound(home, state, deep=state.mark("check repository", False))
+        state.set_mark("check repository", False)
         self.history = history = History(home, state, problems)
         self.bindings = Bindings(registry, history, config, state, problems)
         self.proposals = Proposals(history)
+        self.links = Links(history, state)
+        self.sync = Sync(home.sync, history, self.proposals, self.links, self.scrub)
         self.holds = Holds(history.journal, state)
         self.shelf = Shelf(history, config, state)
         self.sections = Sections(home, history, self.shelf, config, problems)

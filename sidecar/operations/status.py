@@ -10,6 +10,8 @@ from sidecar.memory import layout
 from sidecar.memory.budgets import budget_of, fit
 from sidecar.operations import Result, operation
 from sidecar.operations.parts import Parts
+from sidecar.operations.purge import finish_purge
+from sidecar.operations.sync import remote
 from sidecar.settings.file import describe_settings
 
 
@@ -22,6 +24,8 @@ def ping(parts: Parts) -> Result:
 @operation
 def refresh(parts: Parts, *, wait: bool = True) -> Result:
     """Returns once all that was on disk before the call is committed, rendered and, if `wait`, indexed."""
+    if parts.home.purge.exists():
+        finish_purge(parts)
     parts.rescan()
     if wait:
         parts.index.wait()
@@ -46,6 +50,7 @@ def status(parts: Parts) -> Result:
         "harnesses": sum(not harness.model_only for harness in parts.model.relay.harnesses),
         "index": parts.index.progress(),
         "proposals": len(parts.proposals.ids()),
+        "sync": remote(parts),
         "backlog": parts.backlog.status(),
         "spend": {
             "limit": parts.config.current.model.daily_token_limit,
@@ -93,6 +98,8 @@ def _problems(parts: Parts) -> list[dict[str, str]]:
         for profile, message in parts.state.mark("clashes", {}).items()
         if message
     ]
+    if (synced := remote(parts))["message"] and synced["state"] != "offline":
+        found.append(("sync", "", synced["message"]))
     installed = version("dsh-memory-sidecar")
     if installed != __version__:
         found.append(

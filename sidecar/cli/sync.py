@@ -1,0 +1,119 @@
+"""Sync, its remote, and projects."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from sidecar.cli.group import call, cli
+from sidecar.cli.output import as_json, line, say, table, warn, when
+
+
+@cli.group(invoke_without_command=True)
+@click.pass_context
+def remote(context: click.Context) -> None:
+    """Show, add or remove the git remote that memory is synced through."""
+    if not context.invoked_subcommand and not as_json(result := call("remote")):
+        say(describe_sync(result))
+
+
+@remote.command()
+@click.argument("url")
+def add(url: str) -> None:
+    """Sync through URL from now on. Use a private repository: your memory is pushed there as plain text."""
+    is_folder = ":" not in url or Path(url).is_absolute()
+    if not as_json(
+        result := call("remote_add", url=str(Path(url).expanduser().resolve()) if is_folder and url else url)
+    ):
+        say(f"Memory is synced through {result['url']} from now on. `dsh-sidecar sync` does it at once.")
+        say("`dsh-sidecar projects exclude DIR` keeps a project on this machine.")
+
+
+@remote.command()
+def remove() -> None:
+    """Stop syncing. Nothing is deleted, here or there."""
+    if not as_json(call("remote_remove")):
+        say("Sync is off.")
+
+
+@cli.command()
+def sync() -> None:
+    """Merge the remote's memory into this machine's, and push this machine's."""
+    if as_json(result := call("sync")):
+        return
+    if result["state"] == "offline":
+        say(f"Offline, so the changes wait for the next sync. {line(result['message'])}", "yellow")
+        return
+    table([(way, path) for way in ("pulled", "pushed") for path in result[way]], ["cyan"])
+    say("Synced." if result["pulled"] or result["pushed"] else "Already in sync.", "green")
+    if result["proposals"]:
+        say(
+            "Both machines changed the same entry. `dsh-sidecar proposals` has the change that gave way.",
+            "yellow",
+        )
+    if result["message"]:
+        warn(result["message"])
+
+
+@cli.group(invoke_without_command=True)
+@click.pass_context
+def projects(context: click.Context) -> None:
+    """List the projects, link one to another machine's, or keep one out of sync."""
+    if not context.invoked_subcommand:
+        context.invoke(list_projects)
+
+
+@projects.command("list")
+def list_projects() -> None:
+    """List each project's key, the name that it is synced under, and its folder."""
+    if as_json(result := call("projects")):
+        return
+    rows = [
+        (
+            each["key"],
+            "excluded from sync" if each["excluded"] else each["name"],
+            f"{each['path'] or ''}{'' if each['registered'] else ' (not a workspace now)'}",
+        )
+        for each in result["projects"]
+    ]
+    table([*rows, *(("-", name, "only at the remote") for name in result["remote_only"])], ["yellow", "cyan"])
+    if not rows:
+        say("No projects yet. Each workspace in DSH's web UI is one.")
+
+
+@projects.command()
+@click.argument("project")
+@click.argument("name")
+def link(project: str, name: str) -> None:
+    """Sync PROJECT, a folder or a key, under NAME. `projects` on the other machine shows that name."""
+    if not as_json(result := call("link_project", workspace=_place(project), name=name)):
+        say(f"{result['key']} is synced as {name}.")
+
+
+@projects.command()
+@click.argument("project")
+def exclude(project: str) -> None:
+    """Keep PROJECT, a folder or a key, out of sync."""
+    if not as_json(result := call("exclude_project", workspace=_place(project))):
+        say(f"{result['key']} stays on this machine. What it has pushed already stays at the remote.")
+
+
+@projects.command()
+@click.argument("project")
+def include(project: str) -> None:
+    """Sync an excluded PROJECT again."""
+    if not as_json(result := call("exclude_project", workspace=_place(project), excluded=False)):
+        say(f"{result['key']} is synced again.")
+
+
+def describe_sync(remote: Any) -> str:
+    if remote["state"] == "off":
+        return "off"
+    last = f"last synced {when(remote['synced'])}" if remote["synced"] else "not synced yet"
+    return f"{remote['url']}, {last}" + (
+        f", {remote['state']} at {when(remote['time'])}" if remote["state"] in ("offline", "failed") else ""
+    )
+
+
+def _place(project: str) -> str:
+    return str(Path(project).resolve()) if Path(project).is_dir() else project

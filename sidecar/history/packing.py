@@ -1,0 +1,72 @@
+"""Packing a repository's objects. An old file goes only after the pack that holds its objects is on disk."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+
+import pygit2
+
+from sidecar.files import make_folder, replace, sync_folder
+from sidecar.history.objects import Objects, remove_git_file, remove_git_folder
+
+_ENOUGH_LOOSE = 200
+_MOST_PACKS = 12
+_REFLOG_LINES = 1000
+
+
+def pack(git_folder: Path) -> int:
+    """Returns how many objects it packed. It drops none, so commits can go on meanwhile."""
+    objects = Objects(git_folder)
+    loose, packs = objects.loose(), _pack_files(git_folder)
+    if len(loose) < _ENOUGH_LOOSE:
+        return 0
+    everything = sum(file.suffix == ".pack" for file in packs) >= _MOST_PACKS
+    ids = objects.all() if everything else set(loose)
+    written = _write_pack(git_folder, ids)
+    for file in {*loose.values(), *(packs if everything else ())} - written:
+        with suppress(PermissionError):  # Windows, while a reader has it open; the next run takes it
+            remove_git_file(file)
+    return len(ids)
+
+
+def keep_only(git_folder: Path, ids: Collection[str]) -> None:
+    """Drop every other object, and every other file among the objects. No one else may use the repository."""
+    written = _write_pack(git_folder, ids)
+    for file in sorted((git_folder / "objects").rglob("*"), key=lambda file: file.suffix != ".idx"):
+        if file.is_file() and file not in written:
+            remove_git_file(file)
+
+
+def trim_reflogs(git_folder: Path) -> None:
+    """They only repeat the private ref's history, which drops nothing."""
+    for log in (git_folder / "logs" / "HEAD", git_folder / "logs" / "refs" / "heads" / "main"):
+        if log.is_file() and len(lines := log.read_bytes().splitlines(keepends=True)) > 2 * _REFLOG_LINES:
+            log.write_bytes(b"".join(lines[-_REFLOG_LINES:]))
+
+
+def _pack_files(git_folder: Path) -> list[Path]:
+    return list(git_folder.glob("objects/pack/*"))
+
+
+def _write_pack(git_folder: Path, ids: Collection[str]) -> set[Path]:
+    draft, folder = git_folder / "sidecar-pack", git_folder / "objects" / "pack"
+    remove_git_folder(draft)
+    make_folder(folder)
+    scratch = pygit2.init_repository(draft, bare=True)  # the real one may be too damaged to open
+    scratch.odb.add_disk_alternate(git_folder / "objects")
+    builder = pygit2.PackBuilder(scratch)
+    for id in sorted(ids):
+        builder.add(pygit2.Oid(hex=id))
+    builder.write(draft / "objects" / "pack")
+    del builder
+    scratch.free()
+    written = set()
+    for file in sorted(
+        _pack_files(draft), key=lambda file: file.suffix == ".idx"
+    ):  # the index makes it visible
+        if not (folder / file.name).exists():
+            replace(file, folder / file.name)
+        written.add(folder / file.name)
+    sync_folder(folder)
+    remove_git_folder(draft)
+    return written

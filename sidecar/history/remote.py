@@ -1,0 +1,158 @@
+"""The sync branch at a remote, reached with the user's own git and credentials, through a disposable cache."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import pygit2
+from pygit2.enums import FileMode
+
+from sidecar.errors import Conflict, Unavailable
+from sidecar.history.objects import remove_git_folder
+from sidecar.history.repository import Contents, Repository
+from sidecar.memory.entries import one_line
+from sidecar.memory.layout import MAX_FILE, as_text, is_key, kind_of
+from sidecar.memory.redaction import redact
+from sidecar.processes import NO_WINDOW
+
+BRANCH = "refs/heads/dsh-memory"
+_FETCHED = "refs/sidecar/fetched"
+_TIMEOUT = 120
+_NO_PROMPTS = {
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_ASKPASS": "",
+    "GCM_INTERACTIVE": "never",
+    "SSH_ASKPASS_REQUIRE": "never",
+    "LC_ALL": "C",
+}
+_DENIED = re.compile(
+    r"(?i)denied|authentication failed|could not read (user|pass)|"
+    r"host key|repository.*not found|error: 40\d|certificate|not allowed"
+)
+_RACE = re.compile(r"fetch first|non-fast-forward|cannot lock ref|failed to update ref|incorrect old value")
+
+
+class Offline(Unavailable):
+    code = "offline"
+
+
+class Overtaken(Conflict):
+    """Another machine pushed first."""
+
+
+class Remote:
+    def __init__(self, url: str, cache: Path) -> None:
+        self._url = url
+        self._folder = cache
+        try:
+            self._cache = Repository(cache)
+        except (pygit2.GitError, KeyError, ValueError):
+            remove_git_folder(cache)
+            self._cache = Repository(cache)
+
+    def fetch(self) -> str | None:
+        """The newest snapshot, if there is one."""
+        listed = [line.split() for line in self._git("ls-remote", "--", self._url, BRANCH).splitlines()]
+        tip = next((words[0] for words in listed if words[1:] == [BRANCH]), None)
+        if tip and tip != self._cache.ref(_FETCHED):
+            self._git("fetch", "--quiet", "--no-tags", "--", self._url, f"+{BRANCH}:{_FETCHED}")
+        return tip and self._cache.ref(_FETCHED)
+
+    def holds(self, tip: str | None, commit: str | None) -> bool:
+        """Whether `commit` is in the history of `tip`."""
+        git = self._cache.git
+        return bool(tip and commit and commit in git and (tip == commit or git.descendant_of(tip, commit)))
+
+    def projects(self, tip: str | None) -> list[str]:
+        return sorted(name for name, _ in self._items(tip, "projects") if is_key(name))
+
+    def files(self, tip: str | None, scope: str) -> dict[str, bytes | None]:
+        """A scope's memory files, by their paths inside it. None is one that is a link, too large or not text."""
+        found = {}
+        for inside in ("", "notes/"):
+            for name, item in self._items(tip, f"{scope}/{inside}".rstrip("/")):
+                if kind_of(f"{scope}/{inside}{name}"):
+                    plain = item.filemode in (FileMode.BLOB, FileMode.BLOB_EXECUTABLE)
+                    data = (
+                        item.read_raw()
+                        if plain and self._cache.git.odb.read_header(item.id)[1] <= MAX_FILE
+                        else None
+                    )
+                    found[inside + name] = data if data is not None and as_text(data) is not None else None
+        return found
+
+    def snapshot(self, tip: str | None, changes: Contents) -> str:
+        """A new snapshot, not yet pushed. Its message says nothing of any conversation."""
+        return self._cache.create(self._cache.store(changes), "Snapshot of memory\n", [tip] if tip else [])
+
+    def push(self, commit: str) -> None:
+        self._git("push", "--quiet", "--no-verify", "--", self._url, f"{commit}:{BRANCH}")
+        self._cache.git.references.create(_FETCHED, commit, force=True)
+
+    def close(self) -> None:
+        self._cache.git.free()
+
+    def _items(self, tip: str | None, folder: str) -> Iterator[tuple[str, pygit2.Object]]:
+        with suppress(KeyError):
+            tree = self._cache.commit(tip).tree[folder] if tip else None
+            for item in tree if isinstance(tree, pygit2.Tree) else ():
+                yield (item.raw_name or b"").decode(errors="surrogateescape"), item
+
+    def _git(self, *arguments: str) -> str:
+        if not (program := shutil.which("git")):
+            raise Unavailable(
+                "Sync needs git, which is not on the sidecar's PATH. Install it, then restart the sidecar."
+            )
+        env = {
+            name: value for name, value in os.environ.items() if name not in ("GIT_DIR", "GIT_WORK_TREE")
+        } | _NO_PROMPTS
+        if (
+            not {"GIT_SSH", "GIT_SSH_COMMAND"} & env.keys()
+            and "core.sshCommand" not in self._cache.git.config
+        ):
+            env["GIT_SSH_COMMAND"] = "ssh -o BatchMode=yes"
+        # A file and not a pipe: ssh may leave a process behind that would hold a pipe open.
+        with tempfile.TemporaryFile(dir=self._folder) as output:
+            process = subprocess.Popen(
+                [program, "-c", "maintenance.auto=false", *arguments],
+                cwd=self._folder,
+                env=env,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+                creationflags=NO_WINDOW,
+            )
+            try:
+                process.wait(_TIMEOUT)
+            except subprocess.TimeoutExpired:
+                _end(process)
+                raise Offline(f"{shown(self._url)} did not answer within {_TIMEOUT} s.") from None
+            output.seek(0)
+            said = output.read(1 << 16).decode(errors="replace")
+        if not process.returncode:
+            return said
+        if arguments[0] == "push" and _RACE.search(said):
+            raise Overtaken("Other machines kept pushing first. The next sync tries again.")
+        kind = Offline if arguments[0] == "ls-remote" and not _DENIED.search(said) else Unavailable
+        raise kind(f"git {arguments[0]} failed for {shown(self._url)}: {one_line(shown(said), 300)}")
+
+
+def shown(text: str) -> str:
+    """Without the credentials that a URL may carry."""
+    return redact(re.sub(r"(?<=http://)[^/@\s]+@|(?<=https://)[^/@\s]+@", "", text))
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    if sys.platform == "win32":
+        process.kill()
+    else:
+        os.killpg(process.pid, signal.SIGKILL)
+    process.wait()

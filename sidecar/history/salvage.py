@@ -1,0 +1,122 @@
+"""A damaged repository is set aside, never deleted, and what can be read of it goes into a new one."""
+
+import os
+import time
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from itertools import pairwise
+from pathlib import Path
+
+import pygit2
+from pygit2.enums import ObjectType, RepositoryOpenFlag, ResetMode
+
+from sidecar.errors import Unavailable
+from sidecar.files import make_folder, replace, sync_folder
+from sidecar.history.objects import Copier, Objects, read_refs, remove_git_folder
+from sidecar.history.repository import HEAD, MAIN, Repository
+from sidecar.memory.entries import one_line
+from sidecar.paths import Home
+from sidecar.state import State
+
+_UNDER_WAY = "salvage"
+
+
+def find_damage(home: Home, *, deep: bool = True, last: str | None = None) -> str:
+    """What is wrong with the repository, if anything. `last` is a commit that it must hold.
+
+    Only a `deep` check reads the whole history.
+    """
+    folder = home.repo / ".git"
+    if folder.is_dir() and not os.access(folder, os.R_OK | os.X_OK):
+        raise Unavailable(f"Cannot read {folder}. Check its owner and permissions.")
+    refs, objects = read_refs(folder), Objects(folder)
+    if not last and not (folder / HEAD).exists() and not refs:
+        return ""  # there is none yet
+    try:
+        git = pygit2.Repository(home.repo, RepositoryOpenFlag.NO_SEARCH)
+        git.index.read()
+        tips = {
+            name: str(git.references[name].peel(pygit2.Commit).id)
+            for name in {*git.references, *_ours(folder)}
+        }
+        head = tips.get(HEAD) or tips[MAIN]
+        if last and last != head and not git.descendant_of(head, last):
+            return "it lacks the latest commits"
+        roots = refs.values() if deep else [str(git[tip].peel(pygit2.Tree).id) for tip in tips.values()]
+    except (KeyError, ValueError, OSError, pygit2.GitError) as error:
+        if "not owned by" in str(error) or "ermission denied" in str(error):
+            raise Unavailable(f"Cannot open {home.repo}: {error}. Check its owner and permissions.") from None
+        return f"it cannot be opened: {one_line(str(error), 120)}"
+    return next((f"object {id[:8]} cannot be read" for id, raw in objects.walk(roots) if not raw), "")
+
+
+def ensure_sound(home: Home, state: State, *, deep: bool, release: Callable[[], None] = lambda: None) -> bool:
+    """Whether it had to be replaced. `release` is called before it moves. A crash at any step is finished here."""
+    fresh = home.repo.with_name("repo.new")
+    if not state.mark(_UNDER_WAY):
+        known = [id for (id,) in state.rows("SELECT id FROM commits ORDER BY seq DESC")]
+        damage = find_damage(home, deep=deep, last=known[0] if known else None)
+        if not damage:
+            return False
+        saved = _rescue(home.repo, fresh, known)
+        aside = home.set_aside / f"repo-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
+        notice = f"The repository was damaged ({damage}). " + (
+            f"It is set aside in {aside}. " if home.repo.exists() else ""
+        )
+        notice += f"Your memory files go on in a new one, with the {saved:,} commits that could be saved."
+        with state.transaction(durable=True):
+            state.set_mark(_UNDER_WAY, str(aside))
+            state.set_mark("notices", [*state.mark("notices", []), notice])
+    if fresh.exists():
+        release()
+        if home.repo.exists():
+            make_folder(home.set_aside)
+            replace(home.repo, Path(state.mark(_UNDER_WAY)))
+        replace(fresh, home.repo)
+        sync_folder(home.sidecar)
+    # The live files are the newest truth: where they differ from what was saved, that is an edit.
+    repository = Repository(home.repo)
+    with state.transaction(durable=True) as db:
+        bases = [(path, repository.blob_of(path)) for (path,) in state.rows("SELECT path FROM bases")]
+        db.execute("DELETE FROM bases")
+        db.executemany("INSERT INTO bases VALUES (?, ?)", [base for base in bases if base[1]])
+        for table in ("commits", "file_changes", "entry_changes"):
+            db.execute(f"DELETE FROM {table}")
+        state.set_mark(_UNDER_WAY, None)
+    return True
+
+
+def _ours(git_folder: Path) -> list[str]:
+    """libgit2 does not list a ref whose file is damaged."""
+    return [name for name in (HEAD, MAIN) if (git_folder / name).exists()]
+
+
+def _rescue(old: Path, new: Path, known: list[str]) -> int:
+    """Builds `new`, and returns the length of its history. `known` are the journal's commits, newest first."""
+    remove_git_folder(new)
+    git = Repository(new).git
+    source, target, refs = Objects(old / ".git"), Objects(new / ".git"), read_refs(old / ".git")
+    for file in [*old.glob("global/**/*.md"), *old.glob("projects/**/*.md")]:  # these may be the lost blobs
+        with suppress(OSError):
+            target.write(ObjectType.BLOB, file.read_bytes())
+    copier = Copier(source, target)
+    copier.stand_ins = dict(pairwise(known))
+    head = _best(copier, git, [refs.get(HEAD), *known[:1], refs.get(MAIN)]) or str(
+        git.references[HEAD].target
+    )
+    _set_refs(git, {name: copier.commit(id) for name, id in refs.items()} | {HEAD: head, MAIN: head})
+    git.reset(head, ResetMode.HARD)
+    count = sum(1 for _ in git.walk(head))
+    git.free()
+    return count - 1
+
+
+def _best(copier: Copier, git: pygit2.Repository, tips: Iterable[str | None]) -> str | None:
+    saved = filter(None, (copier.commit(tip) for tip in tips if tip))
+    return max(saved, key=lambda tip: sum(1 for _ in git.walk(tip)), default=None)
+
+
+def _set_refs(git: pygit2.Repository, refs: Mapping[str, str | None]) -> None:
+    for name, id in refs.items():
+        if id and pygit2.reference_is_valid_name(name):
+            git.references.create(name, id, force=True)

@@ -1,0 +1,251 @@
+"""Sync: the remote's snapshot as a third view of memory, with its own base.
+
+The base is a commit under `refs/sidecar/`, with no parent and local paths. Its message says which snapshot it
+stands for, and under which name each scope was synced.
+"""
+
+import json
+import threading
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from sidecar.errors import Forbidden
+from sidecar.history.links import Links
+from sidecar.history.objects import remove_git_folder
+from sidecar.history.proposals import Proposals
+from sidecar.history.provenance import Provenance
+from sidecar.history.remote import Offline, Overtaken, Remote
+from sidecar.history.repository import Blobs, Contents, blob_id
+from sidecar.history.scrubber import Scrubber
+from sidecar.history.writer import History
+from sidecar.memory import entries, layout
+from sidecar.memory.document import parse, without_conflict_markers
+from sidecar.memory.merge import Merged, merge_file
+from sidecar.memory.purged import purged_name
+from sidecar.memory.redaction import has_credential
+
+_BASE = "refs/sidecar/sync-base"
+# The base that holds once a local commit or a push has happened. After a crash, that tells which it is.
+_NEXT = "refs/sidecar/sync-next"
+_ATTEMPTS = 4
+
+
+class Base(NamedTuple):
+    blobs: Blobs
+    names: Mapping[str, str]  # local scope: remote scope
+    snapshot: str | None = None
+    after: int | None = None  # as the next base: it holds if a sync commit follows this place in the history
+
+
+@dataclass
+class Exchange:
+    commits: list[str] = field(default_factory=list)
+    pulled: list[str] = field(default_factory=list)
+    pushed: list[str] = field(default_factory=list)
+    proposals: list[str] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)  # links, and files that are too large or not UTF-8
+    remote_projects: list[str] = field(default_factory=list)
+
+
+class Sync:
+    def __init__(
+        self, cache: Path, history: History, proposals: Proposals, links: Links, scrubber: Scrubber
+    ) -> None:
+        self.lock = threading.RLock()
+        self._cache = cache
+        self._history = history
+        self._repository = history.repository
+        self._proposals = proposals
+        self._links = links
+        self._scrubber = scrubber
+
+    def run(self, url: str) -> Exchange:
+        with self.lock:
+            exchange, remote, keep = Exchange(), Remote(url, self._cache), False
+            try:
+                for left in reversed(range(_ATTEMPTS)):
+                    try:
+                        self._exchange(remote, exchange)
+                        break
+                    except Overtaken:
+                        if not left:
+                            raise
+                keep = True
+            except (Offline, Forbidden):
+                keep = True
+                raise
+            finally:
+                remote.close()
+                if not keep or self._scrubber.fingerprints:  # the remote's history may hold a purged text
+                    self.drop_cache()
+            return exchange
+
+    def drop_cache(self) -> None:
+        with self.lock:
+            remove_git_folder(self._cache)
+
+    def _exchange(self, remote: Remote, exchange: Exchange) -> None:
+        tip = remote.fetch()
+        exchange.remote_projects = remote.projects(tip)
+        with self._history.lock:
+            self._history.reconcile()
+            base, names = self._base(remote, tip), self._names(exchange.remote_projects)
+            found = {
+                f"{scope}/{name}": data
+                for scope in names
+                for name, data in remote.files(tip, names[scope]).items()
+            }
+            skipped = {path for path, data in found.items() if data is None}
+            base = self._pull(
+                base,
+                names,
+                tip,
+                {path: data for path, data in found.items() if data is not None},
+                skipped,
+                exchange,
+            )
+            ours = {path: blob for scope in names for path, blob in self._repository.files(scope).items()}
+            differing = {
+                path for path in ours.keys() | found.keys() if ours.get(path) != blob_id(found.get(path))
+            }
+            outgoing = {path: self._repository.read(path) for path in sorted(differing - skipped)}
+            skipped |= {path for path, data in outgoing.items() if layout.as_text(data or b"") is None}
+            outgoing = {path: data for path, data in outgoing.items() if path not in skipped}
+            exchange.skipped = sorted(skipped)
+            if not outgoing:
+                return
+            _refuse_credentials(outgoing)
+            renamed = {
+                names[layout.scope_of(p)] + p.removeprefix(layout.scope_of(p)): data
+                for p, data in outgoing.items()
+            }
+            snapshot = remote.snapshot(tip, renamed)
+            self._save(
+                _NEXT,
+                Base({**base.blobs, **{path: ours.get(path) for path in outgoing}}, base.names, snapshot),
+            )
+        remote.push(snapshot)
+        with self._history.lock:
+            self._settle(happened=True)
+        exchange.pushed = list(outgoing)
+
+    def _names(self, remote_projects: list[str]) -> dict[str, str]:
+        """The scopes to sync. A project keeps the name under which it first travels."""
+        excluded, names = self._links.excluded(), {layout.GLOBAL: layout.GLOBAL}
+        for scope, name in self._links.names().items():
+            if scope not in excluded and (scope in self._repository.scopes or name in remote_projects):
+                self._links.link(scope, name)
+                names[scope] = layout.project_scope(name)
+        return names
+
+    def _pull(
+        self,
+        base: Base,
+        names: Mapping[str, str],
+        tip: str | None,
+        found: Mapping[str, bytes],
+        skipped: set[str],
+        exchange: Exchange,
+    ) -> Base:
+        """After a clash the remote's version wins, so every machine ends the same."""
+        history, repository = self._history, self._repository
+        theirs = {
+            purged_name(path, self._scrubber.without_purged): self._clean(data)
+            for path, data in found.items()
+        }
+        same_name = {scope for scope, name in base.names.items() if names.get(scope, name) == name}
+        old = {path: blob for path, blob in base.blobs.items() if layout.scope_of(path) in same_name}
+        paths = {path for path in old.keys() | theirs.keys() if layout.scope_of(path) in names} - skipped
+        changed = {
+            path: theirs.get(path) for path in sorted(paths) if old.get(path) != blob_id(theirs.get(path))
+        }
+        with history.writing(*changed):
+            versions = {
+                path: (repository.data(old.get(path)), repository.read(path), data)
+                for path, data in changed.items()
+            }
+            merged = {path: merge_file(path, *versions[path], theirs_wins=True) for path in changed}
+            position = history.journal.position(repository.head)
+            new = Base({**old, **repository.store(changed)}, {**base.names, **names}, tip, position)
+            if not changed and new[1:3] == base[1:3]:
+                return base
+            self._save(_NEXT, new)
+            contents = {path: each.data for path, each in merged.items() if each.data != versions[path][1]}
+            for path in (path for path in changed if merged[path].clashes):
+                loser, reason = (
+                    _other_outcome(path, *versions[path], merged[path]),
+                    "Two machines changed the same entry. This is the change that gave way.",
+                )
+                if loser != merged[path].data:
+                    exchange.proposals.append(
+                        self._proposals.propose(
+                            {path: loser}, Provenance("sync", reason=reason), {path: merged[path].data}
+                        )
+                    )
+            if commit := history.commit(contents, Provenance("sync"), patient=True):
+                exchange.commits.append(commit)
+                exchange.pulled += contents
+            self._settle(happened=True)
+        return new
+
+    def _clean(self, data: bytes) -> bytes:
+        return self._scrubber.without_purged(without_conflict_markers(data.decode())).encode()
+
+    def _base(self, remote: Remote, tip: str | None) -> Base:
+        """Empty if the remote is new or was rewound: then what it lacks was not deleted, and the two only add up."""
+        if pending := self._load(_NEXT):
+            journal = self._history.journal
+            last = next(map(journal.position, journal.commits(origin="sync", limit=1)), 0) or 0
+            self._settle(
+                happened=remote.holds(tip, pending.snapshot)
+                if pending.after is None
+                else last > pending.after
+            )
+        base = self._load(_BASE)
+        return base if base and remote.holds(tip, base.snapshot) else Base({}, {})
+
+    def _load(self, ref: str) -> Base | None:
+        if not (commit := self._repository.ref(ref)):
+            return None
+        return Base(
+            self._repository.changes(None, commit), *json.loads(self._repository.commit(commit).message)
+        )
+
+    def _save(self, ref: str, base: Base) -> None:
+        commit = self._repository.create(
+            {p: blob for p, blob in base.blobs.items() if blob}, json.dumps(base[1:]), []
+        )
+        self._repository.git.references.create(ref, commit, force=True)
+
+    def _settle(self, *, happened: bool) -> None:
+        references = self._repository.git.references
+        if happened:
+            references.create(_BASE, references[_NEXT].target, force=True)
+        references.delete(_NEXT)
+
+
+def _refuse_credentials(outgoing: Contents) -> None:
+    if unsafe := [
+        path for path, data in outgoing.items() if data and has_credential(f"{path}\n{data.decode()}")
+    ]:
+        raise Forbidden(
+            f"Nothing was pushed: {', '.join(unsafe[:5])} seems to hold a credential. Take it out of the file, "
+            "or use `dsh-sidecar purge`, and sync again."
+        )
+
+
+def _other_outcome(
+    path: str, base: bytes | None, ours: bytes | None, theirs: bytes | None, merged: Merged
+) -> bytes | None:
+    """The file as it would be had each clash gone the other way. There, a removal beats an edit."""
+    if layout.kind_of(path) == "note" and None in (ours, theirs):
+        return None
+    data = merge_file(path, base, theirs, ours, theirs_wins=True).data
+    if (text := layout.as_text(data or b"")) is None:
+        return data
+    edited = {clash.ours or clash.theirs for clash in merged.clashes if None in (clash.ours, clash.theirs)}
+    for block in parse(text).entries:
+        text = entries.remove(text, block) if block.text in edited else text
+    return text.encode()

@@ -1,0 +1,132 @@
+"""Finding a text that is to be purged and, by a salted hash, one that has been."""
+
+import hashlib
+import json
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache
+from typing import NamedTuple
+
+from sidecar.errors import Invalid
+from sidecar.memory.document import END, START, normalise
+from sidecar.memory.entries import HEADING, one_line
+from sidecar.memory.notes import slug
+
+# No brackets or quotes: it has to be harmless in YAML, in JSON and in a file's name.
+MARK = "PURGED"
+SHORTEST = 6  # bytes
+LONGEST = 8000  # characters
+_STRUCTURE = (
+    f"{MARK} {START} {END} {HEADING} identity.md memory.md description: pinned: disabled: reference feedback "
+    "origin: review origin: nightly origin: revert origin: import origin: agent origin: edit origin: user "
+    "origin: sync session: cursor: reverts: reason: evidence: tokens: committer author dsh-sidecar@localhost "
+    "projects global"
+).lower()
+
+
+class Secret:
+    """A text in each spelling that the sidecar may have stored. Each line counts alone, in any letter case."""
+
+    def __init__(self, text: str) -> None:
+        self.lines = [line for each in text.splitlines() if len((line := each.strip()).encode()) >= SHORTEST]
+        if not self.lines or len(text) > LONGEST:
+            raise Invalid(
+                f"The text to purge needs at least {SHORTEST} letters (or 2 in Chinese), and at most {LONGEST:,}."
+            )
+        if any(line.lower() in _STRUCTURE for line in self.lines):
+            raise Invalid("That text is part of the memory's own format. Give more of the secret.")
+        # As a note's name, unless that is much shorter, and so might be an ordinary word.
+        self.lines += {slug(line) for line in self.lines if len(slug(line)) >= min(len(line), 60)} - {
+            *self.lines
+        }
+        spellings = {each for line in self.lines for each in _spellings(line)}
+        self._marks: dict[bytes, bytes] = {}
+        for encoding in ("utf-16-be", "utf-16-le", "gb18030", "utf-8"):
+            for spelling in spellings if encoding == "utf-8" else self.lines:
+                with suppress(UnicodeError):
+                    self._marks[spelling.encode(encoding).lower()] = MARK.encode(encoding)
+        self._pattern = re.compile(
+            b"|".join(map(re.escape, sorted(self._marks, key=len, reverse=True))), re.IGNORECASE
+        )
+        self._starts = {each[:SHORTEST] for each in self._marks}
+
+    def is_in(self, data: bytes) -> bool:
+        lowered = data.lower()
+        return any(start in lowered for start in self._starts) and bool(self._pattern.search(data))
+
+    def erase(self, data: bytes) -> bytes:
+        return (
+            self._pattern.sub(lambda found: self._marks[found[0].lower()], data) if self.is_in(data) else data
+        )
+
+    def erase_text(self, text: str) -> str:
+        return self.erase(text.encode(errors="replace")).decode(errors="replace")
+
+    def rename(self, name: bytes) -> bytes:
+        return (
+            purged_name(name.decode(errors="replace"), self.erase_text).encode() if self.is_in(name) else name
+        )
+
+
+class Fingerprint(NamedTuple):
+    """Enough to recognise a text, and too little to recover it, unless it is easy to guess."""
+
+    salt: str
+    size: int
+    hint: str  # two bits of each of its first bytes, so that few places need hashing
+    digest: str
+
+    @classmethod
+    def of(cls, line: str, salt: str) -> "Fingerprint":
+        data = line.encode().lower()
+        return cls(salt, len(data), data[:SHORTEST].translate(_buckets(salt)).decode(), _digest(salt, data))
+
+
+def purged_name(path: str, erase: Callable[[str], str]) -> str:
+    """The path with the text out of its file's name. Two files keep different names."""
+    folder, slash, name = path.rpartition("/")
+    stem, dot, suffix = name.rpartition(".")
+    if erase(stem) == stem:
+        return path
+    return (
+        f"{folder}{slash}{erase(stem).lower()}-{hashlib.sha256(name.encode()).hexdigest()[:3]}{dot}{suffix}"
+    )
+
+
+def erase_purged(text: str, fingerprints: Sequence[Fingerprint]) -> str:
+    if not fingerprints:
+        return text
+    data = text.encode(errors="replace")
+    for salt, size, hint, digest in fingerprints:
+        lowered, kept, end = data.lower(), [], 0
+        buckets = lowered.translate(_buckets(salt))
+        at = buckets.find(hint.encode())
+        while at >= 0:
+            if _digest(salt, lowered[at : at + size]) == digest:
+                kept += [data[end:at], MARK.encode()]
+                end = at + size
+            at = buckets.find(hint.encode(), max(at + 1, end))
+        data = b"".join([*kept, data[end:]])
+    return data.decode()
+
+
+def _spellings(line: str) -> set[str]:
+    """As typed, as an entry's key, in JSON, and cut short as in a commit's subject."""
+    whole = {line, one_line(line), normalise(line)}
+    whole |= {json.dumps(each, ensure_ascii=ascii)[1:-1] for each in whole for ascii in (False, True)}
+    cut = {f"{one_line(line)[:end]}…" for end in range(SHORTEST, min(len(line), 300))}
+    return set(filter(_is_telling, whole | cut))
+
+
+def _is_telling(spelling: str) -> bool:
+    return len(spelling.encode()) >= SHORTEST and spelling.lower() not in _STRUCTURE
+
+
+@cache
+def _buckets(salt: str) -> bytes:
+    return bytes(b"0123"[byte % 4] for byte in hashlib.shake_256(salt.encode()).digest(256))
+
+
+def _digest(salt: str, data: bytes) -> str:
+    return hashlib.sha256(salt.encode() + data).hexdigest()

@@ -1,0 +1,169 @@
+"""Removing a text from everything that the sidecar keeps."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from sidecar.files import TEMP_SUFFIX, remove_file, write_file
+from sidecar.history.erasing import erase_set_aside, objects_with
+from sidecar.history.objects import remove_git_folder
+from sidecar.history.purging import Pending, clean_files, pending_purge, purge_history, require_calm
+from sidecar.memory.layout import key_of
+from sidecar.memory.purged import Secret
+from sidecar.operations import Result, operation
+from sidecar.operations.parts import Parts
+from sidecar.paths import Home
+from sidecar.sections.pins import read_pins
+from sidecar.state import State
+
+# The columns of state.db that hold text and are not derived from the history.
+_COLUMNS = {
+    "summaries": ["text"],
+    "holds": ["key", "text"],
+    "waiting": ["path", "item"],
+    "retries": ["error"],
+    "set_aside": ["error"],
+    "note_reads": ["path"],
+    "bases": ["path"],
+}
+_CHUNK = 1 << 22
+_OVERLAP = 1 << 16
+
+
+@operation
+def purge(parts: Parts, *, text: str, apply: bool = False) -> Result:
+    """Show where a text is or, with `apply`, remove it from all files, history, index and state, and verify that."""
+    secret, history = Secret(text), parts.history
+    with parts.sync.lock, history.lock:
+        finish_purge(parts)
+        history.reconcile()
+        require_calm(history)
+        result = {
+            "applied": apply,
+            "files": sorted(
+                path for path in clean_files(secret, history) if history.repository.blob_of(path)
+            ),
+            "objects": sum(1 for _ in objects_with(secret, parts.home.repo)),
+            "pins": sum(secret.is_in(file.read_bytes()) for file, _ in read_pins(parts.home.pins)),
+            "set_aside": len(_set_aside(parts.home)),
+            "beyond_reach": list(_beyond_reach(parts)),
+        }
+        if apply:
+            Pending(text).save(parts.home)
+    if apply:
+        finish_purge(parts)
+        result["remaining"] = list(_remaining(secret, parts.home, parts.state))
+    return result
+
+
+def finish_purge(parts: Parts) -> None:
+    """Carry out the purge that is noted on disk, if one is. Each step can be repeated."""
+    home, history = parts.home, parts.history
+    with parts.sync.lock:
+        if not (pending := pending_purge(home)):
+            return
+        secret = Secret(pending.text)
+        parts.scrub.add(secret)
+        parts.sync.drop_cache()
+        with history.lock:
+            known = history.projects.known().values()  # an unregistered project still has live files
+            history.track(
+                dict.fromkeys([*history.projects.scopes, *(path for path in known if Path(path).is_dir())])
+            )
+            try:
+                pending = purge_history(pending, home, history, parts.state)
+            finally:
+                parts.bindings.refresh(force=True)
+            _erase_state(secret, parts)
+            _erase_pins(secret, home, pending.ids)
+            parts.sections.renew()
+        for folder in _set_aside(home):
+            erase_set_aside(secret, folder)
+        parts.index.rebuild()
+        parts.index.wait()
+        parts.state.compact()
+        _erase_leftovers(secret, home)
+        remove_file(home.purge)
+
+
+def _set_aside(home: Home) -> list[Path]:
+    return sorted(folder for folder in home.set_aside.glob("repo-*") if folder.suffix != ".new")
+
+
+def _erase_state(secret: Secret, parts: Parts) -> None:
+    with parts.state.transaction(durable=True) as db:
+        db.create_function("erase", 1, secret.erase_text)
+        for table, columns in _COLUMNS.items():
+            db.execute(
+                f"UPDATE OR REPLACE {table} SET {', '.join(f'{each} = erase({each})' for each in columns)}"
+            )
+        db.execute(
+            "UPDATE marks SET value = erase(value) WHERE name NOT IN ('settings', 'remote') "
+            "AND name NOT LIKE 'folder:%'"
+        )
+        db.create_function("erase", 1, None)
+
+
+def _erase_pins(secret: Secret, home: Home, ids: Mapping[str, str]) -> None:
+    """Only a pin that held the text gets another system prompt. The others merely follow their commit."""
+
+    def erased(value: object) -> object:
+        if isinstance(value, dict):
+            return {secret.erase_text(key): erased(each) for key, each in value.items()}
+        if isinstance(value, list):
+            return list(map(erased, value))
+        return secret.erase_text(value) if isinstance(value, str) else value
+
+    for file, pin in read_pins(home.pins):
+        clean = pin | {key: erased(pin[key]) for key in ("texts", "updates", "told", "seen") if key in pin}
+        clean |= {key: ids[pin[key]] for key in ("commit", "head") if pin.get(key) in ids}
+        if clean != pin:
+            write_file(file, json.dumps(clean, ensure_ascii=False).encode(errors="replace"))
+
+
+def _erase_leftovers(secret: Secret, home: Home) -> None:
+    remove_git_folder(home.repo.with_name("repo.new"))
+    for file in home.sidecar.glob("*.log*"):
+        if secret.is_in(data := file.read_bytes()):
+            file.write_bytes(secret.erase(data))  # in place, as the daemon has it open
+    for file in [*home.pins.glob("*"), *home.sidecar.rglob(f"*{TEMP_SUFFIX}")]:
+        with suppress(FileNotFoundError):
+            if secret.is_in(file.read_bytes()) and file.suffix != ".json":
+                file.unlink()
+
+
+def _remaining(secret: Secret, home: Home, state: State) -> Iterator[str]:
+    """Looks at every object and every file again, trusting none of the steps."""
+    for folder in (home.repo, *_set_aside(home)):
+        yield from (f"object {id} in {folder}" for id in objects_with(secret, folder))
+    if secret.is_in(state.pages()):
+        yield str(home.state)
+    for file in home.sidecar.rglob("*"):
+        # Closing a second handle on a file would drop this process's POSIX locks on it.
+        if file not in (home.lock, home.state, home.state.with_suffix(".db-shm")):
+            with suppress(FileNotFoundError):
+                if secret.is_in(file.name.encode(errors="replace")) or (
+                    file.is_file() and _holds(secret, file)
+                ):
+                    yield str(file)
+
+
+def _holds(secret: Secret, file: Path) -> bool:
+    with file.open("rb") as stream:
+        data = b""
+        while chunk := stream.read(_CHUNK):
+            if secret.is_in(data := data[-_OVERLAP:] + chunk):
+                return True
+    return False
+
+
+def _beyond_reach(parts: Parts) -> Iterator[str]:
+    yield f"DSH's own session logs in {parts.logs}, and whatever was sent to a model provider."
+    yield "The remote's history and your other machines, if you have synced. Run the same purge on each machine."
+    yield "Backups, exports, and a project's own git history if its memory folder is committed there."
+    if (backups := parts.home.sidecar / "log-backups").exists():
+        yield f"The copies of DSH's logs that repair-logs kept in {backups}."
+    for scope, path in parts.history.projects.known().items():
+        if not Path(path).is_dir() and parts.history.repository.files(scope):
+            yield f"The live files of project {key_of(scope)}, as {path} is not there now."
