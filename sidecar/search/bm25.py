@@ -11,7 +11,7 @@ from sidecar.search.segments import reading
 from sidecar.search.store import Store
 
 K1 = 1.2
-B = 0.6
+B = 0.75
 _CACHE_BYTES = 12 << 20
 
 
@@ -35,6 +35,9 @@ class BM25:
         lengths = table.length[: table.size] * table.alive[: table.size]
         self.count, self._damping = _damping(lengths)
         self._source_count, self._source_damping = _damping(np.bincount(table.source[: table.size], lengths))
+        self.times = np.zeros(len(self._source_damping), np.int64)  # of each source's newest document
+        np.maximum.at(self.times, table.source[: table.size], table.time[: table.size] * (lengths > 0))
+        self.times.clip(max=(1 << 44) - 1, out=self.times)
         self._cache: dict[str, Term] = {}  # the least recently used first
         self._cached_bytes = 0
 
@@ -50,6 +53,13 @@ class BM25:
 
     def knows(self, text: str) -> bool:
         return len(self.term(text).documents) > 0
+
+    def having_all(self, texts: Iterable[str]) -> Ints:
+        found, *others = sorted((self.term(text).documents for text in texts), key=len)
+        for documents in others:
+            if len(found):
+                found = found[documents.take(documents.searchsorted(found), mode="clip") == found]
+        return found
 
     def scores(self, weights: Mapping[str, float]) -> tuple[Floats, Floats]:
         """By document, with a zero at the end for the index NONE, and by source."""

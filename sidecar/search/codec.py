@@ -4,7 +4,9 @@ The stock codec pickles blocks of Python numbers. Here a posting is one 32-bit w
 frequency, and a term's postings are its value in Whoosh's term table. Everything else is stock.
 """
 
+from bisect import bisect_left
 from collections.abc import Iterator
+from functools import lru_cache, partial
 from itertools import takewhile
 from typing import Any
 
@@ -46,6 +48,8 @@ class Terms:
 
     def __init__(self, table: Any) -> None:
         self._table = table
+        # Every binary search starts with the same few keys.
+        self._key = lru_cache(4096)(partial(_key, table))
 
     def postings(self, term: bytes) -> bytes:
         return self._table.get(term, b"")  # type: ignore[no-any-return]
@@ -53,8 +57,11 @@ class Terms:
     def all_postings(self) -> Iterator[tuple[bytes, bytes]]:
         return self._table.items()  # type: ignore[no-any-return]
 
-    def starting(self, prefix: bytes) -> Iterator[bytes]:
-        return takewhile(lambda term: term.startswith(prefix), self._table.keys_from(prefix))
+    def starting(self, prefix: bytes, start: bytes) -> Iterator[bytes]:
+        """The terms with `prefix`, in order, from `start` on."""
+        places = range(self._table.indexlen)
+        keys = map(self._key, places[bisect_left(places, start, key=self._key) :])
+        return takewhile(lambda term: term.startswith(prefix), keys)
 
     def close(self) -> None:
         self._table.close()
@@ -72,3 +79,8 @@ class Terms:
     def matcher(self, field: str, term: bytes, format: Any, scorer: Any = None) -> Any:
         documents, frequencies = unpack(self.postings(term))
         return ListMatcher(documents.tolist(), frequencies.tolist(), scorer=scorer, term=(field, term))
+
+
+def _key(table: Any, place: int) -> bytes:
+    position = table.dbfile.get(table.indexbase + place * table.indexsize, table.indexsize)
+    return table.key_at(int.from_bytes(position))  # type: ignore[no-any-return]

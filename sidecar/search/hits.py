@@ -16,5 +16,4 @@ class Match(NamedTuple):
 class Hit(NamedTuple):
     source: Source
     matches: list[Match]  # best first, and never empty
-    coverage: float = 0  # the share of the query, by rarity, that its matches hold
-    evidence: float = 0  # how many of the rarest possible words that is worth
+    terms: frozenset[str] = frozenset()  # the query's that its matches hold

@@ -11,6 +11,7 @@ from typing import Any
 
 from sidecar.harness.logs import Batch, Session
 from sidecar.problems import Problems
+from sidecar.search.certainty import sure
 from sidecar.search.feeds import LogFeed, MemoryFeed, MemoryFile
 from sidecar.search.hits import Hit
 from sidecar.search.query import Query
@@ -137,6 +138,11 @@ class Index:
         """The best sources, best first. A query that is only a time lists the sessions of that time."""
         return self._ask(lambda: self._ranking.search(query, scope, limit))
 
+    def sure(self, query: Query, scope: Scope, limit: int) -> list[Hit]:
+        """Those of the best that match well enough to be offered unasked."""
+        ranking = self._ranking
+        return self._ask(lambda: sure(query, ranking.search(query, scope, limit), ranking.bm25))
+
     def recent(self, scope: Scope, limit: int) -> list[Hit]:
         """Sessions, newest first, each with its opening message."""
         return self._ask(lambda: self._ranking.recent(scope, limit))
@@ -235,13 +241,12 @@ class Index:
                 self._on_batch(batch)
 
     def _save_some(self) -> None:
-        self._saving = self._saving or self._store.save(tidy=not self._backlog)
-        self._save_due, self._can_save = None, False
+        saving = self._saving = self._saving or self._store.save(tidy=not self._backlog)
+        self._save_due, self._can_save, unfinished = None, False, False
         with self._reporting("saving"):
-            saving, self._saving = self._saving, None
-            if next(saving, True) is None:
-                self._saving = saving
+            unfinished = next(saving, True) is None
             self._can_save = True
+        self._saving = saving if unfinished else None
 
     def _take_stock(self) -> None:
         if self._backlog:

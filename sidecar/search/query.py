@@ -1,10 +1,11 @@
 """What a query asks for: weighted terms, their order, and the times that it names. It has no syntax."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import date
 from itertools import pairwise
+from typing import NamedTuple
 
 from sidecar.errors import TooLarge
 from sidecar.search.analyzer import CJK_RUN, WORD, normalize, pairs, terms, word_terms
@@ -13,15 +14,18 @@ from sidecar.search.words import (
     ACTIVITY_WORDS,
     FRAMING_WORDS,
     HAN_ACTIVITY_WORDS,
+    HAN_FRAMING_WORDS,
     HAN_PARTICLES,
     HAN_STOP_WORDS,
 )
 
 MAX_QUERY = 8000
 _PART = 0.5  # the weight of an identifier's part, beside the whole
-_CHARACTER = 0.3  # of a Han character inside a longer run
-_PARTICLE_PAIR = 0.3
-_FRAMING = 0.4
+# A Chinese word is a pair and two characters, which together weigh as an English word does.
+_PAIR = 0.6
+_CHARACTER = 0.2
+_PARTICLE_PAIR = 0.2
+_FRAMING = 0.3
 _DATE_AS_TEXT = 0.2
 
 
@@ -30,17 +34,26 @@ def _any_of(words: frozenset[str]) -> re.Pattern[str]:
 
 
 _TOKEN = re.compile(f"({WORD.pattern})|({CJK_RUN.pattern})")
+_QUOTED = re.compile('["`“「]([^"`”」]+)["`”」]')
+_HAN_FRAMING = re.compile(f"({_any_of(HAN_FRAMING_WORDS).pattern})")
 _ASKING = _any_of(HAN_STOP_WORDS)
 _HAN_FILLER = _any_of(HAN_STOP_WORDS | HAN_ACTIVITY_WORDS | HAN_PARTICLES | {"上午", "下午", "早上", "晚上"})
 _FRAMING_TERMS = frozenset(terms(" ".join(FRAMING_WORDS)))
 _FILLER = frozenset(terms(" ".join(ACTIVITY_WORDS) + " morning afternoon evening"))
 
 
+class _Term(NamedTuple):
+    text: str
+    weight: float
+    whole: bool
+
+
 @dataclass(frozen=True)
 class Query:
     weights: dict[str, float]  # by term
     words: list[str]  # the terms that stand for a whole word or pair, in order
-    literal: str  # the text, to be looked for as it is
+    literal: str  # the text or its quoted part, to be looked for as it is, if that is more than a word
+    literal_words: list[str]
     periods: list[Period]
     listing: list[Period]  # set if the query is only a time
 
@@ -57,24 +70,42 @@ def parse(text: str, today: date) -> Query:
     timeless = dates.periods and _FILLER.issuperset(terms(_HAN_FILLER.sub(" ", dates.rest)))
     subject = text if timeless else dates.rest
     weighted = list(_weighted(_ASKING.sub(" ", subject))) or list(_weighted(subject))
+    weighted = weighted or [_Term(term, 1, True) for term in terms(subject)]  # a particle alone
     weights = dict.fromkeys(terms(dates.spelled), _DATE_AS_TEXT)
-    for term, weight in weighted:
+    for term, weight, _ in weighted:
         weights[term] = max(weight, weights.get(term, 0))
-    words = [term for term, weight in weighted if weight == 1 or term in _FRAMING_TERMS]
-    literal = " ".join(subject.lower().split()).strip("\"'`“”?!.。 ")
-    return Query(weights, words, literal, dates.periods, dates.likeliest if timeless else [])
+    quoted = _QUOTED.search(text)
+    literal = (quoted[1] if quoted else subject).strip("\"'`“”?!.。 ")
+    literal_words = _words(_weighted(literal))
+    if not literal_words or (len(literal_words) == 1 and " " not in literal):
+        literal = ""
+    listing = dates.likeliest if timeless else []
+    return Query(weights, _words(weighted), flatten(literal), literal_words, dates.periods, listing)
 
 
-def _weighted(text: str) -> Iterator[tuple[str, float]]:
+def flatten(text: str) -> str:
+    return " ".join(normalize(text).lower().split())
+
+
+def _words(weighted: Iterable[_Term]) -> list[str]:
+    return [term.text for term in weighted if term.whole]
+
+
+def _weighted(text: str) -> Iterator[_Term]:
     for word, run in _TOKEN.findall(text):
         for place, term in enumerate(word_terms(word) if word else ()):
-            yield term, _PART if place else _FRAMING if term in _FRAMING_TERMS else 1
-        if len(run) == 1:
-            yield run, _CHARACTER if run in HAN_PARTICLES else 1
-            continue
-        for pair in pairs(run):
-            yield pair, 1 if HAN_PARTICLES.isdisjoint(pair) or len(run) == 2 else _PARTICLE_PAIR
-        for place, character in enumerate(run):
-            if character not in HAN_PARTICLES:
-                alone = HAN_PARTICLES.issuperset(run[max(0, place - 1) : place] + run[place + 1 : place + 2])
-                yield character, 1 if alone and len(run) > 2 else _CHARACTER
+            yield _Term(term, _PART if place else _FRAMING if term in _FRAMING_TERMS else 1, not place)
+        for place, piece in enumerate(_HAN_FRAMING.split(run) if run else ()):
+            yield from [_Term(piece, _FRAMING, True)] if place % 2 else _han(piece)
+
+
+def _han(run: str) -> Iterator[_Term]:
+    """With no dictionary, any two characters may be a word, and so may one that stands between particles."""
+    for pair in pairs(run):
+        whole = HAN_PARTICLES.isdisjoint(pair) or len(run) == 2
+        yield _Term(pair, _PAIR if whole else _PARTICLE_PAIR, whole)
+    for place, character in enumerate(run):
+        if character not in HAN_PARTICLES:
+            neighbours = run[max(0, place - 1) : place] + run[place + 1 : place + 2]
+            alone = HAN_PARTICLES.issuperset(neighbours) and len(run) != 2
+            yield _Term(character, _PAIR if alone else _CHARACTER, alone)

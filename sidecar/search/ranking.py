@@ -1,24 +1,23 @@
-"""Orders sessions and memory files for a query.
+"""Orders sessions and memory files for a query, in three passes that look ever closer at ever fewer.
 
-The first pass scores every matching passage in numpy. The second reads the best few, for what only the
-text shows: phrases, and how much of the query they cover.
+The first scores every matching passage, and shortlists sources. The second scores their passages among
+their neighbours. The third reads the best few, for the phrases that only the text shows.
 """
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from sidecar.search.analyzer import normalize
 from sidecar.search.bm25 import BM25
-from sidecar.search.codec import Floats, Ints, Mask
+from sidecar.search.codec import Floats, Ints
 from sidecar.search.dates import Period
 from sidecar.search.expansion import expand
 from sidecar.search.hits import Hit, Match
-from sidecar.search.query import Query
-from sidecar.search.segments import reading
+from sidecar.search.query import Query, flatten
 from sidecar.search.snippets import Mark, Marker
 from sidecar.search.store import Source, Store
 from sidecar.search.table import HEAD, ROLES, Table
@@ -26,20 +25,25 @@ from sidecar.search.table import HEAD, ROLES, Table
 _DAY = 86_400_000
 _MEMORY = ROLES.index("memory")
 _MATCHES = 3
+_SHORTLIST = 30  # sources beyond those asked for that get the second pass
+_RUNNERS_UP = 3  # and the third
+_LITERALS = 100  # passages that are read for the query's exact text
 
-# Each is a share of the best passage's score.
-BEFORE = 0.5
+# Of a neighbour's score.
+BEFORE = 0.4
 AFTER = 0.35
-WHOLE = 0.7
-DATE = 1.0
-NEAR = 0.6
-DATE_FADE_DAYS = 5
-SPREAD = 0.3
+# Beside the best passage's score, which is 1.
+WHOLE = 0.5
+DATE = 1.5
 PHRASE = 0.6
 LITERAL = 0.5
-COVERAGE = 0.3
+# Factors.
 ALONE = 1.3  # for an entry or a title, which has no neighbours to lift it
 OWN = 1.5
+# Just outside a named period, a passage has this share of DATE. It fades over days, and part of the period.
+NEAR = 0.6
+FADE_DAYS = 5
+FADE_SHARE = 0.3
 
 
 @dataclass(frozen=True)
@@ -60,11 +64,8 @@ class _Passage(NamedTuple):
 
 class _Candidate(NamedTuple):
     score: float
-    time: int
-    preferred: bool
     source: Source
-    passages: list[_Passage]
-    found: float
+    rows: list[int]  # its best passages
 
 
 class Ranking:
@@ -84,115 +85,125 @@ class Ranking:
         if query.listing and (hits := self.recent(scope, limit, query.listing)):
             return hits
         weights = expand(query, self._store, self.bm25)
-        rows, own, scores = self._first_pass(query, weights, scope)
-        if not len(rows):
-            return []
         values = {term: weight * self.bm25.term(term).idf for term, weight in weights.items()}
-        marker, total = Marker(values), sum(values.values())
-        sources = self._store.table.source[rows]
-        chosen = list(islice(self._best_sources(rows, sources, scores, scope), limit + 5))
-        candidates = []
-        for (source, _), places in zip(chosen, _places(sources, [each for _, each in chosen]), strict=True):
-            top = places[np.argsort(-(scores[places] + own[places]), kind="stable")[:_MATCHES]]
-            passages = [self._passage(row, source, marker) for row in rows[top].tolist()]
-            found = sum(
-                values[term] for term in sorted({mark[2] for each in passages for mark in each.marks})
-            )
-            score = float(scores[places].max()) + COVERAGE * found / total
-            score += max(_phrasing(query, passage) for passage in passages)
-            preferred = scope.prefers(source)
-            score *= OWN if preferred else 1
-            candidates.append(_Candidate(round(score, 4), source.time, preferred, source, passages, found))
-        candidates = sorted(candidates, key=lambda each: each[:2], reverse=True)[:limit]
-        candidates.sort(key=lambda each: not each.preferred)
-        rarest = self.bm25.term("").idf
-        return [
-            Hit(each.source, self._matches(each.passages, marker), each.found / total, each.found / rarest)
-            for each in candidates
-        ]
+        marker = Marker(values, query.words)
+        phrases, read = query.phrases, []
+        for score, source, rows in self._candidates(query, weights, scope, limit + _RUNNERS_UP):
+            passages = [self._passage(row, marker) for row in rows]
+            score += PHRASE * max(_phrasing(phrases, each.marks) for each in passages)
+            read.append((round(score * (OWN if scope.prefers(source) else 1), 4), source, passages))
+        read = sorted(read, key=lambda each: (each[0], each[1].time), reverse=True)[:limit]
+        read.sort(key=lambda each: not scope.prefers(each[1]))
+        return [self._hit(source, passages, marker) for _, source, passages in read]
 
     def recent(self, scope: Scope, limit: int, periods: list[Period] | None = None) -> list[Hit]:
         table = self._store.table
-        rows = np.flatnonzero(table.alive & (table.role == ROLES.index("user")))
-        rows = rows[self._in_scope(rows, scope)]
+        rows = self._in_window(np.flatnonzero(table.alive & (table.role == ROLES.index("user"))), scope)
         if periods:
             rows = rows[_nearness(table.time[rows], periods) == 1]
-        sources = table.source[rows]
-        chosen = list(islice(self._best_sources(rows, sources, np.ones(len(rows), np.float32), scope), limit))
-        marker = Marker({})
+        sources, marker = table.source[rows], Marker({})
+        order = np.argsort(-self._best_by_source(sources, table.time[rows]), kind="stable")
+        numbers = order[np.isin(order, sources)]
         return [
-            Hit(source, self._matches([self._passage(int(rows[places[0]]), source, marker)], marker))
-            for (source, _), places in zip(
-                chosen, _places(sources, [each for _, each in chosen]), strict=True
-            )
+            self._hit(source, [self._passage(int(rows[np.argmax(sources == number)]), marker)], marker)
+            for number, source in islice(self._allowed(numbers, scope), limit)
         ]
 
-    def _first_pass(
-        self, query: Query, weights: dict[str, float], scope: Scope
-    ) -> tuple[Ints, Floats, Floats]:
-        """The matching documents, each one's own score, and its score in context."""
+    def _candidates(
+        self, query: Query, weights: dict[str, float], scope: Scope, count: int
+    ) -> list[_Candidate]:
         table = self._store.table
         by_document, by_source = self.bm25.scores(weights)
-        rows = np.flatnonzero(by_document > 0)
-        if scope.kind or scope.after is not None or scope.before is not None:
-            rows = rows[self._in_scope(rows, scope)]
-        own = by_document[rows]
+        rows = self._in_window(np.flatnonzero(by_document > 0), scope)
         if not len(rows):
-            return rows, own, own
-        scores = np.where(
-            table.role[rows] <= _MEMORY, own * ALONE, own + _neighbours(table, by_document, rows)
+            return []
+        sources, own = table.source.take(rows), by_document.take(rows)
+        bonus = self._bonus(query, rows, own)
+        rough = self._best_by_source(sources, own / own.max() + bonus)
+        rough += (rough > 0) * by_source * (WHOLE / by_source.max())
+        shortlist = dict(islice(self._allowed(self._best_first(rough), scope), count + _SHORTLIST))
+        if not shortlist:
+            return []
+
+        numbers, listed = [*shortlist], np.zeros(len(rough), np.bool_)
+        listed[numbers] = True
+        kept = np.flatnonzero(listed.take(sources))
+        rows, sources, own = rows[kept], sources[kept], own[kept]
+        scores = own + np.where(
+            table.role[rows] <= _MEMORY, own * (ALONE - 1), _neighbours(table, by_document, rows)
         )
-        whole = by_source.take(table.source[rows])
         best = scores.max()
-        scores = scores / best + whole * (WHOLE / whole.max())
+        scores = scores / best + bonus[kept] + by_source[sources] * (WHOLE / by_source[numbers].max())
+        totals = self._best_by_source(sources, scores)
+        favoured = totals.copy()
+        favoured[[number for number in numbers if scope.prefers(shortlist[number])]] *= OWN
+        order = np.argsort(-(scores + own / best), kind="stable")
+        rows, sources = rows[order], sources[order]
+        return [
+            _Candidate(float(totals[number]), shortlist[number], rows[sources == number][:_MATCHES].tolist())
+            for number in self._best_first(favoured)[:count].tolist()
+        ]
+
+    def _bonus(self, query: Query, rows: Ints, own: Floats) -> Floats:
+        """What each passage earns by its time, and by holding the query's exact text."""
+        bonus = np.zeros(len(rows), np.float32)
         if query.periods:
-            scores += DATE * _nearness(table.time[rows], query.periods)
-        return rows, own / best, scores
+            bonus += DATE * _nearness(self._store.table.time.take(rows), query.periods)
+        if query.literal and len(having := self.bm25.having_all(query.literal_words)):
+            places = np.flatnonzero(np.isin(rows, having, kind="table"))
+            for place in places[np.lexsort((places, own[places]))[-_LITERALS:]].tolist():
+                if query.literal in flatten(self._text(int(rows[place]))[1]):
+                    bonus[place] += LITERAL
+        return bonus
 
-    def _in_scope(self, rows: Ints, scope: Scope) -> Mask:
-        table = self._store.table
-        wanted = np.ones(len(rows), np.bool_)
+    def _in_window(self, rows: Ints, scope: Scope) -> Ints:
+        times = self._store.table.time
         if scope.after is not None:
-            wanted &= table.time[rows] >= scope.after
+            rows = rows[times[rows] >= scope.after]
         if scope.before is not None:
-            wanted &= table.time[rows] < scope.before
-        if scope.kind:
-            is_memory = np.zeros(int(table.source.max()) + 1, np.bool_)
-            is_memory[table.source[table.role == _MEMORY]] = True
-            wanted &= is_memory[table.source[rows]] == (scope.kind == "memory")
-        return wanted
+            rows = rows[times[rows] < scope.before]
+        return rows
 
-    def _best_sources(
-        self, rows: Ints, sources: Ints, scores: Floats, scope: Scope
-    ) -> Iterator[tuple[Source, int]]:
-        """The allowed ones with their numbers, best first, and among equals the newest."""
-        best = np.zeros(int(sources.max(initial=0)) + 1, np.float32)
-        np.maximum.at(best, sources, scores)
-        newest = np.zeros(len(best), np.int64)
-        np.maximum.at(newest, sources, self._store.table.time[rows])
-        numbers = best.nonzero()[0]
+    def _best_by_source(self, sources: Ints, values: NDArray[Any]) -> NDArray[Any]:
+        best = np.zeros(len(self.bm25.times), values.dtype)
+        np.maximum.at(best, sources, values)
+        return best
+
+    def _best_first(self, scores: Floats) -> Ints:
+        """The sources that have a score. Among equals the newest is first."""
+        numbers = np.flatnonzero(scores > 0)
+        keys = (scores[numbers] * 10_000 + 0.5).astype(np.int64) << 44 | self.bm25.times[numbers]
+        return numbers[np.argsort(-keys)]
+
+    def _allowed(self, numbers: Ints, scope: Scope) -> Iterator[tuple[int, Source]]:
+        """A log that was copied to a second folder counts once."""
         seen = set()
-        for number in numbers[np.lexsort((newest[numbers], best[numbers].round(4)))[::-1]].tolist():
+        for number in map(int, numbers):
             source = self._store.sources[number]
-            name = source.session.id if source.session else source.key
-            if name not in seen and scope.allows(source):
+            kind, name = ("session", source.session.id) if source.session else ("memory", source.key)
+            if scope.kind in (None, kind) and name not in seen and scope.allows(source):
                 seen.add(name)
-                yield source, number
+                yield number, source
 
-    def _passage(self, row: int, source: Source, marker: Marker) -> _Passage:
-        if self._store.table.role[row] == HEAD:
-            label, text = "", ": ".join(filter(None, (source.title, source.summary)))
-        else:
-            with reading():
-                label, text = self._store.stored(row)
+    def _text(self, row: int) -> tuple[str, str]:
+        """A document's message id and text."""
+        store = self._store
+        if store.table.role[row] != HEAD:
+            return store.stored(row)
+        source = store.sources[int(store.table.source[row])]
+        return "", ": ".join(filter(None, (source.title, source.summary)))
+
+    def _passage(self, row: int, marker: Marker) -> _Passage:
+        label, text = self._text(row)
         return _Passage(row, label, text, marker.marks(text))
 
-    def _matches(self, passages: list[_Passage], marker: Marker) -> list[Match]:
+    def _hit(self, source: Source, passages: list[_Passage], marker: Marker) -> Hit:
         table = self._store.table
-        return [
+        matches = [
             Match(label, ROLES[table.role[row]], int(table.time[row]), marker.snippet(text, marks))
             for row, label, text, marks in passages
         ]
+        return Hit(source, matches, frozenset({mark[2] for each in passages for mark in each.marks}))
 
 
 def _neighbours(table: Table, scores: Floats, rows: Ints) -> Floats:
@@ -208,30 +219,17 @@ def _nearness(times: Ints, periods: list[Period]) -> Floats:
     nearness = np.zeros(len(times), np.float32)
     for start, end in periods:
         distance = np.maximum((start - times) * 3, times - end + 1).clip(0).astype(np.float32)
-        fade = DATE_FADE_DAYS * _DAY + (end - start) * SPREAD
+        fade = FADE_DAYS * _DAY + (end - start) * FADE_SHARE
         np.maximum(nearness, np.where(distance == 0, 1, NEAR * np.exp(distance / -fade)), out=nearness)
     return nearness
 
 
-def _places(sources: Ints, numbers: list[int]) -> list[Ints]:
-    """Where each of `numbers` stands in `sources`."""
-    wanted = np.zeros(int(sources.max(initial=0)) + 1, np.bool_)
-    wanted[numbers] = True
-    places = np.flatnonzero(wanted.take(sources))
-    found = sources[places]
-    return [places[found == number] for number in numbers]
-
-
-def _phrasing(query: Query, passage: _Passage) -> float:
-    phrases = query.phrases
-    if not phrases:
-        return 0
-    marks = passage.marks
+def _phrasing(phrases: set[tuple[str, str]], marks: list[Mark]) -> float:
+    """The share of the query's neighbouring words that are neighbours here too."""
     found = {
         (first, second)
-        for place, (_, end, first) in enumerate(marks)
-        for start, _, second in marks[place + 1 : place + 5]
-        if (first, second) in phrases and start - end <= (8 if first.isascii() else 1)
+        for step in range(1, min(len(marks), 4))
+        for (_, end, first), (start, _, second) in zip(marks, marks[step:], strict=False)
+        if start - end <= 8 and (first, second) in phrases and (first.isascii() or start - end <= 1)
     }
-    literal = bool(found) and query.literal in " ".join(normalize(passage.text).lower().split())
-    return PHRASE * len(found) / len(phrases) + LITERAL * literal
+    return len(found) / (len(phrases) or 1)

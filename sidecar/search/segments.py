@@ -68,8 +68,8 @@ class Segment:
     def postings(self, term: str) -> bytes:
         return self._terms.postings(term.encode())
 
-    def starting(self, prefix: str) -> Iterator[str]:
-        return map(bytes.decode, self._terms.starting(prefix.encode()))
+    def starting(self, prefix: str, start: str) -> Iterator[str]:
+        return map(bytes.decode, self._terms.starting(prefix.encode(), start.encode()))
 
     def all_postings(self) -> Iterator[tuple[bytes, bytes]]:
         return self._terms.all_postings()

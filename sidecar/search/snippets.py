@@ -1,7 +1,10 @@
 """Where a query's terms stand in the original text, and the stretch of it that shows them best."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from functools import partial
+from itertools import accumulate, compress, count
+from operator import not_
 from typing import NamedTuple
 
 from sidecar.search.analyzer import CJK_RUN, WORD, normalize, word_terms
@@ -9,6 +12,7 @@ from sidecar.search.analyzer import CJK_RUN, WORD, normalize, word_terms
 _WIDTH = 200
 _LEAD = 40
 _BLANK = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
+_SPLIT = re.compile(f"({WORD.pattern})").split
 
 Mark = tuple[int, int, str]  # start, end, term
 
@@ -19,11 +23,13 @@ class Snippet(NamedTuple):
 
 
 class Marker:
-    def __init__(self, values: Mapping[str, float]) -> None:
-        """`values` says how much each term tells."""
+    def __init__(self, values: Mapping[str, float], words: Collection[str] = ()) -> None:
+        """`values` says how much each term tells, and `words` which of them stand for a whole word."""
         self._values = values
-        self._cjk = [term for term in values if CJK_RUN.match(term)]
-        self._words = frozenset(values).difference(self._cjk)
+        cjk = [term for term in values if CJK_RUN.match(term)]
+        self._cjk = [term for term in cjk if len(term) > 1 or term in words]
+        self._characters = [term for term in cjk if term not in self._cjk]
+        self._words = frozenset(values).difference(cjk)
 
     def marks(self, text: str) -> list[Mark]:
         """In order of position."""
@@ -34,17 +40,19 @@ class Marker:
             )
         marks = []
         if self._words:
-            unrelated, position = self._words.isdisjoint, 0
-            for word in WORD.findall(folded):
-                position = folded.find(word, position) + len(word)
-                if not unrelated(terms := word_terms(word)):
-                    marks += [(position - len(word), position, term) for term in terms if term in self._words]
-        if self._cjk and not folded.isascii():
-            for term in self._cjk:
-                position = -1
-                while (position := folded.find(term, position + 1)) >= 0:
-                    marks.append((position, position + len(term), term))
-            marks.sort()
+            pieces = _SPLIT(folded)  # every second one is a word
+            found = list(map(word_terms, pieces[1::2]))
+            ends = list(accumulate(map(len, pieces)))
+            marks = [
+                (ends[2 * place], ends[2 * place + 1], term)
+                for place in compress(count(), map(not_, map(self._words.isdisjoint, found)))
+                for term in found[place]
+                if term in self._words
+            ]
+        if (self._cjk or self._characters) and not folded.isascii():
+            # A character is shown only where nothing else explains the match.
+            marks += _occurrences(self._cjk, folded)
+            marks = sorted(marks or _occurrences(self._characters, folded))
         return marks
 
     def snippet(self, text: str, marks: list[Mark]) -> Snippet:
@@ -57,12 +65,14 @@ class Marker:
         if end < len(text) and (space := text.rfind(" ", end - 15, end)) > 0:
             end = space
         shown, highlights, position = "…" * (start > 0), [], start
+        plain = text[start:end].isprintable() and "  " not in text[start:end]
+        tidy = str if plain else partial(_BLANK.sub, " ")
         for left, right in _merged(marks, start, end):
-            shown += _BLANK.sub(" ", text[position:left])
+            shown += tidy(text[position:left])
             highlights.append((len(shown), len(shown) + right - left))
             shown += text[left:right]
             position = right
-        shown += _BLANK.sub(" ", text[position:end]).rstrip() + "…" * (end < len(text))
+        shown += tidy(text[position:end]).rstrip() + "…" * (end < len(text))
         return Snippet(shown, highlights)
 
     def _best_start(self, marks: list[Mark]) -> int:
@@ -76,6 +86,15 @@ class Marker:
                 if value > best_value:
                     best, best_value = start, value
         return best
+
+
+def _occurrences(terms: list[str], text: str) -> list[Mark]:
+    marks = []
+    for term in filter(text.__contains__, terms):
+        position = -1
+        while (position := text.find(term, position + 1)) >= 0:
+            marks.append((position, position + len(term), term))
+    return marks
 
 
 def _merged(marks: list[Mark], start: int, end: int) -> list[tuple[int, int]]:

@@ -137,12 +137,17 @@ class Store:
         return (documents, frequencies) if alive.all() else (documents[alive], frequencies[alive])
 
     def completions(self, prefix: str, limit: int) -> list[str]:
-        return sorted({term for part in self._parts for term in islice(part.starting(prefix), limit)})[:limit]
+        """The first terms that go on from `prefix` with a letter or, if it has more than letters, anyhow."""
+        start = prefix + "a" * prefix.isalpha()
+        with reading():
+            found = {term for part in self._parts for term in islice(part.starting(prefix, start), limit)}
+        return sorted(found)[:limit]
 
     def stored(self, row: int) -> tuple[str, str]:
         """A document's label and text."""
         place = bisect_right(self._bases, row) - 1
-        label, text = self._parts[place].stored(row - self._bases[place]).decode().split("\0", 1)
+        with reading():
+            label, text = self._parts[place].stored(row - self._bases[place]).decode().split("\0", 1)
         return label, text
 
     def save(self, *, tidy: bool = False, merge: bool = True) -> Iterator[None]:

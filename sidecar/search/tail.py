@@ -41,8 +41,8 @@ class Tail:
         documents = np.frombuffer(self._ends, np.intc).searchsorted(places, "right")
         return pack(*np.unique(documents, return_counts=True))
 
-    def starting(self, prefix: str) -> Iterator[str]:
-        return iter(sorted(term for term in self._numbers if term.startswith(prefix)))
+    def starting(self, prefix: str, start: str) -> Iterator[str]:
+        return iter(sorted(term for term in self._numbers if term.startswith(prefix) and term >= start))
 
     def all_postings(self) -> Iterator[tuple[bytes, bytes]]:
         """In the order of the terms' UTF-8 bytes, which is also the order of their characters."""

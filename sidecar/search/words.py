@@ -41,7 +41,7 @@ BASE_FORMS = {
 # Words that ask, and say nothing of the subject. Only queries lose them.
 HAN_STOP_WORDS = _words(
     """
-    为什么 怎么样 是不是 有没有 能不能 还记得 什么时候 什么 怎么 怎样 如何 为何 哪个 哪些 哪里 哪儿 哪种 哪一
+    为什么 怎么办 怎么样 是不是 有没有 能不能 还记得 什么时候 什么 怎么 怎样 如何 为何 哪个 哪些 哪里 哪儿 哪种 哪一
     多少 多久 我们 咱们 你们 他们 她们 这个 那个 这些 那些 这次 那次 上次 之前 以前 当时 后来 来着 请问 帮我
     一下 一个 是否 到底 记得 可以
     """
@@ -56,6 +56,20 @@ FRAMING_WORDS = _words(
     """
     ago anything back decide describe discuss ever get go happen kind know last likely make many mention much
     one please recall remember say settle something sort talk tell thing think time type use way
+    """
+)
+HAN_FRAMING_WORDS = _words(
+    "问题 原因 解决 处理 情况 时候 最后 最终 现在 目前 决定 讨论 提到 说过 知道 使用 需要 应该 有关 关于 东西 事情"
+)
+
+# Any request may have these, so a match on them says nothing about having met it before.
+EVERYDAY_WORDS = _words(
+    """
+    add bug build change check code commit continue create delete error explain fail file find fine fix
+    function good great help implement issue let like line look move need new next now ok okay page problem
+    project put read remove run script see set show start still take test thanks try update want work write
+    yes 代码 文件 测试 修改 修复 添加 增加 删除 更新 运行 检查 创建 新建 实现 解释 错误 报错 函数 脚本 项目
+    页面 功能 继续 好的 谢谢 看看 支持 显示
     """
 )
 
