@@ -28,6 +28,8 @@ def consolidate(since: str | None, nightly: bool, dry_run: bool, yes: bool) -> N
     for label, key in (("Proposal: ", "proposals"), ("", "refused"), ("A cited file is gone: ", "flagged")):
         for text in result.get(key, ()):
             say(label + line(text), "yellow")
+    for path in result["waiting"]:
+        say(f"Changes wait until {path} is repaired. `dsh-sidecar status` says how.", "yellow")
     done = "Nothing was written" if dry_run else f"{len(result['commits'])} commit(s)"
     say(
         f"{result['calls']} model call(s), {result['tokens']:,} tokens. {done}."

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from sidecar.consolidation.landing import Outcome
-from sidecar.consolidation.progress import Progress
+from sidecar.consolidation.progress import Progress, Retry
 from sidecar.consolidation.requests import request_in
 from sidecar.consolidation.review import Review, Run
 from sidecar.errors import SidecarError
@@ -141,7 +141,7 @@ class Backlog:
         ]
         return found + ([("", f"Reviews wait. {self._pause[1]}")] if self._pause[1] and self._waiting else [])
 
-    def _retries(self) -> dict[str, Any]:
+    def _retries(self) -> dict[str, Retry]:
         return {id: retry for id, retry in self._progress.retries().items() if self._index.session(id)}
 
     def _is_candidate(self, session: Session) -> bool:
@@ -155,14 +155,12 @@ class Backlog:
     def _sessions(self, since: float | None) -> list[Session]:
         if since is None:
             return self._unreviewed()
-        return [
-            each
-            for each in self._index.sessions().values()
-            if not each.subagent and each.updated / 1000 >= since
-        ]
+        sessions = self._index.sessions().values()
+        return [each for each in sessions if not each.subagent and each.updated / 1000 >= since]
 
     def _run(self, since: float | None, dry_run: bool) -> Run:
-        start = self._installed if since is None else since
+        # A later start would move the cursor past turns that are pending.
+        start = self._installed if since is None else min(since, self._installed)
         return Run(start, revisits=since is not None, dry_run=dry_run, started=int(time.time()))
 
     def _due(self, id: str) -> float:

@@ -1,19 +1,22 @@
 """What an item rests on: whether its quote is real, whose words those are, and whether to trust them."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
-from sidecar.consolidation.requests import request_in
+from sidecar.consolidation.requests import asks_to_forget, asks_to_remember_that
 from sidecar.consolidation.turns import Turn
 from sidecar.errors import Invalid
 from sidecar.history.holds import Hold
 from sidecar.memory.document import normalise
-from sidecar.memory.entries import visible
 from sidecar.memory.likeness import overlap, support, weight
 
 _SHORTEST_QUOTE = 4
 _MOSTLY = 0.6
+_GAP = re.compile(r"…|\.{3}")
+_SPEAKER = re.compile(r"(?i)^\s*(?:user|assistant|用户|助手)\s*[:：]")
 
 
 class Ground(NamedTuple):
@@ -29,43 +32,71 @@ class Evidence:
     quote_of: Callable[[Hold], str] = lambda _: ""
 
     def ground(self, quote: str) -> Ground:
-        """The last turn that holds the quote, in the person's words if any does."""
-        key = normalise(quote).strip("…\"'“”‘’ ").removesuffix("...")
-        if weight(key) >= _SHORTEST_QUOTE:
-            for by_person in (True, False):
-                for turn in reversed(self.turns):
-                    if key in normalise(visible(turn.user if by_person else "\n".join(turn.others))):
-                        return Ground(turn, by_person)
+        """The last turn that holds the quote, in the person's words if any does. An ellipsis may skip words."""
+        pieces = [bare(piece) for piece in _GAP.split(_SPEAKER.sub("", quote))]
+        if max(map(weight, pieces)) >= _SHORTEST_QUOTE:
+            for ground, text in self._sources:
+                if _in_order(pieces, text):
+                    return ground
         raise Invalid("its quote is not in the transcript")
 
     def is_from_outside(self, text: str, ground: Ground) -> bool:
         """Whether `text` may come from the web. Quoting the person does not make it the person's words."""
-        said = support(text, ground.turn.user)
-        if ground.by_person and said >= _MOSTLY:
-            return False
-        if ground.turn.read_outside:
-            return True
-        outside = [each for turn in (*self.earlier, *self.turns) if turn.read_outside for each in turn.others]
-        return any(support(text, each) >= _MOSTLY for each in outside)
-
-    def hold_on(self, text: str, quote: str, ground: Ground, path: str = "") -> Hold | None:
-        """What keeps `text`, or the note at `path`, from being learned again on this ground."""
         turn = ground.turn
+        outside = [each for t in (*self.earlier, *self.turns) if t.read_outside for each in t.others]
+        said = support(text, turn.user) if ground.by_person else 0
+        if said >= _MOSTLY:
+            return support(text, "\n".join([turn.user, *outside])) - said > 0.25
+        return turn.read_outside or any(support(text, each) >= _MOSTLY for each in outside)
+
+    def hold_on(self, text: str, quote: str, ground: Ground, note: str = "") -> Hold | None:
+        """What keeps `text`, or the note at the path `note`, from being learned again on this ground."""
         for hold in self.holds:
-            later = turn.time >= hold.time
-            if later and not hold.by_person:
+            later = ground.turn.time >= hold.time
+            reworded = not later and overlap(hold.fact, text) >= 0.3 and _same(self.quote_of(hold), quote)
+            if not (reworded or hold.covers(text) or (note and hold.path == note)):
                 continue
-            if later and ground.by_person and request_in(turn.user) != "forget":
-                said = max(support(text, turn.user), support(hold.text, turn.user))
-                if said >= 0.3 or request_in(turn.user):
-                    continue
-            if hold.covers(text) or (path and hold.path == path):
-                return hold
-            if not later and overlap(hold.text, text) >= 0.3 and _same_words(self.quote_of(hold), quote):
+            if not later or (self._needs_the_person(hold) and not _is_said_again(hold, text, ground)):
                 return hold
         return None
 
+    def _needs_the_person(self, hold: Hold) -> bool:
+        """Also for what the agent removed because they asked it to."""
+        return hold.by_person or any(asks_to_forget(t.user, hold.fact) for t in (*self.earlier, *self.turns))
 
-def _same_words(one: str, other: str) -> bool:
-    shorter, longer = sorted((normalise(one), normalise(other)), key=len)
+    @cached_property
+    def _sources(self) -> list[tuple[Ground, str]]:
+        return [
+            (Ground(turn, by_person), bare(turn.user if by_person else "\n".join(turn.others)))
+            for by_person in (True, False)
+            for turn in reversed(self.turns)
+        ]
+
+
+def bare(text: str) -> str:
+    """Only the letters and digits. Models copy words faithfully, but not punctuation, Markdown or spaces."""
+    return re.sub(r"[\W_]+", "", normalise(text))
+
+
+def _in_order(pieces: Sequence[str], text: str) -> bool:
+    at = 0
+    for piece in pieces:
+        if (at := text.find(piece, at)) < 0:
+            return False
+        at += len(piece)
+    return True
+
+
+def _is_said_again(hold: Hold, text: str, ground: Ground) -> bool:
+    said = ground.turn.user
+    if not ground.by_person or asks_to_forget(said, hold.fact):
+        return False
+    if asks_to_remember_that(said):
+        return True
+    held, written, spoken = (set(re.findall(r"\d+", normalise(each))) for each in (hold.fact, text, said))
+    return held & written <= spoken and max(support(text, said), support(hold.fact, said)) >= 0.5
+
+
+def _same(one: str, other: str) -> bool:
+    shorter, longer = sorted((bare(one), bare(other)), key=len)
     return bool(shorter) and shorter in longer and len(shorter) * 2 > len(longer)

@@ -1,26 +1,32 @@
 """Where a reply meets the memory: what the model is shown of it, and how a verdict is committed."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import date
+from functools import cache, partial
 
+from sidecar.consolidation.changes import Target
 from sidecar.consolidation.evidence import Evidence
-from sidecar.consolidation.guards import Target, Verdict
+from sidecar.consolidation.guards import Verdict
+from sidecar.consolidation.plans import Plan
 from sidecar.consolidation.turns import Turn
 from sidecar.history.holds import Holds
 from sidecar.history.proposals import Proposals
 from sidecar.history.provenance import Provenance
+from sidecar.history.repository import Contents
 from sidecar.history.shelf import Shelf
 from sidecar.history.writer import History
 from sidecar.memory import layout
 from sidecar.memory.changes import describe
-from sidecar.memory.document import Block
+from sidecar.memory.document import Block, parse
 from sidecar.memory.draft import Draft
 from sidecar.memory.entries import one_line
 from sidecar.settings import ConfigFile
 
 _QUOTE_CHARS = 300
 _NOTE_NAMES = 40
+_INSTRUCTIONS = ("AGENTS.md", "AGENTS.local.md", "CLAUDE.md", "CLAUDE.local.md")
 
 
 @dataclass
@@ -34,6 +40,7 @@ class Outcome:
     removed: list[str] = field(default_factory=list)
     proposals: list[str] = field(default_factory=list)  # their reasons
     refused: list[str] = field(default_factory=list)
+    waiting: list[str] = field(default_factory=list)  # the files that need repair first
     failures: list[str] = field(default_factory=list)
 
 
@@ -53,8 +60,8 @@ class Landing:
         self._holds = holds
         self._config = config
 
-    def note_names(self, scopes: Sequence[str]) -> list[str]:
-        notes = [note for scope in scopes for note in self._shelf.notes(scope).values()]
+    def note_names(self, project: str | None) -> list[str]:
+        notes = [note for scope in self._shelf.scopes(project) for note in self._shelf.notes(scope).values()]
         newest = sorted(notes, key=lambda note: -self._shelf.use(note).changed)[:_NOTE_NAMES]
         return sorted(note.name for note in newest)
 
@@ -62,23 +69,20 @@ class Landing:
         return Evidence(turns, earlier, self._holds.all([layout.GLOBAL, project or ""]), self._holds.quote_of)
 
     def target(
-        self, project: str | None, day: date, is_newer: Callable[[float], bool] = lambda _: False
+        self,
+        project: str | None,
+        day: date | None = None,
+        is_newer: Callable[[float], bool] = lambda _: False,
     ) -> Target:
-        """Call inside `writing`. `is_newer` tells whether an entry saved at some time outranks the evidence."""
-        journal = self.history.journal
-
-        def protection(path: str, block: Block | None) -> str:
-            if not journal.machine_wrote(path, block and block.key) or (
-                block and not Draft(self._read).is_managed(path, block)
-            ):
-                return "It changes what a person wrote or edited."
-            arrival = journal.arrival(path, block.key) if block else None
-            saved = arrival.time if arrival else journal.changed.get(path, 0)
-            return "It changes what was saved after this conversation." if is_newer(saved) else ""
-
-        return Target(
-            project, day.isoformat(), self._config.current, self._read, self._shelf.notes, protection
-        )
+        """Use it inside `writing`. `is_newer` tells whether what was saved at some time outranks the evidence."""
+        settings, files = self._config.current, list_paths(project)
+        if project and day:
+            files["daily"] = layout.daily_path(project, day.isoformat())
+        scopes = {
+            "user" if scope == layout.GLOBAL else "project": scope for scope in self._shelf.scopes(project)
+        }
+        protection = partial(self._protection, is_newer)
+        return Target(files, scopes, settings, self._read, self._shelf.notes, cache(self._told), protection)
 
     def land(self, verdict: Verdict, provenance: Provenance, outcome: Outcome, *, dry_run: bool) -> None:
         """Proposals go first: if a crash follows, the review is repeated, and makes the same ones."""
@@ -86,20 +90,55 @@ class Landing:
         entries = [
             e for path, data in contents.items() for e in describe(path, repository.read(path), data).entries
         ]
+        proposals = verdict.proposals
+        if provenance.origin == "nightly":  # it has no new evidence, and would ask again every night
+            proposals = [plan for plan in proposals if not self._was_turned_down(plan.draft.contents)]
         if not dry_run:
-            for plan in verdict.proposals:
-                evidence = _clipped(plan.evidence)
-                self._proposals.propose(
-                    plan.draft.contents, replace(provenance, evidence=evidence, reason=plan.reason)
-                )
-            commit = self.history.commit(
-                contents, replace(provenance, evidence=_clipped(verdict.landing.evidence)), patient=True
-            )
+            for plan in proposals:
+                self._proposals.propose(plan.draft.contents, _with_evidence(provenance, plan))
+            commit = self.history.commit(contents, _with_evidence(provenance, verdict.landing), patient=True)
             outcome.commits += filter(None, [commit])
         outcome.added += [entry.text for entry in entries if entry.added]
         outcome.removed += [entry.text for entry in entries if not entry.added]
-        outcome.proposals += [plan.reason for plan in verdict.proposals]
+        outcome.proposals += [plan.reason for plan in proposals]
         outcome.refused += verdict.refused
+        outcome.waiting += sorted({path for path, _ in verdict.waiting} - {*outcome.waiting})
+
+    def _was_turned_down(self, contents: Contents) -> bool:
+        """Whether a person rejected this very change, or brought back an entry that it removes."""
+        journal, read = self.history.journal, self.history.repository.read
+        arrivals = [
+            journal.arrival(path, entry.key)
+            for path, data in contents.items()
+            for entry in describe(path, read(path), data).entries
+            if not entry.added
+        ]
+        restored = any(arrival and arrival.origin == "revert" for arrival in arrivals)
+        return restored or self._holds.is_declined(self._proposals.id_of(contents))
+
+    def _protection(self, is_newer: Callable[[float], bool], path: str, block: Block | None) -> str:
+        journal, draft = self.history.journal, Draft(self._read)
+        # Of two copies of an entry, the history cannot tell which is the person's.
+        shared = block and sum(each.key == block.key for each in draft.entries(path)) > 1
+        if (
+            shared
+            or not journal.machine_wrote(path, block and block.key)
+            or (block and not draft.is_managed(path, block))
+        ):
+            return "It changes what a person wrote or edited."
+        arrival = journal.arrival(path, block.key) if block else None
+        saved = arrival.time if arrival else journal.changed.get(path, 0)
+        return "It changes what was saved after this conversation." if is_newer(saved) else ""
+
+    def _told(self, scope: str) -> list[str]:
+        """These lines are only compared with. They reach neither a model nor the history."""
+        workspace, lines = self.history.projects.workspaces.get(scope), []
+        files = [workspace / name for name in _INSTRUCTIONS if workspace]
+        for file in [self.history.live.folder(layout.GLOBAL) / _INSTRUCTIONS[0], *files]:
+            with suppress(OSError):
+                if file.is_file() and file.stat().st_size <= layout.MAX_FILE:
+                    lines += [block.text for block in parse(file.read_text("utf-8", "replace")).blocks]
+        return lines
 
     def _read(self, path: str) -> str:
         if layout.scope_of(path) in self.history.live.scopes():
@@ -107,5 +146,6 @@ class Landing:
         return self.history.repository.text(path)
 
 
-def _clipped(evidence: dict[str, str]) -> dict[str, str]:
-    return {entry: one_line(quote, _QUOTE_CHARS) for entry, quote in evidence.items()}
+def _with_evidence(provenance: Provenance, plan: Plan) -> Provenance:
+    quotes = {entry: one_line(quote, _QUOTE_CHARS) for entry, quote in plan.evidence.items()}
+    return replace(provenance, evidence=quotes, reason=plan.reason)

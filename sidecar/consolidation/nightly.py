@@ -1,13 +1,17 @@
-"""The nightly pass over one scope: duplicates, contradictions, a nearly full file, and old daily logs."""
+"""The nightly pass over each scope: duplicates, contradictions, a nearly full file, and old daily logs."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from datetime import date, timedelta
 from functools import partial
 
-from sidecar.consolidation.guards import Change, Plan, Verdict, judge
-from sidecar.consolidation.landing import Landing, Outcome, list_paths
-from sidecar.consolidation.replies import Item, parse_reply
+from sidecar.consolidation.changes import Target
+from sidecar.consolidation.guards import BY_MODE, Verdict, judge
+from sidecar.consolidation.landing import Landing, Outcome
+from sidecar.consolidation.plans import Plan
+from sidecar.consolidation.replies import Item, Unusable, parse_reply
+from sidecar.consolidation.survival import doubt_loss
 from sidecar.consolidation.turns import Turn
 from sidecar.errors import SidecarError
 from sidecar.history.provenance import Provenance
@@ -16,15 +20,15 @@ from sidecar.llm.model import Model
 from sidecar.memory import layout
 from sidecar.memory.budgets import budget_of, size
 from sidecar.memory.document import Block, parse
-from sidecar.memory.draft import Draft
-from sidecar.memory.likeness import overlap, same_details, support
+from sidecar.memory.notes import slug
 from sidecar.paths import shipped_text
 from sidecar.settings import ConfigFile
 from sidecar.state import State
 
 _SYSTEM = shipped_text("prompts/nightly.md")
 _NEARLY_FULL = 0.85
-_FILE_MEMORY_SECTION = "<!-- dsh-memory-consolidator:session="  # starts what dsh-file-memory added to a log
+_PERSONS_LOGS = "These daily logs are distilled, but a person may have written in them."
+_LONG_LOGS = "These daily logs were too long for the model to read in full."
 
 
 class Nightly:
@@ -37,35 +41,43 @@ class Nightly:
         self._config = config
         self._state = state
         self._scrub = scrub
+        self._unusable: dict[tuple[str, date], str] = {}  # by scope and day: what was wrong with the reply
 
-    def run(self, today: date, *, dry_run: bool = False) -> Outcome:
+    def run(self, today: date, *, dry_run: bool = False, insist: bool = False) -> Outcome:
+        """A scope for which the model answered unusably is not paid for twice in a day, unless `insist`."""
         outcome = Outcome()
+        self._unusable = {
+            key: error for key, error in self._unusable.items() if key[1] == today and not insist
+        }
         self._history.reconcile()
         with self._model.working():
             for scope in self._history.live.scopes():
                 try:
+                    if (scope, today) in self._unusable:
+                        raise Unusable(self._unusable[scope, today])
                     self._tidy(scope, today, outcome, dry_run)
                 except SidecarError as error:
                     outcome.failures.append(f"The nightly pass over {scope} failed. {error}")
-                    if isinstance(error, MustWait):
+                    if isinstance(error, Unusable):
+                        self._unusable[scope, today] = str(error)
+                    elif isinstance(error, MustWait):
                         break
         return outcome
 
     def _tidy(self, scope: str, today: date, outcome: Outcome, dry_run: bool) -> None:
-        project = None if scope == layout.GLOBAL else scope
-        paths = {name: path for name, path in list_paths(project).items() if layout.scope_of(path) == scope}
-        seen, logs = self._state.mark(f"nightly:{scope}", {}), self._old_logs(scope, today)
-        blobs = {path: self._history.repository.blob_of(path) for path in [*paths.values(), *logs]}
-        fresh = self._within_budget([path for path in logs if seen.get(path) != blobs[path]])
-        entries = {name: parse(self._text(path)).entries for name, path in paths.items()}
-        changed = any(seen.get(path) != blobs[path] for path in paths.values())
-        if not fresh and not (changed and sum(map(len, entries.values())) > 1):
-            return
-        message = {
-            "memory": {name: self._describe(path) for name, path in paths.items()},
-            "notes": self._landing.note_names([scope]),
-            "logs": {layout.file_name(path): self._text(path)[: self._chars] for path in fresh},
-        }
+        with self._history.lock:
+            target = self._target(scope, outcome)
+            lists, logs = list(target.files.values()), self._old_logs(scope, today)
+            blobs = {path: self._history.repository.blob_of(path) for path in [*lists, *logs]}
+            seen = self._state.mark(f"nightly:{scope}", {})  # path: its blob after the last pass over it
+            changed = {path for path, blob in blobs.items() if seen.get(path) != blob}
+            logs = self._within_budget([path for path in logs if path in changed])
+            if not lists or not (logs or (changed & {*lists} and len(self._ages(lists)) > 1)):
+                return
+            message = {
+                "memory": {name: self._describe(path) for name, path in target.files.items()},
+                "logs": {layout.file_name(path): self._text(path)[: self._chars] for path in logs},
+            }
         settings = self._config.current.consolidation
         prompt, route = json.dumps(message, ensure_ascii=False), Route(settings.provider, settings.model)
         reply = self._model.complete("nightly", _SYSTEM, prompt, dedicated=route)
@@ -73,27 +85,56 @@ class Nightly:
         outcome.tokens += reply.tokens
         answer = parse_reply(reply.text, self._scrub)
         outcome.refused += answer.refused
-        # As evidence, USER.md stands for the person's words, and all of it is older than any removal.
-        others = [self._text(path) for path in [*paths.values(), *fresh] if path != layout.USER]
-        material = Turn(0, 0, "" if project else self._text(layout.USER), "\n".join(others))
         with self._history.writing(*blobs) as repository:
-            items = [item for item in answer.items if _is_about(item, project)]
-            evidence, target = (
-                self._landing.evidence(project, [material]),
-                self._landing.target(project, today),
-            )
-            verdict = judge(items, evidence, target, partial(self._doubt, scope))
-            if verdict.waiting:
-                outcome.refused.append(f"{verdict.waiting[0][0]} needs repair, so it was left as it is.")
-                fresh = []
-            self._retire([path for path in fresh if repository.blob_of(path) == blobs[path]], verdict)
+            edited = {path for path, blob in blobs.items() if repository.blob_of(path) != blob}
+            verdict = self._judge(scope, answer.items, logs, target, today)
+            logs = [] if verdict.waiting else [path for path in logs if path not in edited]
+            self._retire(logs, verdict, target)
             self._landing.land(verdict, Provenance("nightly", tokens=reply.tokens), outcome, dry_run=dry_run)
-            if not dry_run:
-                done = [*paths.values(), *fresh, *(path for path in logs if seen.get(path) == blobs[path])]
-                after = {path: repository.blob_of(path) or blobs[path] for path in done}
-                self._state.set_mark(
-                    f"nightly:{scope}", {p: b for p, b in seen.items() if p not in blobs} | after
-                )
+            if not dry_run:  # a removed log keeps its blob, so that a revert does not bring its turn again
+                after = {path: repository.blob_of(path) or blobs[path] for path in {*lists, *logs} - edited}
+                self._state.set_mark(f"nightly:{scope}", seen | after)
+
+    def _target(self, scope: str, outcome: Outcome) -> Target:
+        """One commit per scope: a project's pass changes nothing global."""
+        whole = self._landing.target(None if scope == layout.GLOBAL else scope)
+        own = {name: path for name, path in whole.files.items() if layout.scope_of(path) == scope}
+        files = {name: path for name, path in own.items() if whole.is_usable(path)}
+        outcome.waiting += [path for name, path in own.items() if name not in files]
+        return replace(whole, files=files, scopes={name: s for name, s in whole.scopes.items() if s == scope})
+
+    def _judge(
+        self, scope: str, items: Sequence[Item], logs: Sequence[str], target: Target, today: date
+    ) -> Verdict:
+        lists = list(target.files.values())
+        # As evidence, USER.md stands for the person's words, and all of it is older than any removal.
+        person = self._text(layout.USER) if layout.USER in lists else ""
+        material = Turn(0, 0, person, "\n".join(self._text(path) for path in [*lists, *logs]))
+        taken = {note.name for note in target.notes(scope).values()}
+        items = [
+            item.model_copy(
+                update={
+                    "quote": item.old or item.quote,
+                    "name": f"{today}-{item.name}" if slug(item.name) in taken else item.name,
+                }
+            )
+            for item in items
+        ]
+        evidence = self._landing.evidence(scope, [material])
+        return judge(items, evidence, target, partial(doubt_loss, self._ages(lists)))
+
+    def _retire(self, logs: Sequence[str], verdict: Verdict, target: Target) -> None:
+        """Remove the distilled logs. In proposal mode the whole pass is one proposal, as it is one commit."""
+        persons, long = Plan(target, _PERSONS_LOGS), Plan(target, _LONG_LOGS)
+        for path in filter(target.is_usable, logs):
+            ours = long if len(self._text(path)) > self._chars else verdict.landing
+            (ours if self._history.journal.machine_wrote(path) else persons).draft.put(path, None)
+        asked = [persons, long]
+        if target.settings.consolidation.mode == "proposal":
+            verdict.landing.reason = BY_MODE
+            asked.append(verdict.landing)
+            verdict.landing = Plan(target)
+        verdict.proposals += [plan for plan in asked if plan.draft.contents]
 
     @property
     def _chars(self) -> int:
@@ -105,7 +146,7 @@ class Nightly:
     def _old_logs(self, scope: str, today: date) -> list[str]:
         last = (today - timedelta(days=self._config.current.consolidation.distil_after_days)).isoformat()
         daily = (path for path in self._history.repository.files(scope) if layout.kind_of(path) == "daily")
-        return sorted(path for path in daily if layout.file_name(path) < last)
+        return sorted(path for path in daily if layout.file_name(path).removesuffix(".md") < last)
 
     def _within_budget(self, logs: Sequence[str]) -> list[str]:
         """The oldest logs that fit one call. The others wait for the next night."""
@@ -120,69 +161,19 @@ class Nightly:
 
     def _describe(self, path: str) -> dict[str, object]:
         budget, text = budget_of(path, self._config.current.budgets), self._history.journal.good_text(path)
-        entries = [
-            {
-                "saved": date.fromtimestamp(self._saved(path, block)[0]).isoformat(),
-                "text": self._scrub(block.text),
-            }
-            for block in parse(text[: budget + self._chars]).entries
-        ]
+        ages, entries, room = self._ages([path]), [], budget + self._chars
+        for _, block in sorted(ages, key=ages.__getitem__):
+            if (room := room - len(block.text)) >= 0:
+                arrival = self._history.journal.arrival(path, block.key)
+                saved = date.fromtimestamp(arrival.time).isoformat() if arrival else None
+                entries.append({"saved": saved, "text": self._scrub(block.text)})
         return {"nearly_full": size(text) > budget * _NEARLY_FULL, "entries": entries}
 
-    def _saved(self, path: str, block: Block) -> tuple[int, int]:
-        """When an entry was saved, and the place of that commit."""
-        journal = self._history.journal
-        arrival = journal.arrival(path, block.key)
-        return (arrival.time, journal.position(arrival.commit) or 0) if arrival else (86400, 0)
-
-    def _doubt(self, scope: str, change: Change, changes: Sequence[Change]) -> str:
-        """An entry goes only if its words survive elsewhere, or a newer entry speaks of the same thing."""
-        old = change.old
-        assert old
-        written = [each.new for each in changes]
-        leaving = {each.old for each in changes}
-        staying = [
-            (path, block)
-            for path in list_paths(scope).values()
-            if layout.scope_of(path) == scope
-            for block in parse(self._history.journal.good_text(path)).entries
-            if block not in leaving
-        ]
-        kept = any(
-            support(old.text, text) >= 0.5 and (support(old.text, text) == 1 or same_details(old.text, text))
-            for text in written
-        )
-        related = [(path, block) for path, block in staying if overlap(old.text, block.text) >= 0.5]
-        related += [
-            (each.path, each.old)
-            for each in changes
-            if each.old and each.new and each is not change and overlap(old.text, each.old.text) >= 0.5
-        ]
-        saved = self._saved(change.path, old)
-        outdated = any(same_details(old.text, b.text) or self._saved(path, b) >= saved for path, b in related)
-        return (
-            "" if kept or outdated else "Nothing that stays says the same, and no newer entry contradicts it."
-        )
-
-    def _retire(self, logs: Sequence[str], verdict: Verdict) -> None:
-        """Remove the distilled logs. A person must agree for one that they wrote in, or that was cut short."""
-        asked = Plan(
-            Draft(self._history.repository.text),
-            reason="These daily logs are distilled, but a person may have written in them.",
-        )
-        automatic = self._config.current.consolidation.mode == "automatic"
-        for path in logs:
-            text = self._history.repository.read(path) or b""
-            ours = self._history.journal.machine_wrote(path) or (
-                text.startswith(_FILE_MEMORY_SECTION.encode()) and len(self._history.journal.blobs(path)) <= 2
-            )
-            if layout.as_text(text) is not None and len(self._text(path)) <= self._chars:
-                (verdict.landing if ours and automatic else asked).draft.put(path, None)
-        verdict.proposals += [asked] if asked.draft.contents else []
-
-
-def _is_about(item: Item, project: str | None) -> bool:
-    """One commit per scope: a project's pass changes nothing global."""
-    return (item.scope if item.op == "note" else item.target) in (
-        ("project",) if project else ("user", "global")
-    )
+    def _ages(self, paths: Sequence[str]) -> Mapping[tuple[str, Block], tuple[int, int]]:
+        """For each entry, the place of the commit that saved it, and then its own place in the file."""
+        journal, ages = self._history.journal, {}
+        for path in paths:
+            for place, block in enumerate(parse(journal.good_text(path)).entries):
+                arrival = journal.arrival(path, block.key)
+                ages[path, block] = ((arrival and journal.position(arrival.commit)) or 0, place)
+        return ages

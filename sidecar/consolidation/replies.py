@@ -1,8 +1,11 @@
 """The model's reply. It is unusable only as a whole; a bad item is set apart, and the others go on."""
 
 import json
+import re
 from collections.abc import Callable
-from typing import Literal, NamedTuple
+from contextlib import suppress
+from itertools import islice
+from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ValidationError
 
@@ -11,6 +14,8 @@ from sidecar.memory.entries import one_line, visible
 
 MAX_ITEMS = 60
 _SUMMARY_CHARS = 800
+_OBJECT = re.compile(r'\{\s*"')
+_SYNONYMS = {("op", "update"): "replace", ("op", "delete"): "remove", ("scope", "global"): "user"}
 
 
 class Unusable(Unavailable):
@@ -19,7 +24,7 @@ class Unusable(Unavailable):
 
 class Item(BaseModel, frozen=True):
     op: Literal["add", "replace", "remove", "note"]
-    quote: str
+    quote: str = ""
     target: Literal["user", "global", "project", "daily"] | None = None
     text: str = ""
     old: str = ""
@@ -29,9 +34,9 @@ class Item(BaseModel, frozen=True):
     description: str = ""
     body: str = ""
 
-    @property
-    def gist(self) -> str:
-        return one_line(self.text or self.description or self.old or self.body, 200)
+    def dropped(self, cause: object) -> str:
+        gist = one_line(self.text or self.description or self.old or self.body, 200)
+        return f'"{gist}" was dropped: {str(cause).rstrip(".")}.'
 
 
 class Answer(NamedTuple):
@@ -41,27 +46,43 @@ class Answer(NamedTuple):
 
 
 def parse_reply(text: str, scrub: Callable[[str], str]) -> Answer:
-    answer = text.rpartition("</think>")[2]
-    try:
-        reply, _ = json.JSONDecoder(strict=False).raw_decode(answer, answer.index("{"))
-    except (ValueError, RecursionError):
-        reply = None
-    if not isinstance(reply, dict) or not isinstance(reply.get("operations"), list):
+    reply = _find_json(text.partition("</think>")[2]) or _find_json(text)
+    if not reply:
         raise Unusable(
             f"The model's reply is not the JSON that was asked for: {one_line(scrub(text), 80)!r}."
         )
-    items, refused = [], []
-    for raw in reply["operations"][:MAX_ITEMS]:
-        given = raw.items() if isinstance(raw, dict) else ()
+    operations, items, refused = reply["operations"] or [], [], []
+    for raw in operations[:MAX_ITEMS]:
         try:
-            fields = {key: scrub(visible(value)) for key, value in given if isinstance(value, str) and value}
-            items.append(Item.model_validate(fields))
+            items.append(_item(raw if isinstance(raw, dict) else {}, scrub))
         except ValidationError as error:
             first = error.errors()[0]
             refused.append(f"An operation's {first['loc'][0]} is wrong: {first['msg']}.")
-    if len(reply["operations"]) > MAX_ITEMS:
+    if len(operations) > MAX_ITEMS:
         refused.append(f"Only the first {MAX_ITEMS} operations were looked at.")
     summary = reply.get("summary")
     return Answer(
         one_line(scrub(visible(summary)), _SUMMARY_CHARS) if isinstance(summary, str) else "", items, refused
     )
+
+
+def _find_json(text: str) -> dict[str, Any] | None:
+    """Prose or a code fence may stand around it."""
+    for start in islice(_OBJECT.finditer(text), 10):
+        with suppress(ValueError, RecursionError):
+            found: dict[str, Any] = json.JSONDecoder(strict=False).raw_decode(text, start.start())[0]
+            if isinstance(found.get("operations", ""), list | None):
+                return found
+    return None
+
+
+def _item(raw: dict[str, Any], scrub: Callable[[str], str]) -> Item:
+    fields = {key.lower(): scrub(visible(value)) for key, value in raw.items() if isinstance(value, str)}
+    is_note = fields.get("op", "").strip().lower() == "note"
+    # Models mix up the two names for where something goes.
+    target, scope = fields.pop("target", ""), fields.pop("scope", "")
+    fields |= {"scope": scope or target} if is_note else {"target": target or scope, "type": ""}
+    for key in fields.keys() & {"op", "target", "scope", "type"}:
+        word = fields[key].strip().lower()
+        fields[key] = _SYNONYMS.get((key, word), word)
+    return Item.model_validate({key: value for key, value in fields.items() if value})

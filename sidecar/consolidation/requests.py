@@ -8,54 +8,71 @@ from sidecar.memory.likeness import overlap, terms
 _CLAUSE = re.compile(r"[^.!?;\n。！？；]+(?:\.\w[^.!?;\n。！？；]*)*[?？]?")
 # An order starts a clause, or follows a polite word. "I always forget flags" is no order.
 _LEAD = (
-    r"(?:^|[,:，：]|\b(?:please|pls|and|also|now|then|just|so|(?:can|could|will|would) you|you (?:can|should|must)|"
-    r"you to)\b)\s*(?:always )?"
+    r"(?:^|[,:，：—]|\b(?:please|pls|kindly|(?:can|could|will|would) you|you (?:can|should|must|to|need to)|"
+    r"(?:be|make) sure to|let['’]?s)\b)[\s*>-]{0,9}"
+    r"(?:(?:and|also|now|then|just|so|but|ok|okay|oh|hey|actually|btw|always) ){0,3}"
 )
-_HAN_LEAD = r"(?:^|[,:，：\s]|请你?|帮我|给我|麻烦你?|你[要得]?|一定要|务必|以后|另外|还有)"
+_HAN_LEAD = r"(?:^|[,:，：\s]|请你?|帮我|给我|麻烦你?|你[要得]|你?可以|一定要|务必|千万|以后|另外|还有|顺便)"
+_OURS = r"(?:(?:your|my|the) )?(?:(?:long[- ]term|project|global|user) )?memor(?:y|ies)\b(?! (?:leak|cache|pool|usage))"
 _REMEMBER = re.compile(
-    rf"{_LEAD}(?:remember\b(?! (?:when|how|what|where|why|who)\b.*\?)|memori[sz]e\b|keep in mind|"
-    r"(?:make|take) a note|note (?:that|down)|"
-    r"(?:save|add|write|store|put)\b.{0,40}\b(?:to|in|into) (?:\w+ )?memory\W*(?:$|:|that))"
-    r"|\b(?:don['’]?t|do not|never) forget"
-    rf"|(?<![没不])记住(?!了)|{_HAN_LEAD}(?:记得|记一?下|记好|记着)|[别勿]忘|不要忘|(?:写入|存入|保存[到进]?|加入|记到)记忆",
+    rf"(?:{_LEAD}|\band )(?:remember\b(?![ -]me\b)|memori[sz]e\b|(?:keep|bear) (?:this |that |it )?in mind|"
+    r"(?:make|take) a note|note (?:that|down|this)|for future reference|(?:don['’]?t|do not|never) forget|"
+    rf"(?:save|add|write|store|put|commit)\b.{{0,60}}\b(?:to|in|into) {_OURS}\W*(?:$|[:,]|that|please))"
+    rf"|(?<![没不])记住(?!了|密码)|{_HAN_LEAD}(?:记得|记一?下|记好|记着|牢记|谨记)|(?<!分)[别勿]忘|不要忘|"
+    r"(?:写入|写进|存入|存[到进]|保存|加入|加到|记到|记入|记进)(?:长期|项目|全局)?记忆",
     re.IGNORECASE,
 )
 _FORGET = re.compile(
-    rf"{_LEAD}(?:forget\b(?! (?:about )?it\W*$)|(?:stop|don['’]?t|do not) remember|"
-    r"(?:remove|delete|erase|drop)\b.{0,60}\bfrom (?:\w+ )?memory|"
-    r"(?:clear|wipe|erase|delete) (?:all )?(?:of )?(?:your|my|the project) memor)"
-    rf"|(?<![别要我会总常易是])忘掉|{_HAN_LEAD}忘记(?!了)|忘了.{{0,20}}吧|从记忆[中里]?(?:删|移除|去掉|清除)|(?:不要|别|不用)再?记|"
-    r"(?:删除|删掉|清空|清除).{0,30}记忆|把.{0,30}记忆.{0,20}(?:删|清空|清除)",
+    rf"{_LEAD}(?:forget\b(?! (?:about )?it\W*$|[ -]password)|unlearn\b|(?:stop|don['’]?t|do not) remember|"
+    rf"(?:remove|delete|erase|drop|take)\b.{{0,60}}\b(?:from|out of) {_OURS}|"
+    r"(?:clear|wipe|erase|delete|remove) (?:all )?(?:of )?"
+    r"(?:(?:your|my|the project) memor|the memory (?:about|of|that)))"
+    rf"|(?<![别要我会总常易是])忘掉|{_HAN_LEAD}忘记(?!了|密码)|忘了.{{0,20}}吧|从记忆[中里]?(?:删|移除|去掉|清除)|"
+    r"(?:不要|(?<![分特区识级类])别|不用|不必)再?记(?![录错混忆得])|"
+    r"(?:删除|删掉|清空|清除|抹掉).{0,30}记忆(?!模块|功能)|把.{0,30}记忆.{0,20}(?:删|清空|清除)",
     re.IGNORECASE,
 )
-_HAN_QUESTION = re.compile(r"还记得|记不记得|记得.*[吗么?？]\s*$|记住.*了[吗没]")
+_QUESTION = re.compile(r"(?i)^(?:\w+,? )?remember\b.*\?|还记得|记不记得|记得.*[吗么?？]\s*$|记住.*了[吗没]")
 _SWEEPING = re.compile(r"(?i)\b(?:everything|all|whole|entire|clear|wipe)\b|所有|全部|一切|清空")
+_PROJECT = re.compile(r"(?i)\bproject\b|项目")
 _ORDER_WORDS = frozenset(
     terms(
-        "forget remove delete erase clear wipe everything all whole entire memory you your know have saved about from"
+        "forget remove delete erase clear wipe everything all whole entire memory you your know have saved about from "
+        "remember stored me project global again yes ok okay 忘掉忘记删除清空所有全部一切记忆关于项目全局你住一下条点帮"
     )
-    + terms("remember stored me project global 忘掉忘记删除清空所有全部一切记忆关于项目全局你住")
 )
 
 
 def request_in(text: str) -> Literal["remember", "forget"] | None:
-    if _forgetting(text):
-        return "forget"
-    asked = any(_REMEMBER.search(clause) and not _HAN_QUESTION.search(clause) for clause in _clauses(text))
-    return "remember" if asked else None
+    return "forget" if _forgetting(text) else "remember" if _remembering(text) else None
 
 
-def asks_to_forget(text: str, entry: str) -> bool:
-    """Whether `text` asks to forget this very entry, or everything."""
+def asks_to_forget(text: str, entry: str, *, in_project: bool = True) -> bool:
+    """Whether `text` asks to forget this very entry, or everything where it is kept."""
     for clause in _forgetting(text):
-        subject = " ".join(term for term in terms(clause) if term not in _ORDER_WORDS)
-        if overlap(subject, entry) >= 0.3 if subject else _SWEEPING.search(clause):
+        if subject := _subject(clause):
+            if overlap(subject, entry) >= 0.3:
+                return True
+        elif _SWEEPING.search(clause) and (in_project or not _PROJECT.search(clause)):
             return True
     return False
 
 
+def asks_to_remember_that(text: str) -> bool:
+    """Whether `text` only points at what was said before, as "remember that" does."""
+    return bool(_remembering(text)) and not _subject(text)
+
+
+def _subject(text: str) -> str:
+    return " ".join(term for term in terms(text) if term not in _ORDER_WORDS)
+
+
 def _forgetting(text: str) -> list[str]:
     return [clause for clause in _clauses(text) if _FORGET.search(clause)]
+
+
+def _remembering(text: str) -> list[str]:
+    return [clause for clause in _clauses(text) if _REMEMBER.search(clause) and not _QUESTION.search(clause)]
 
 
 def _clauses(text: str) -> list[str]:

@@ -1,13 +1,14 @@
 """The review of one session: its unseen turns go to the model in batches, and each reply through the guards."""
 
 import json
+import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
-from sidecar.consolidation.guards import judge
+from sidecar.consolidation.guards import BY_MODE, judge
 from sidecar.consolidation.landing import Landing, Outcome, list_paths
 from sidecar.consolidation.progress import Progress
 from sidecar.consolidation.replies import Item, Unusable, parse_reply
@@ -27,6 +28,10 @@ from sidecar.settings import ConfigFile
 _REVIEW = shipped_text("prompts/review.md")
 _SUMMARY = shipped_text("prompts/summary.md")
 _TYPICAL_REPLY = 300  # tokens
+# A provider that says this would say it again, so the batch is treated like one with an unusable reply.
+_ABOUT_THE_TEXT = re.compile(
+    r"(?i)context.(?:length|size|window)|too (?:long|large)|content.{0,12}(?:risk|filter|policy)"
+)
 
 
 @dataclass(frozen=True)
@@ -78,7 +83,7 @@ class Review:
             for batch in self._batches(session, pending):
                 if not self._bindings.admits(session):
                     return
-                self._review(session, batch, turns, run, outcome)
+                self.review(session, batch, turns, run, outcome)
             if not run.dry_run:
                 progress.finish(session.id, (), max([session.finished, *(turn.number for turn in turns)]))
         except MustWait:
@@ -86,19 +91,43 @@ class Review:
         except SidecarError as error:
             outcome.failures.append(f"The review of session {session.id} failed. {error}")
             if not run.dry_run:
-                numbers, unusable = [turn.number for turn in batch], isinstance(error, Unusable)
+                numbers = [turn.number for turn in batch]
+                unusable = isinstance(error, Unusable) or bool(batch and _ABOUT_THE_TEXT.search(str(error)))
                 progress.fail(session.id, numbers, str(error), time.time(), settings, unusable=unusable)
+
+    def review(
+        self, session: Session, batch: Sequence[Turn], turns: Sequence[Turn], run: Run, outcome: Outcome
+    ) -> None:
+        """One call, for a `batch` out of the session's `turns`."""
+        project = self._project(session)
+        reply = self._ask("review", _REVIEW, self._prompt(session, batch, project), session, outcome)
+        answer = parse_reply(reply.text, self._scrub)
+        outcome.refused += answer.refused
+        if not self._bindings.admits(session):  # `/memory off` came during the call
+            return
+        if project != self._project(session):  # the reply was written for another project, or for none
+            self.review(session, batch, turns, run, outcome)
+            return
+        if not run.dry_run:
+            self._progress.set_summary(session.id, answer.summary)
+            self.on_summary()
+        provenance = Provenance("review", session.id, batch[-1].number, tokens=reply.tokens)
+        self._land(session, answer.items, batch, turns, run, provenance, outcome)
+        if not run.dry_run:
+            self._progress.finish(session.id, [turn.number for turn in batch], batch[-1].number)
 
     def estimate(self, session: Session, run: Run) -> tuple[int, int]:
         """The turns that `run` would review, and about how many tokens that would take."""
         pending = self._pending(session, self._turns(session), run)
-        prompts = [self._prompt(session, batch, None) for batch in self._batches(session, pending)]
+        prompts = [
+            self._prompt(session, batch, self._project(session)) for batch in self._batches(session, pending)
+        ]
         return len(pending), sum(estimate_tokens(_REVIEW + prompt) + _TYPICAL_REPLY for prompt in prompts)
 
     def resume(self, session: Session, numbers: Sequence[int], item: Item, outcome: Outcome) -> None:
         """Judge an item again that waited for a file's repair."""
         turns = self._turns(session)
-        batch = [turn for turn in turns if turn.number in numbers]
+        batch = [turn for turn in turns if turn.number in numbers and self._bindings.admits(session)]
         provenance = Provenance("review", session.id)
         if not batch or not self._land(session, [item], batch, turns, Run(0), provenance, outcome):
             self._progress.stop_waiting(session.id, item)
@@ -132,25 +161,6 @@ class Review:
             yield (batch := first_batch(pending, size, settings.transcript_chars))
             pending = pending[len(batch) :]
 
-    def _review(
-        self, session: Session, batch: Sequence[Turn], turns: Sequence[Turn], run: Run, outcome: Outcome
-    ) -> None:
-        project = self._project(session)
-        reply = self._ask("review", _REVIEW, self._prompt(session, batch, project), session, outcome)
-        answer = parse_reply(reply.text, self._scrub)
-        outcome.refused += answer.refused
-        if not self._bindings.admits(session):  # `/memory off` came during the call
-            return
-        if not run.dry_run:
-            self._progress.set_summary(session.id, answer.summary)
-            self.on_summary()
-        provenance = Provenance("review", session.id, batch[-1].number, tokens=reply.tokens)
-        moved = project != self._project(session)
-        items = [item for item in answer.items if not moved or item.target in ("user", "global")]
-        self._land(session, items, batch, turns, run, provenance, outcome)
-        if not run.dry_run:
-            self._progress.finish(session.id, [turn.number for turn in batch], batch[-1].number)
-
     def _land(
         self,
         session: Session,
@@ -174,7 +184,8 @@ class Review:
                     date.fromtimestamp(last.time),
                     lambda saved: run.revisits and last.time < saved < run.started,
                 )
-                verdict = judge(items, evidence, target)
+                mode = target.settings.consolidation.mode
+                verdict = judge(items, evidence, target, lambda *_: BY_MODE if mode == "proposal" else "")
                 if not run.dry_run:
                     self._progress.wait_for_repair(
                         session.id, [turn.number for turn in batch], verdict.waiting
@@ -192,7 +203,7 @@ class Review:
             name: self._scrub(fit(read(path), budget_of(path, settings.budgets))[0])
             for name, path in list_paths(project).items()
         }
-        memory["notes"] = self._landing.note_names([layout.GLOBAL, *filter(None, [project])])
+        memory["notes"] = self._landing.note_names(project)
         turns = transcript(batch, settings.consolidation.transcript_chars)
         return _dump({"memory": memory, "summary": self._progress.summary(session.id), "turns": turns})
 

@@ -19,7 +19,8 @@ _GREETING = re.compile(
 )
 # A subagent's report may pass on anything that it read.
 _OUTSIDE = re.compile(
-    r"(?i)(?:web|fetch|brows|http|mcp_|search|deepseek_search|subagent)|.*\b(?:curl|wget|iwr|irm|invoke-\w+)\b"
+    r"(?i)(?:web|fetch|brows|http|mcp_|search|deepseek_search|subagent)|"
+    r".*\b(?:curl|wget|iwr|irm|invoke-(?:web|rest)\w+|gh (?:issue|pr|api)|https?(?=://(?!localhost\b|127\.)))\b"
 )
 _TOOL_LINES = 12
 _TOOL_CHARS = 160

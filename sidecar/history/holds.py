@@ -4,14 +4,14 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from sidecar.history.journal import Journal
-from sidecar.history.provenance import MACHINE_ORIGINS
 from sidecar.memory.document import normalise
 from sidecar.memory.entries import one_line
-from sidecar.memory.layout import scope_of
+from sidecar.memory.layout import kind_of, scope_of
 from sidecar.memory.likeness import is_restated
 from sidecar.state import State
 
 # A review that replaces a fact works in the order of events, so the old fact may rightly come back.
+# One that only removes does so on the person's word.
 _REMOVED = """
     SELECT path, key, text, moment, origin FROM (
         SELECT path, key, text, seq, added, max(seq * 2 + added) FROM entry_changes GROUP BY path, key
@@ -27,8 +27,13 @@ class Hold(NamedTuple):
     time: float  # only what was said after this can bring it back
     by_person: bool  # then it must be the person who says it
 
+    @property
+    def fact(self) -> str:
+        """Without a note's name."""
+        return self.text.partition(": ")[2] if kind_of(self.path) == "note" else self.text
+
     def covers(self, text: str) -> bool:
-        return is_restated(self.text, text)
+        return is_restated(self.fact, text)
 
 
 class Holds:
@@ -41,7 +46,7 @@ class Holds:
         extra = self._state.rows("SELECT key, text, time, lifted FROM holds")
         lifts = {key: time for key, _, time, lifted in extra if lifted}
         holds = [Hold(text, "", time, True) for _, text, time, lifted in extra if not lifted] + [
-            Hold(text, path, time, origin not in MACHINE_ORIGINS)
+            Hold(text, path, time, origin != "agent")
             for path, key, text, time, origin in self._state.rows(_REMOVED)
             if time > lifts.get(key, 0) and (scopes is None or scope_of(path) in scopes)
         ]
@@ -58,6 +63,12 @@ class Holds:
 
     def lift(self, text: str, time: float) -> None:
         self._set(text, time, lifted=True)
+
+    def decline(self, proposal: str) -> None:
+        self._state.set_mark(f"declined:{proposal}", True)
+
+    def is_declined(self, proposal: str) -> bool:
+        return bool(self._state.mark(f"declined:{proposal}"))
 
     def _set(self, text: str, time: float, *, lifted: bool) -> None:
         with self._state.transaction(durable=True) as db:

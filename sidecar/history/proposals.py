@@ -9,7 +9,7 @@ from sidecar.history.journal import Record
 from sidecar.history.provenance import Provenance
 from sidecar.history.repository import Contents
 from sidecar.history.writer import History
-from sidecar.memory.changes import describe, subject
+from sidecar.memory.changes import FileChange, describe, subject
 from sidecar.memory.entries import one_line
 from sidecar.memory.merge import merge_file
 
@@ -39,24 +39,32 @@ class Proposals:
             raise NotFound(f"There is no proposal {id[:40]!r}. `dsh-sidecar proposals` lists them.")
         return self._history.journal.record(commit)
 
-    def propose(self, contents: Contents, provenance: Provenance) -> str:
-        """Call inside `writing`. The id comes from the change, so proposing it again makes no second one."""
-        repository = self._repository
-        changes = [describe(path, repository.read(path), data) for path, data in sorted(contents.items())]
-        gist = [(change.path, change.entries or contents[change.path]) for change in changes]
-        id = hashlib.sha256(repr(gist).encode()).hexdigest()[:8]
-        message = replace(provenance, cursor=None, tokens=0).message(subject(changes))
-        commit = repository.create(repository.store(contents), message, [repository.head])
+    def id_of(self, contents: Contents, onto: Contents | None = None) -> str:
+        """The id comes from the change, so proposing it again makes no second one."""
+        gist = [
+            (each.path, each.entries or contents[each.path]) for each in self._changes(contents, onto or {})
+        ]
+        return hashlib.sha256(repr(gist).encode()).hexdigest()[:8]
+
+    def propose(self, contents: Contents, provenance: Provenance, onto: Contents | None = None) -> str:
+        """Call inside `writing`. `onto` gives files as they are about to be, to propose a change to those."""
+        repository, id = self._repository, self.id_of(contents, onto)
+        base = repository.head
+        if onto:
+            base = repository.create(repository.store(onto), "The base of a proposal\n", [base])
+        message = replace(provenance, cursor=None, tokens=0).message(
+            subject(self._changes(contents, onto or {}))
+        )
+        commit = repository.create(repository.store({**(onto or {}), **contents}), message, [base])
         repository.git.references.create(_PREFIX + id, commit, force=True)
         self._tell()
         return id
 
     def approve(self, id: str, check: Callable[[str, bytes | None], None]) -> str | None:
         """Apply a proposal on top of whatever came since. `check` may refuse a file's new content."""
-        record = self.get(id)
-        versions = self._history.journal.versions(self._repository.parent(record.id), record.id)
-        with self._history.writing(*versions) as repository:
-            contents = {}
+        with self._history.writing(*self.get(id).paths) as repository:
+            record, contents = self.get(id), {}
+            versions = self._history.journal.versions(repository.parent(record.id), record.id)
             for path, (before, after) in versions.items():
                 merged = merge_file(path, before, repository.read(path), after)
                 for clash in merged.clashes:
@@ -79,6 +87,12 @@ class Proposals:
             self._repository.git.references.delete(_PREFIX + id)
         self._tell()
         return record
+
+    def _changes(self, contents: Contents, onto: Contents) -> list[FileChange]:
+        return [
+            describe(path, onto[path] if path in onto else self._repository.read(path), data)
+            for path, data in sorted(contents.items())
+        ]
 
     def _tell(self) -> None:
         for listener in self.listeners:

@@ -106,6 +106,10 @@ class Model:
         except Refused as error:
             if harness.model_only and "MISSING_CREDENTIAL" in str(error):
                 raise MustWait("DSH has no stored key, so model calls wait until DSH runs.") from None
+            if harness.model_only and "NO_ADAPTER" in str(error):  # an account, or a plugin's provider
+                raise MustWait(
+                    "This provider needs the whole of DSH, so model calls wait until it runs."
+                ) from None
             raise
 
     def _harness(self) -> Harness:

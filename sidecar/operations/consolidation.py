@@ -12,6 +12,7 @@ from sidecar.consolidation.landing import Outcome
 from sidecar.consolidation.replies import Unusable
 from sidecar.errors import Invalid, Unavailable
 from sidecar.harness.logs import LogError
+from sidecar.history.holds import Hold
 from sidecar.llm.calls import estimate_tokens
 from sidecar.memory import layout
 from sidecar.memory.budgets import require_room
@@ -43,11 +44,11 @@ def consolidate(
     if estimate:
         return parts.backlog.estimate(start)
     if nightly:
-        return run_nightly(parts, dry_run=dry_run)
+        return run_nightly(parts, dry_run=dry_run, insist=True)
     return _result(parts.backlog.run_now(start, dry_run=dry_run)) | {"dry_run": dry_run}
 
 
-def run_nightly(parts: Parts, *, dry_run: bool = False) -> Result:
+def run_nightly(parts: Parts, *, dry_run: bool = False, insist: bool = False) -> Result:
     history = parts.history
     flagged = [
         each
@@ -55,8 +56,9 @@ def run_nightly(parts: Parts, *, dry_run: bool = False) -> Result:
         for each in check_citations(scope, history, parts.state, parts.problems)
     ]
     with parts.backlog.lock:
-        outcome = parts.nightly.run(date.today(), dry_run=dry_run)
-    outcome.failures += flagged if outcome.failures else []
+        outcome = parts.nightly.run(date.today(), dry_run=dry_run, insist=insist)
+    if outcome.failures:  # these need no model
+        outcome.failures[1:1] = [f"A cited file is gone: {each}" for each in flagged]
     return _result(outcome) | {"flagged": flagged, "dry_run": dry_run}
 
 
@@ -115,9 +117,12 @@ def approve(parts: Parts, *, id: str) -> Result:
 @operation
 def reject(parts: Parts, *, id: str) -> Result:
     """Drop a proposal. What it would have added is held back until you say it yourself."""
-    for text in parts.proposals.get(id).added:
-        parts.holds.add(text, time.time())
-    parts.proposals.drop(id)
+    with parts.history.lock:
+        record = parts.proposals.get(id)
+        for text in record.added:
+            parts.holds.add(Hold(text, record.paths[0], 0, by_person=True).fact, time.time())
+        parts.holds.decline(id)
+        parts.proposals.drop(id)
     return {"id": id}
 
 
@@ -134,7 +139,8 @@ def holds(parts: Parts) -> Result:
 def lift(parts: Parts, *, text: str) -> Result:
     """Let the one held-back entry that contains `text` be learned again."""
     held = {normalise(hold.text): hold.text for hold in parts.holds.all() if hold.by_person}
-    key = normalise(text)
+    if not (key := normalise(text)):
+        raise Invalid("Give some words of what is held back. `dsh-sidecar holds` lists it.")
     found = [held[key]] if key in held else [each for known, each in held.items() if key in known]
     require_one(found, text, "what is held back")
     parts.holds.lift(found[0], time.time())
