@@ -15,12 +15,12 @@ from watchdog.observers.api import BaseObserver, ObservedWatch
 from watchdog.observers.polling import PollingObserver
 
 from sidecar.harness.logs import LOG_NAME
+from sidecar.history.projects import KEY_FILE, is_linked
 from sidecar.memory.layout import GLOBAL, kind_of
 from sidecar.operations.parts import Parts
 
 TICK_SECONDS = 2
 _GATHER_SECONDS = 0.02
-_FLOOD = 2000  # events; the system drops them without a word once its queue is full
 _NAMES: list[type[events.FileSystemEvent]] = [
     events.FileCreatedEvent,
     events.FileDeletedEvent,
@@ -28,6 +28,7 @@ _NAMES: list[type[events.FileSystemEvent]] = [
     events.DirCreatedEvent,
     events.DirDeletedEvent,
     events.DirMovedEvent,
+    events.EventsLostEvent,  # names the watched folder, so it counts as that folder's loss
 ]
 _CHANGES = [*_NAMES, events.FileModifiedEvent]
 # The sidecar's own folder is written all the time, through files that stay open.
@@ -60,7 +61,6 @@ class Watcher:
         self._lost: set[Path] = set()
         self._tasks: set[str] = set()
         self._scopes: set[str] = set()
-        self._events = 0
         self._wake = threading.Event()
         self._closing = False
         self._thread = threading.Thread(target=self._run, name="watcher", daemon=True)
@@ -98,7 +98,7 @@ class Watcher:
                 del self._watches[key]
                 with suppress(KeyError, OSError):
                     self._observer.unschedule(watch)
-            if wish and inode is not None:
+            if wish and inode is not None and not self._leads_elsewhere(*key):
                 self._schedule(self._observer, key, wish, inode)
             if wish and not first:
                 wish.on_found()
@@ -122,6 +122,11 @@ class Watcher:
                     partial(self._on_memory, scope, scope), partial(self._survey, scope), recursive=True
                 )
         return wishes
+
+    def _leads_elsewhere(self, folder: Path, scope: str) -> bool:
+        """A cloned project's memory folder may be a link to a whole disk."""
+        workspace = self._parts.history.projects.workspaces.get(scope)
+        return workspace is not None and is_linked(workspace, folder)
 
     def _wish_for(self, name: str, task: str) -> _Wish:
         return _Wish(lambda path, _: self._ask(task) if path.name == name else None, partial(self._ask, task))
@@ -151,7 +156,6 @@ class Watcher:
         self._observer, self._watches = None, {}
 
     def _on_event(self, folder: Path, wish: _Wish, event: events.FileSystemEvent) -> None:
-        self._events += 1
         for name in filter(None, (event.src_path, event.dest_path)):
             if (path := Path(str(name))) == folder:
                 self._lost.add(folder)
@@ -175,11 +179,10 @@ class Watcher:
         if kind_of(name := f"{prefix}/{path.as_posix()}"):
             self._parts.history.notice(name)
             self._ask("memory")
-            if self._parts.problems.message("folder", scope) or not self._parts.history.repository.files(
-                scope
-            ):
+            known = self._parts.history.repository.files(scope)
+            if not known or self._parts.problems.message("folder", scope):
                 self._survey(scope)  # the folder may not be ours yet
-        elif is_folder or path.name == ".key":
+        elif is_folder or path.name == KEY_FILE:
             self._survey(scope)
 
     def _survey(self, scope: str) -> None:
@@ -207,14 +210,8 @@ class Watcher:
         self._tasks.add("watch")
         if parts.history.is_behind() or parts.problems.message("job", "reconcile"):
             self._tasks.add("memory")
-        if (
-            self._events >= _FLOOD
-            or parts.problems.message("job", "rescan")
-            or parts.problems.message("sections", "")
-        ):
-            self._events = 0
+        if parts.problems.message("job", "rescan") or parts.problems.message("sections", ""):
             self._tasks.add("rescan")
-        self._events //= 2
         with parts.problems.catching("job", "timer"):
             self._on_tick()
 

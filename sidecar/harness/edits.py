@@ -52,13 +52,13 @@ def _explains(call: Message, file: Path, old: set[str], new: set[str]) -> bool:
         arguments = {
             key: value for key, value in json.loads(call.arguments).items() if isinstance(value, str)
         }
-    except (ValueError, AttributeError):
+    except (ValueError, AttributeError, RecursionError):
         return False
     if normalise(file.name) not in normalise(call.text):
         return False
     if "content" in arguments:  # a whole file
         return {block.key for block in parse(arguments["content"]).blocks} == new
-    said = normalise(" ".join(arguments.values()))
+    said = normalise(" ".join(arguments.get(key, "") for key in ("old_string", "new_string", "command")))
     was, now = (normalise(arguments.get(key, "")) for key in ("old_string", "new_string"))
     added = {key for key in new - old if key not in said and not (was and key.replace(now, was, 1) in old)}
     removed = {key for key in old - new if key not in said and not (was and was in key)}

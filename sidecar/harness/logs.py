@@ -22,6 +22,9 @@ _ROW_TYPE = re.compile(rb'\{"type": ?"([^"]*)"')
 _TOOL_FIELDS = ("command", "file_path", "path", "pattern", "url", "query")
 _TOOL_CHARS = 400
 _BATCH_ROWS = 4000
+_BATCH_BYTES = 32 << 20  # of rows, so that a log which inflates hugely is still read in steps
+_MAX_WHOLE = 256 << 20  # characters
+_MAX_NUMBER = 32_503_680_000_000  # the year 3000 in milliseconds, beyond which Windows has no dates
 
 Scrub = Callable[[str], str]
 # `user` is always a person: what a parent agent tells a subagent is a `task`. A `tool` is a call, by its
@@ -106,8 +109,11 @@ def read_log(path: Path, known: Session | None = None, scrub: Scrub = redact) ->
 
 
 def read_whole(path: Path, scrub: Scrub = redact) -> Batch:
-    whole = Batch(Session(path=str(path)))
+    whole, size = Batch(Session(path=str(path))), 0
     for batch in read_log(path, scrub=scrub):
+        size += sum(len(message.text) + len(message.arguments) for message in batch.messages)
+        if size > _MAX_WHOLE:
+            raise LogError(f"Cannot read {path} at once: its messages pass the limit of 256 MiB.")
         if batch.restart:
             whole = batch
         else:
@@ -136,17 +142,21 @@ class _Reader:
             "session/title": self._title,
             "session/end-seed": self._end_seed,
             "request/header": self._route,
+            "agent-preset/selected": self._preset,
         }
         self._wanted = {kind.encode() for kind in ("session", *self._handlers)}
 
     def batches(self, rows: Iterator[bytes | int]) -> Iterator[Batch]:
+        size = 0
         try:
             for row in rows:
                 if not isinstance(row, int):
+                    size += len(row)
                     self._read(row)
                     continue
                 self._accept(row)
-                if len(self._batch.messages) >= _BATCH_ROWS:
+                if len(self._batch.messages) >= _BATCH_ROWS or size >= _BATCH_BYTES:
+                    size = 0
                     yield from self._flush()
         except SidecarError:
             yield from self._flush()
@@ -194,26 +204,26 @@ class _Reader:
                 "Upgrade dsh-memory-sidecar"
             )
         self._fields.update(
-            id=str(header["id"]),
-            created=int(header["createdAt"]),
-            updated=int(header["createdAt"]),
-            cwd=str(header.get("cwd") or ""),
-            parent=str(header.get("parentSession") or ""),
+            id=_string(header["id"]),
+            created=_number(header["createdAt"]),
+            updated=_number(header["createdAt"]),
+            cwd=_string(header.get("cwd") or ""),
+            parent=_string(header.get("parentSession") or ""),
             subagent=bool(header.get("origin")),
-            preset=str(header.get("agentPreset") or ""),
+            preset=_string(header.get("agentPreset") or ""),
             inherited=bool(header.get("isSeeded")),
-            seed_length=int(header.get("seedLength") or 0),
+            seed_length=_number(header.get("seedLength") or 0),
         )
 
     def _turn_start(self, _: Any, data: Any) -> None:
         # Older harnesses log no end for a turn that was cancelled while it waited for the model.
-        self._fields.update(finished=self._fields["turn"], turn=int(data["turn"]), own_calls="")
+        self._fields.update(finished=self._fields["turn"], turn=_number(data["turn"]), own_calls="")
 
     def _turn_end(self, event: Any, data: Any) -> None:
-        self._fields["finished"] = turn = int(data["turn"])
+        self._fields["finished"] = turn = _number(data["turn"])
         if not self._fields["inherited"]:
-            self._frame.endings[turn] = str(data["reason"]["kind"])
-            self._fields["updated"] = int(event["time"])
+            self._frame.endings[turn] = _string(data["reason"]["kind"])
+            self._fields["updated"] = _number(event["time"])
 
     def _end_seed(self, _: Any, data: Any) -> None:
         if data.get("inherited"):  # a fork of a fork has several, and only the last is its own
@@ -223,9 +233,15 @@ class _Reader:
     def _title(self, _: Any, data: Any) -> None:
         self._fields["title"] = self._clean(data["title"])
 
+    def _preset(self, _: Any, data: Any) -> None:
+        """The web UI makes a session with the default preset, and logs the person's choice afterwards."""
+        self._fields["preset"] = _string(data["agentPreset"])
+
     def _route(self, _: Any, data: Any) -> None:
         config = data["header"].get("config", {})
-        self._fields.update(provider=str(config.get("provider", "")), model=str(config.get("model", "")))
+        self._fields.update(
+            provider=_string(config.get("provider", "")), model=_string(config.get("model", ""))
+        )
 
     def _user(self, event: Any, data: Any) -> None:
         if data["source"]["kind"] == "user":
@@ -237,14 +253,14 @@ class _Reader:
     def _call(self, event: Any, data: Any) -> None:
         name, arguments = data["name"], data["arguments"]
         if name in OWN_TOOLS or name == "skill":
-            self._fields["own_calls"] += f" {data['callId']}"
+            self._fields["own_calls"] = f"{self._fields['own_calls'][-4000:]} {_string(data['callId'])}"
             arguments = "{}"
         try:
             parsed = json.loads(arguments)
             parts = [value for key in _TOOL_FIELDS if isinstance(value := parsed.get(key), str)]
-        except (ValueError, AttributeError):  # a model can write anything there
+        except (ValueError, AttributeError, RecursionError):  # a model can write anything there
             parts = []
-        kept = arguments if ".dsh" in arguments else ""
+        kept = _string(arguments) if ".dsh" in arguments else ""
         self._add(event, data["callId"], "tool", " ".join([name, *parts]), _TOOL_CHARS, kept)
 
     def _result(self, event: Any, data: Any) -> None:
@@ -259,12 +275,25 @@ class _Reader:
         if text.strip() and not self._fields["inherited"]:
             # Clipped after scrubbing: half a key would no longer look like one.
             text = self._clean(text[: clip * 4])[:clip] if clip else self._clean(text)
-            self._fields["updated"] = time = int(event["time"])
-            self._frame.messages.append(Message(str(id), self._fields["turn"], time, role, text, arguments))
+            self._fields["updated"] = time = _number(event["time"])
+            self._frame.messages.append(
+                Message(_string(id), self._fields["turn"], time, role, text, arguments)
+            )
 
     def _clean(self, text: str) -> str:
-        # JavaScript can cut an emoji in half, and the lone surrogate would fail every later encoding.
-        return self._scrub(text.encode(errors="replace").decode())
+        return self._scrub(_string(text))
+
+
+def _string(value: object) -> str:
+    """JavaScript can cut an emoji in half, and the lone surrogate would fail every later encoding."""
+    return str(value).encode(errors="replace").decode()
+
+
+def _number(value: Any) -> int:
+    """A time or a turn, which the index and the database must be able to hold."""
+    if not 0 <= value <= _MAX_NUMBER:
+        raise OverflowError
+    return int(value)
 
 
 def _text(message: Any) -> str:

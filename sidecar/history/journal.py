@@ -3,12 +3,14 @@
 All of it is derived from the private ref's first-parent line, and catches up from there after a crash.
 """
 
-import difflib
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 from typing import NamedTuple
+
+import pygit2
+from pygit2.enums import DiffOption
 
 from sidecar.history.provenance import MACHINE_ORIGINS, Provenance
 from sidecar.history.repository import Repository
@@ -190,8 +192,10 @@ class Journal:
         for path, blob in repository.changes(parent, id).items():
             if kind_of(path):
                 self.changed[path] = commit.commit_time
-                run("INSERT INTO file_changes VALUES (?, ?, ?)", path, seq, blob)
                 before = repository.read(path, parent) if parent else None
+                if as_text(before or b"") is None:  # entries outlast a spell in another encoding
+                    before = self.last_text(path).encode()
+                run("INSERT INTO file_changes VALUES (?, ?, ?)", path, seq, blob)
                 for entry in describe(path, before, repository.data(blob)).entries:
                     run("INSERT INTO entry_changes VALUES (?, ?, ?, ?, ?, ?)", seq, path, *entry)
 
@@ -206,12 +210,17 @@ def advance_cursor(state: State, session_id: str, turn: int) -> None:
 
 
 def unified_diff(versions: Mapping[str, tuple[bytes | None, bytes | None]]) -> str:
+    """By libgit2, since difflib takes quadratic time over a long file."""
     lines: list[str] = []
-    for path, pair in versions.items():
-        old, new = (plain((data or b"").decode(errors="replace")).splitlines() for data in pair)
-        names = (
-            f"a/{path}" if pair[0] is not None else "/dev/null",
-            f"b/{path}" if pair[1] is not None else "/dev/null",
-        )
-        lines += difflib.unified_diff(old, new, *names, lineterm="")
-    return "".join(f"{line}\n" for line in lines)
+    for path, (old, new) in versions.items():
+        patch = pygit2.Patch.create_from(_as_lines(old), _as_lines(new), flag=DiffOption.FORCE_TEXT)
+        if hunks := patch.data.partition(b"\n@@")[2]:
+            lines.append("--- /dev/null\n" if old is None else f"--- a/{path}\n")
+            lines.append("+++ /dev/null\n" if new is None else f"+++ b/{path}\n")
+            lines.append("@@" + hunks.decode(errors="replace"))
+    return "".join(lines)
+
+
+def _as_lines(data: bytes | None) -> bytes:
+    text = plain((data or b"").decode(errors="replace"))
+    return (text and text.removesuffix("\n") + "\n").encode()

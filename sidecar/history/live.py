@@ -1,9 +1,11 @@
 """The live files: the view of memory that people edit. Each file has its own base, the blob last seen there."""
 
 import stat
+import sys
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
+from io import BytesIO
 from pathlib import Path
 
 from sidecar.errors import Forbidden, SidecarError, TooLarge, Unavailable
@@ -102,7 +104,7 @@ class LiveFiles:
 
     def edits(self, paths: Collection[str]) -> dict[str, bytes | None]:
         """Those of `paths` that differ from their base, once a save under way has had time to finish."""
-        edits = self._differing(paths)
+        earlier = edits = self._differing(paths)
         deadline = time.monotonic() + GRACE_SECONDS
         while edits and time.monotonic() < deadline:
             time.sleep(SETTLE_SECONDS)
@@ -113,7 +115,9 @@ class LiveFiles:
         return {
             path: data
             for path, data in edits.items()
-            if scope_of(path) in present and blob_id(data) != self.bases.get(path)
+            if scope_of(path) in present
+            and blob_id(data) != self.bases.get(path)
+            and (data or data == earlier[path])  # else the time ran out in the middle of yet another save
         }
 
     def write(self, path: str, data: bytes | None) -> bool:
@@ -126,9 +130,7 @@ class LiveFiles:
             return False
         if data is None:
             remove_file(self.locate(path))
-        elif not write_file(
-            self.locate(path).resolve(), data, unchanged=unchanged
-        ):  # a home file may be a link
+        elif not self._replace(path, data, unchanged):
             return False
         self.set_bases({path: blob_id(data)})
         self._inspect(path, data)
@@ -143,6 +145,19 @@ class LiveFiles:
                 self.bases[path] = blob
             else:
                 self.bases.pop(path, None)
+
+    def _replace(self, path: str, data: bytes, unchanged: Callable[[], bool]) -> bool:
+        """A save in place can land in the old file after the last check. It is put back, to be taken in."""
+        file, base = self.locate(path).resolve(), self.bases.get(path)  # a home file may be a link
+        # Windows replaces no file that is open, whether we have it or an editor does.
+        with file.open("rb") if base and sys.platform != "win32" else BytesIO() as old:
+            if not write_file(file, data, unchanged=unchanged):
+                return False
+            late = old.read()
+        if late and blob_id(late) != base:
+            write_file(file, late)
+            return False
+        return True
 
     def _old_version(self, path: str) -> str | None:
         """A file that we have seen before merely lags. Any other has no base, so it can only add."""

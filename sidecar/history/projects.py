@@ -34,6 +34,10 @@ class Projects:
             "UPDATE projects SET by_directory = 1 WHERE key = ?", self._identify(Path(workspace))
         )
 
+    def adopt(self, key: str, workspace: str) -> None:
+        """Reserve a key for a workspace that no registry lists yet, unless either is known already."""
+        self._state.rows("INSERT OR IGNORE INTO projects VALUES (?, ?, 0)", key, workspace)
+
     def directories(self) -> list[str]:
         return [path for (path,) in self._state.rows("SELECT path FROM projects WHERE by_directory")]
 

@@ -12,7 +12,7 @@ Origin = Literal["edit", "user", "agent", "review", "nightly", "revert", "import
 # What these wrote, background work may change. Everything else may be a person's own text.
 MACHINE_ORIGINS = ("agent", "review", "nightly")
 
-_STOCK_REVERT = re.compile(r"This reverts commit ([0-9a-f]{40})")
+_STOCK_REVERT = re.compile(r"\nThis reverts commit ([0-9a-f]{40})")  # its subject may quote any entry
 _EVIDENCE = re.compile(r'("(?:[^"\\]|\\["\\])*") from ("(?:[^"\\]|\\["\\])*")')
 
 
@@ -43,7 +43,8 @@ class Provenance:
     @classmethod
     def parse(cls, message: str) -> "Provenance":
         """Also reads what stock git writes, which has no trailers."""
-        lines = [line.partition(": ") for line in message.strip().rpartition("\n\n")[2].split("\n")]
+        body = message.strip().partition("\n\n")[2]
+        lines = [line.partition(": ") for line in body.rpartition("\n\n")[2].split("\n")]
         trailers = {name: value for name, _, value in lines}
         origin = next((each for each in get_args(Origin) if each == trailers.get("Origin")), None)
         if not origin:

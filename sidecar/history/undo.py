@@ -47,7 +47,11 @@ def revert(history: History, commit: str, session_id: str | None = None) -> str:
 def revert_session(history: History, session_id: str) -> tuple[str, list[str]]:
     """Undo all of a session's writes. Returns the new commit, and what stays because it was changed since."""
     journal = history.journal
-    records = [journal.record(id) for id in journal.commits(session_id=session_id)]
+    undone: set[str] = set()  # if such an entry is there again, someone else put it there
+    for id in journal.commits(origin="revert"):
+        if id not in undone:
+            undone.update(Provenance.parse(history.repository.commit(id).message).reverts)
+    records = [journal.record(id) for id in journal.commits(session_id=session_id) if id not in undone]
     taught = [record for record in records if record.provenance.origin != "revert"]
     paths = {path for record in taught for path in record.paths}
     with history.writing(*paths) as repository:

@@ -14,7 +14,7 @@ from sidecar.history.journal import Journal
 from sidecar.history.live import LiveFiles
 from sidecar.history.projects import Projects
 from sidecar.history.provenance import Provenance
-from sidecar.history.repository import MAIN, Contents, Repository, blob_id
+from sidecar.history.repository import MAIN, Contents, Repository
 from sidecar.memory.changes import describe, skeleton, subject
 from sidecar.memory.document import without_conflict_markers
 from sidecar.memory.layout import MAX_FILE, as_text, kind_of, scope_of
@@ -45,6 +45,10 @@ class History:
         self._noticed: set[str] = set()  # live paths that may have been edited
         self._lagging: set[str] = set()  # live paths that may be behind the head
         self._changed: set[str] = set()  # paths that the listeners have yet to hear of
+        # Against a repository that was removed or rolled back, such a base would have its file erased.
+        self.live.set_bases(
+            {p: None for p, blob in self.live.bases.items() if blob not in self.repository.git}
+        )
 
     def notice(self, path: str) -> None:
         """A hint from the watcher. The next reconcile or write looks at that file."""
@@ -163,14 +167,16 @@ class History:
             for group in groups:
                 merged = {path: self._merge_edit(path, edits[path]) for path in group}
                 self._commit(merged, self._editor(merged))
-                self.live.set_bases({path: blob_id(edits[path]) for path in group})
+                # Stored even if only a merge of it was committed: the next save is merged against it.
+                self.live.set_bases(self.repository.store({path: edits[path] for path in group}))
                 self._lagging.update(group)
         except BaseException:
             self._noticed |= paths
             raise
 
     def _merge_edit(self, path: str, data: bytes | None) -> bytes | None:
-        base = self.repository.data(self.live.bases.get(path))
+        blob = self.live.bases.get(path)
+        base = self.repository.data(blob) if blob and blob in self.repository.git else None  # gc may prune it
         return merge_file(path, base, self.repository.read(path), data).data
 
     def _editor(self, merged: Contents) -> Provenance:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from sidecar.memory.document import END, START, normalise, parse
 from sidecar.memory.entries import one_line, with_region
-from sidecar.memory.layout import as_text, kind_of
+from sidecar.memory.layout import as_text, file_name, kind_of
 from sidecar.memory.merge import rewordings
 from sidecar.memory.notes import parse_note
 
@@ -59,14 +59,22 @@ def subject(changes: Sequence[FileChange]) -> str:
     if not changes:
         return "Change nothing"
     place = changes[0].path if len(changes) == 1 else f"{len(changes)} files"
-    if len(changes) == 1 and (kind_of(place) == "note" or not entries):
-        return f"{changes[0].verb} {place}"
+    if not entries or (len(changes) == 1 and kind_of(place) == "note"):
+        verbs = {change.verb for change in changes}
+        return f"{verbs.pop() if len(verbs) == 1 else 'Edit'} {_listed([each.path for each in changes])}"
     if len(added) == 1 and len(removed) <= 1:
         verb = "Add to" if not removed else "Correct"
         return f"{verb} {place}: {one_line(added[0].text, 60)}"
     if len(removed) == 1 and not added:
         return f"Remove from {place}: {one_line(removed[0].text, 60)}"
-    return f"Change {place}: {len(added)} added, {len(removed)} removed" if entries else f"Edit {place}"
+    return f"Change {place}: {len(added)} added, {len(removed)} removed"
+
+
+def _listed(paths: Sequence[str]) -> str:
+    """A few files of one folder by name, and any others by their number."""
+    if len(paths) > 4 or len({path.rpartition("/")[0] for path in paths}) > 1:
+        return f"{len(paths)} files"
+    return ", ".join([paths[0], *map(file_name, paths[1:])])
 
 
 def skeleton(path: str, before: bytes | None, after: bytes | None) -> bytes | None:

@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 START = "<!-- dsh-memory-consolidator:start -->"
 END = "<!-- dsh-memory-consolidator:end -->"
 BOM = "\ufeff"
+_PIECE = 512  # characters to normalise at a time: a run of combining marks takes quadratic time
 
 _LINE_END = re.compile(r"\r\n|\r|\n")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)")
@@ -51,7 +52,8 @@ class Document:
 
 def normalise(text: str) -> str:
     """An entry's identity: its text without regard to case, width or spacing."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    pieces = (text[at : at + _PIECE] for at in range(0, len(text), _PIECE))
+    return " ".join("".join(unicodedata.normalize("NFKC", piece) for piece in pieces).casefold().split())
 
 
 def with_line_ends(text: str, line_end: str = "\n") -> str:
@@ -75,13 +77,13 @@ def parse(source: str) -> Document:
     terminated = not text or text[-1] in "\r\n"
     lines = _LINE.findall(text if terminated else text + line_end)
     blocks: list[Block] = []
-    unclosed: set[str] = set()
+    searched: dict[str, int] = {}  # for each kind of opener: up to which line it is known not to close
     at = after_last = 0
     while at < len(lines):
         if lines[at].isspace():
             at += 1
             continue
-        blocks.append(block := _block(lines, at, "".join(lines[after_last:at]), unclosed))
+        blocks.append(block := _block(lines, at, "".join(lines[after_last:at]), searched))
         at = after_last = at + len(_LINE_END.findall(block.raw))
     bom = BOM if source.startswith(BOM) else ""
     return Document(tuple(blocks), bom, line_end, "".join(lines[after_last:]), terminated)
@@ -100,7 +102,7 @@ def without_conflict_markers(text: str) -> str:
     return "".join(kept)
 
 
-def _block(lines: list[str], at: int, gap: str, unclosed: set[str]) -> Block:
+def _block(lines: list[str], at: int, gap: str, searched: dict[str, int]) -> Block:
     line = lines[at].strip()
     if line in (START, END):
         return Block("marker", gap, lines[at], line, line)
@@ -111,7 +113,7 @@ def _block(lines: list[str], at: int, gap: str, unclosed: set[str]) -> Block:
             text += "\n" + textwrap.dedent(with_line_ends(rest).expandtabs(4)).rstrip()
         return Block("entry", gap, lines[at] + rest, text, normalise(text))
     opener = _OPENER.match(line)
-    raw = "".join(lines[at : _quoted_end(lines, at, opener[0], unclosed)]) if opener else lines[at]
+    raw = "".join(lines[at : _quoted_end(lines, at, opener[0], searched)]) if opener else lines[at]
     text = with_line_ends(raw).rstrip()
     return Block("prose", gap, raw, text, normalise(text))
 
@@ -126,16 +128,18 @@ def _entry_end(lines: list[str], first: int) -> int:
     return end
 
 
-def _quoted_end(lines: list[str], first: int, opener: str, unclosed: set[str]) -> int:
+def _quoted_end(lines: list[str], first: int, opener: str, searched: dict[str, int]) -> int:
     """The end of a fence or comment. One that never closes is a plain line, or it would hide the region."""
-    if opener[0] not in unclosed:
+    if (at := first) >= searched.get(opener[0], 0):
         for at in range(first + 1, len(lines)):
             line = lines[at].strip()
             if opener == "<!--" and "-->" in line:
-                return first + 1 if line in (START, END) else at + 1
+                if line in (START, END):
+                    break
+                return at + 1
             if opener != "<!--" and line.startswith(opener) and not line.strip(opener[0]):
                 return at + 1
-        unclosed.add(opener[0])
+        searched[opener[0]] = at
     return first + 1
 
 

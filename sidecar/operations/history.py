@@ -1,5 +1,6 @@
 """Looking back, and undoing."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Annotated, Literal
@@ -203,8 +204,9 @@ def _undone(parts: Parts, commit: str | None) -> Result:
 
 def _point(parts: Parts, typed: str) -> str:
     """A commit, or the last one at or before a time. A day counts to its end."""
-    with suppress(NotFound):
-        return parts.history.repository.resolve(typed)
+    if not re.fullmatch(r"\d{1,4}d", typed):  # 365d is also how an id can start
+        with suppress(NotFound):
+            return parts.history.repository.resolve(typed)
     try:
         until = parse_moment(typed, end=True)
     except Invalid as error:
