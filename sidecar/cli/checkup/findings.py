@@ -1,0 +1,54 @@
+"""What a check is given, and what it finds."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+from sidecar.cli.client import Client
+from sidecar.errors import SidecarError
+from sidecar.paths import Home
+from sidecar.settings import ConfigFile, Settings
+
+
+class Finding(NamedTuple):
+    level: Literal["ok", "warning", "problem"]
+    message: str
+    advice: str = ""
+    fix: Callable[[], object] | None = None
+    question: str = ""  # a fix that is not always safe asks this first
+
+
+class Patient:
+    """A home, as one round of checks sees it. Looking starts no daemon."""
+
+    def __init__(self, home: Home, *, call_model: bool = False) -> None:
+        self.home = home
+        self.client = Client(home)
+        self.call_model = call_model
+
+    @cached_property
+    def settings(self) -> Settings:
+        config = ConfigFile(self.home.config)
+        with suppress(SidecarError, OSError):  # the settings have a check of their own
+            config.reload()
+        return config.current
+
+    @cached_property
+    def answer(self) -> Any:
+        """The daemon's status, or the error that asking for it gave."""
+        try:
+            return self.client.request("status")
+        except (SidecarError, OSError) as error:
+            return error
+
+    @property
+    def status(self) -> Any:
+        return None if isinstance(self.answer, Exception) else self.answer
+
+    def refresh(self) -> None:
+        self.client.call("refresh", {"wait": False})
+
+    def restart(self) -> None:
+        stopped = self.client.stop()
+        self.client.start(on_demand=not stopped)

@@ -1,0 +1,113 @@
+"""Checks of DSH's side: its version, our plugin, other memory plugins, and the route to a model."""
+
+import os
+from collections.abc import Iterator
+from functools import partial
+
+from sidecar.cli.checkup.findings import Finding, Patient
+from sidecar.errors import SidecarError
+from sidecar.files import read_file
+from sidecar.harness.plugin import ROW_ID, copy_plugin, install, is_installed, patch_rows
+from sidecar.harness.rivals import rival_rows
+from sidecar.harness.version import HOW_TO_GET, MINIMUM, check_version, detect_version, find_dsh, rank
+from sidecar.memory.redaction import redact
+from sidecar.paths import HOOKS
+
+
+def version(patient: Patient) -> Iterator[Finding]:
+    settings = patient.settings.harness
+    found = detect_version(patient.home, settings)
+    if found is None:
+        advice = f"{HOW_TO_GET} If you have it, run `dsh-sidecar config set harness.command PATH`."
+        yield Finding("warning", f"{settings.command or 'dsh'} was not found.", advice)
+    elif not (have := rank(found)):
+        yield Finding("warning", "DSH does not tell its version.", f"Check that it is {MINIMUM} or later.")
+    elif have < (rank(MINIMUM) or have):
+        message, advice = f"DSH {found} is older than {MINIMUM}.", f"Upgrade it. {HOW_TO_GET}"
+        yield Finding("problem" if settings.version_gate == "error" else "warning", message, advice)
+    else:
+        yield Finding("ok", f"DSH {found}")
+
+
+def plugin(patient: Patient) -> Iterator[Finding]:
+    home = patient.home
+
+    def add() -> None:
+        check_version(home, patient.settings.harness)  # the gate holds here as it does for `up`
+        home.create()
+        install(home)
+
+    has_row = is_installed(home)
+    bundles = sorted(
+        each.parents[1].name for each in home.root.glob("profiles/*/node_modules/dsh-memory-sidecar")
+    )
+    if not has_row and not bundles:
+        message = f"{home.patch} does not load the plugin, so DSH gets no memory."
+        yield Finding("problem", message, "Run `dsh-sidecar up`, then restart DSH.", add)
+        return
+    files = [file for file in HOOKS.iterdir() if file.is_file()]
+    if has_row and any(read_file(home.plugin / file.name) != file.read_bytes() for file in files):
+        message = f"The files in {home.plugin} are missing or not this version's."
+        yield Finding(
+            "problem", message, "Run `dsh-sidecar up`, then restart DSH.", partial(copy_plugin, home)
+        )
+    rows = [row for row in patch_rows(home.patch) if isinstance(row, dict) and row.get("id") == ROW_ID]
+    if [row["disabled"] for row in rows if "disabled" in row][-1:] == [True]:
+        advice = f"Remove `disabled: true` from the row with `id: {ROW_ID}`, then restart DSH."
+        yield Finding("problem", f"{home.patch} switches the plugin off.", advice)
+    yield Finding("ok", f"In {home.patch.name}" if has_row else f"In profile {', '.join(bundles)}")
+
+
+def rivals(patient: Patient) -> Iterator[Finding]:
+    for name, patch in {name: patch for patch, _, name in rival_rows(patient.home)}.items():
+        yield Finding(
+            "problem",
+            f"{name} is enabled too (see {patch}), so two plugins put memory into the prompt.",
+            f"`dsh-sidecar import {name}` brings its memory over, and offers to disable it.",
+        )
+    yield Finding("ok", "No other memory plugin is enabled")
+
+
+def model(patient: Patient) -> Iterator[Finding]:
+    settings, status = patient.settings.model, patient.status
+    if settings.base_url:
+        yield from _endpoint(patient)
+    elif status and status["harnesses"]:
+        yield Finding("ok", "Through the running DSH")
+    elif settings.start_harness and find_dsh(patient.settings.harness):
+        yield Finding("ok", "Through DSH")
+    else:
+        advice = "Start DSH, or set model.base_url and model.name with `dsh-sidecar config set`."
+        yield Finding("warning", "There is no route to a model now, so reviews wait.", advice)
+    if (sum(status["spend"]["today"].values()) if status else 0) >= settings.daily_token_limit:
+        message = f"The daily limit of {settings.daily_token_limit:,} tokens leaves no room for a call."
+        yield Finding("warning", message, "Raise it with `dsh-sidecar config set model.daily_token_limit N`.")
+    if not patient.call_model:
+        yield Finding("ok", "not tried (--call-model does)")
+        return
+    try:
+        tokens = patient.client.call("check_model", {"call": True})["tokens"]
+    except SidecarError as error:
+        advice = "Check the model settings in `dsh-sidecar config list`, and the provider's key."
+        yield Finding("problem", f"The test call failed. {error}", advice)
+    else:
+        yield Finding("ok", f"a test call took {tokens:,} tokens")
+
+
+def _endpoint(patient: Patient) -> Iterator[Finding]:
+    settings = patient.settings.model
+    if not settings.name:
+        advice = "Run `dsh-sidecar config set model.name NAME`."
+        yield Finding("problem", "model.base_url is set, but model.name is not.", advice)
+    if (key := settings.api_key_env) and not (
+        patient.client.request("check_model")["has_key"]
+        if patient.status
+        else os.environ.get(key, "").strip()
+    ):
+        yield Finding(
+            "problem",
+            f"{redact(key)} is not set for the sidecar, so the endpoint gets no key.",
+            "Set that variable, then run `dsh-sidecar stop` and `dsh-sidecar up`.",
+            patient.restart if os.environ.get(key, "").strip() else None,
+        )
+    yield Finding("ok", f"{settings.name} at {redact(settings.base_url)}")

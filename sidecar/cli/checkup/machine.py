@@ -1,0 +1,105 @@
+"""Checks of what the daemon needs in order to run: its folder, its settings, and the system's watch limits."""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from sidecar.cli.checkup.findings import Finding, Patient
+from sidecar.cli.client import Hung, NotRunning
+from sidecar.files import read_file
+from sidecar.harness.registry import read_registry
+from sidecar.paths import Home
+from sidecar.settings import ConfigFile
+
+INOTIFY = Path("/proc/sys/fs/inotify")
+_LOW_DISK = 100 << 20
+_FIXED_WATCHES = 6  # the logs, the registry, the settings, `main`, the home and its notes
+
+
+def folder(patient: Patient) -> Iterator[Finding]:
+    home = patient.home
+    if not home.sidecar.exists():
+        advice = "Run `dsh-sidecar up`. If DSH lives elsewhere, pass --home or set DSH_HOME."
+        yield Finding("problem", f"The sidecar has not been set up in {home.root}.", advice, patient.refresh)
+        return
+    for each in (home.root, home.sidecar):
+        if not each.is_dir() or not os.access(each, os.R_OK | os.W_OK | os.X_OK):
+            yield Finding(
+                "problem", f"{each} is not a folder that you can write.", "Check its owner and permissions."
+            )
+            return
+    if sys.platform != "win32" and home.sidecar.stat().st_mode & 0o077:
+        message, fix = f"Other users can look into {home.sidecar}.", partial(home.sidecar.chmod, 0o700)
+        yield Finding("problem", message, "Give it mode 700 with `chmod`.", fix)
+    if (free := shutil.disk_usage(home.sidecar).free) < _LOW_DISK:
+        yield Finding("problem", f"Its disk has only {free >> 20} MiB free.", "Free some space.")
+    yield Finding("ok", str(home.root))
+
+
+def settings(patient: Patient) -> Iterator[Finding]:
+    changed = ConfigFile(patient.home.config).reload().model_dump(exclude_defaults=True)
+    yield Finding("ok", f"Valid; {sum(map(len, changed.values()))} changed from the defaults")
+
+
+def daemon(patient: Patient) -> Iterator[Finding]:
+    home, answer = patient.home, patient.answer
+    if status := patient.status:
+        yield Finding(
+            "ok", f"{status['version']}, process {status['pid']}, {status['harnesses']} DSH connected"
+        )
+    elif isinstance(answer, Hung):
+        message, _, advice = str(answer).partition(". ")
+        yield Finding("problem", f"{message}.", advice)
+    elif not isinstance(answer, NotRunning):
+        yield Finding(
+            "problem", str(answer), "Run `dsh-sidecar stop`, then `dsh-sidecar up`.", patient.restart
+        )
+    elif patient.client.is_locked():
+        advice = (
+            f"It may be starting. If this stays, see {home.log}, and end the process that holds {home.lock}."
+        )
+        yield Finding("problem", "A sidecar holds this home, but cannot be reached.", advice)
+    elif failure := _failed_start(home):
+        advice = f"Mend that, then run `dsh-sidecar up`. {home.start_log} has the whole message."
+        yield Finding("problem", f"Its last start failed: {failure}", advice, patient.refresh)
+    elif patient.settings.daemon.autostart:
+        yield Finding("ok", "Not running; it starts when DSH or a command needs it")
+    else:
+        yield Finding("warning", "It is not running, and daemon.autostart is off.", "Run `dsh-sidecar up`.")
+
+
+def watching(patient: Patient) -> Iterator[Finding]:
+    """Linux needs an inotify instance for each watched tree, and a watch for each folder in it."""
+    settings, root = patient.settings, patient.home.root
+    if settings.daemon.watcher == "polling" or not INOTIFY.is_dir():
+        yield Finding("ok", f"The {settings.daemon.watcher} watcher needs no limit raised here")
+        return
+    logs = root / Path(settings.harness.sessions_dir).expanduser()
+    registry = read_registry(root / Path(settings.harness.storages_dir).expanduser() / "workspace.json")
+    workspaces = max(len(registry.titles), patient.status["workspaces"] if patient.status else 0)
+    folders = sum(1 for pattern in ("*/", "*/*/") for _ in logs.glob(pattern))
+    needs = {"instances": _FIXED_WATCHES + workspaces, "watches": _FIXED_WATCHES + 2 * workspaces + folders}
+    for name, needed in needs.items():
+        limit = int((INOTIFY / f"max_user_{name}").read_text())
+        if needed * 2 <= limit:
+            yield Finding("ok", f"{needed:,} of {limit:,} inotify {name}")
+        else:
+            yield Finding(
+                "problem" if needed > limit else "warning",
+                f"It needs up to {needed:,} inotify {name}, and all your programs share {limit:,}.",
+                f"Run `sudo sysctl fs.inotify.max_user_{name}={needed * 4}`, "
+                "or `dsh-sidecar config set daemon.watcher polling`.",
+            )
+
+
+def _failed_start(home: Home) -> str:
+    """The last line of what it printed, unless a daemon has run since."""
+    with suppress(FileNotFoundError):
+        if home.log.stat().st_mtime > home.start_log.stat().st_mtime:
+            return ""
+    said = (read_file(home.start_log) or b"").decode(errors="replace").strip()
+    return said.splitlines()[-1].removeprefix("Error: ") if "Error" in said or "Traceback" in said else ""
