@@ -16,10 +16,14 @@ _PING_SECONDS = 5
 _START_SECONDS = 120
 _STOP_SECONDS = 30
 _MAX_REQUEST = 2 << 20
+_HARMLESS = ("ping", "stop")  # answered at once, and safe to repeat
 
 
 class NotRunning(Unavailable):
     code = "not_running"
+
+    def __init__(self, message: str = "The sidecar is not running. `dsh-sidecar up` starts it.") -> None:
+        super().__init__(message)
 
 
 class Hung(Unavailable):
@@ -51,7 +55,7 @@ class Client:
         try:
             return dict(json.loads(self.home.endpoint.read_bytes()))
         except (FileNotFoundError, ValueError):
-            raise NotRunning("The sidecar is not running. `dsh-sidecar up` starts it.") from None
+            raise NotRunning from None
 
     def request(self, operation: str, arguments: Mapping[str, object] | None = None) -> Any:
         """HTTP/1.0 on a bare socket: that ignores proxies, and `http.client` takes 25 ms to import."""
@@ -71,21 +75,25 @@ class Client:
             try:
                 connection.connect(("127.0.0.1", int(host.rpartition(":")[2])))
             except OSError:
-                raise NotRunning("The sidecar is not running. `dsh-sidecar up` starts it.") from None
-            connection.sendall(head.encode() + body)
-            reply = self._receive(connection, operation, endpoint["pid"])
+                raise NotRunning from None
+            try:
+                with suppress(ConnectionError):  # the reply, or its absence, tells more
+                    connection.sendall(head.encode() + body)
+                reply = self._receive(connection, operation)
+            except TimeoutError:
+                raise self._silence(endpoint["pid"]) from None
         try:
             result = json.loads(reply.partition(b"\r\n\r\n")[2])
-        except ValueError:
-            kind = NotRunning if reply else Unavailable  # another program may have the port by now
-            raise kind(f"The sidecar stopped during `{operation}`. Check whether it took effect.") from None
-        if reply.split(None, 2)[1] == b"200":
-            return result
-        if result["error"]["code"] == "unauthorized":  # the port has passed to another home's sidecar
-            raise NotRunning("The sidecar is not running. `dsh-sidecar up` starts it.")
-        error = SidecarError(result["error"]["message"])
-        error.code = result["error"]["code"]
-        raise error
+            if reply.split(None, 2)[1] == b"200":
+                return result
+            error = SidecarError(result["error"]["message"])
+            error.code = result["error"]["code"]
+        except (ValueError, LookupError, TypeError):
+            if reply and not self.is_locked():  # another program has the port by now
+                raise NotRunning from None
+            lost = NotRunning if operation in _HARMLESS else Unavailable
+            raise lost(f"The sidecar stopped during `{operation}`. Check whether it took effect.") from None
+        raise NotRunning() if error.code == "unauthorized" else error  # the port has passed to another home
 
     def start(self, *, on_demand: bool = True) -> None:
         """Any number of callers may race: the lock picks one daemon, and all wait for that one."""
@@ -104,7 +112,7 @@ class Client:
                 raise Unavailable(
                     f"The sidecar could not start. {said.removeprefix('Error: ')}\n`dsh-sidecar doctor` may help."
                 )
-            if not child or (child.poll() is not None and not self.is_locked()):
+            if (not child or child.poll() is not None) and not self.is_locked():
                 child = spawn_daemon(self.home, on_demand=on_demand)
             time.sleep(0.03)
         raise Hung(f"The sidecar did not start within {_START_SECONDS} s. See {self.home.log}.")
@@ -131,21 +139,30 @@ class Client:
         except Timeout:
             return True
 
-    def _receive(self, connection: socket.socket, operation: str, pid: int) -> bytes:
+    def _receive(self, connection: socket.socket, operation: str) -> bytes:
         """An operation may take long, but only while the daemon still answers a ping."""
         chunks: list[bytes] = []
+        connection.settimeout(_PING_SECONDS if operation in _HARMLESS else 1)
         while not chunks or chunks[-1]:
             try:
                 chunks.append(connection.recv(1 << 16))
             except ConnectionError:
                 break
             except TimeoutError:
-                if operation in ("ping", "stop"):
-                    end = "taskkill /F /PID" if sys.platform == "win32" else "kill -9"
-                    raise Hung(
-                        f"The sidecar (process {pid}) does not answer. "
-                        f"`{end} {pid}` is safe; then run `dsh-sidecar up`."
-                    ) from None
-                with suppress(NotRunning):
+                if operation in _HARMLESS:
+                    raise
+                try:
                     self.request("ping")
+                except NotRunning:
+                    if not self.is_locked():
+                        raise
         return b"".join(chunks)
+
+    def _silence(self, pid: int) -> SidecarError:
+        """With the lock free, both the port and the process id are someone else's by now."""
+        if not self.is_locked():
+            return NotRunning()
+        end = "taskkill /F /PID" if sys.platform == "win32" else "kill -9"
+        return Hung(
+            f"The sidecar (process {pid}) does not answer. `{end} {pid}` is safe; then run `dsh-sidecar up`."
+        )

@@ -39,11 +39,11 @@ def get(key: str) -> None:
         say(value if isinstance(value, str) else spell(value))
 
 
-@config.command("set")
+@config.command("set", context_settings={"ignore_unknown_options": True})  # -50 is a value
 @click.argument("key")
 @click.argument("value")
 def set_setting(key: str, value: str) -> None:
-    """Change a setting. It applies at once. Put `--` before a negative number."""
+    """Change a setting. It applies at once."""
     from sidecar.settings.file import parse_value
 
     _change(key, parse_value(key, value))

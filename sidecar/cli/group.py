@@ -38,9 +38,8 @@ class Group(click.Group):
     group_class = type
 
     def add_command(self, cmd: click.Command, name: str | None = None) -> None:
-        super().add_command(
-            cmd if cmd.context_settings.get("ignore_unknown_options") else shared_options(cmd), name
-        )
+        forwards_all = cmd.context_settings.get("allow_interspersed_args") is False
+        super().add_command(cmd if forwards_all else shared_options(cmd), name)
 
 
 @shared_options

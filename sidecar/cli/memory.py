@@ -38,7 +38,7 @@ def remember(text: str, target: str | None, workspace: str | None, force: bool) 
 @click.option("--path", help="Look only in this file or project.")
 def forget(text: str, workspace: str | None, path: str | None) -> None:
     """Remove the one entry that contains TEXT. It is not learned again until you say it again."""
-    if not as_json(result := call("forget", text=text, workspace=workspace, path=path)):
+    if not as_json(result := call("forget", text=text, workspace=workspace, path=path, cwd=str(Path.cwd()))):
         say(f"- {line(result['removed'])}", "red")
         say(f"Removed from {result['path']}. `dsh-sidecar revert {result['commit'][:8]}` brings it back.")
 

@@ -1,6 +1,7 @@
 """Printing: coloured and aligned on a terminal, plain in a pipe. Stored text is never a terminal command."""
 
 import json
+import os
 import re
 import sys
 import unicodedata
@@ -24,7 +25,7 @@ def line(text: object) -> str:
 
 
 def styled(text: object, colour: str | None = None, **style: Any) -> str:
-    return click.style(safe(text), fg=colour, **style)
+    return safe(text) if os.environ.get("NO_COLOR") else click.style(safe(text), fg=colour, **style)
 
 
 def say(text: object = "", colour: str | None = None, **style: Any) -> None:
@@ -88,7 +89,7 @@ def when(iso: str) -> str:
 def confirm(question: str, *, yes: bool) -> None:
     """Stop unless the person agrees. The question goes to standard error, so that `--json` stays JSON."""
     if not yes:
-        click.confirm(question, abort=True, err=True)
+        click.confirm(safe(question), abort=True, err=True)
 
 
 def _width(text: str) -> int:

@@ -30,6 +30,7 @@ from sidecar.web.page import page_response
 log = logging.getLogger(__name__)
 
 MAX_REQUEST = 2 << 20
+_DRAIN_SECONDS = 2
 # These never block, and must be answered while every worker thread waits for the model.
 _AT_ONCE = ("ping", "answer_job")
 
@@ -188,7 +189,12 @@ def _json(value: object, status: int = 200) -> Response:
     )
 
 
-async def _refuse(_: Request, error: Exception) -> Response:
+async def _refuse(request: Request, error: Exception) -> Response:
+    # Closing on a client that is still sending would reset the connection, and lose the reason.
+    with suppress(TimeoutError, ClientDisconnect, RuntimeError):  # the last: it has all been read
+        async with asyncio.timeout(_DRAIN_SECONDS):
+            async for _ in request.stream():
+                pass
     if isinstance(error, SidecarError):
         return _json({"error": {"code": error.code, "message": str(error)}}, error.status)
     status = error.status_code if isinstance(error, HTTPException) else 500

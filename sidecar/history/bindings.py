@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from sidecar.errors import Invalid, NotFound
 from sidecar.harness.logs import Session
@@ -18,11 +18,18 @@ from sidecar.state import State
 class Caller(BaseModel, frozen=True):
     """A session, as far as its scope depends on it."""
 
-    id: str
+    id: str = Field(min_length=1)
     root: str = ""  # for a subagent: the person's session that it works for, whose `cwd` and `preset` count
     cwd: str = ""
     preset: str = ""
     subagent: bool = False
+
+
+def local_path(typed: str, cwd: str | Path = "") -> Path:
+    try:
+        return Path(cwd, Path(typed).expanduser()).resolve()
+    except (ValueError, RuntimeError, OSError):
+        raise Invalid(f"{typed[:200]!r} is not a path on this machine.") from None
 
 
 class Bindings:
@@ -91,7 +98,7 @@ class Bindings:
         scopes = self._history.projects.scopes
         if project_scope(place) in {*scopes.values(), *self._history.repository.scopes}:
             return project_scope(place)
-        folder = Path(place).expanduser().resolve()
+        folder = local_path(place)
         known = {Path(path).resolve(): scope for path, scope in scopes.items()}
         if folder not in known and self._config.current.scope.by_directory and folder.is_dir():
             return self._tracked(directory_project(str(folder)))

@@ -1,9 +1,10 @@
 """The notes at the head, each parsed once, with when it was last changed and read."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from sidecar.history.writer import History
-from sidecar.memory.layout import GLOBAL
+from sidecar.memory.layout import GLOBAL, as_text
 from sidecar.memory.notes import Note, Use, parse_note
 from sidecar.settings import ConfigFile
 from sidecar.state import State
@@ -30,7 +31,7 @@ class Shelf:
         if known is not files:
             prefix = f"{scope}/notes/"
             notes = {
-                path: notes[path] if known.get(path) == blob else self._parse(path)
+                path: notes[path] if known.get(path) == blob else self._parse(path, blob)
                 for path, blob in files.items()
                 if path.startswith(prefix)
             }
@@ -39,7 +40,7 @@ class Shelf:
 
     def find(self, scope: str, name: str) -> Note | None:
         """A note by its file's name or, failing that, by the name in its front matter."""
-        notes = self.notes(scope)
+        notes = self.notes(scope) if name else {}
         return (
             notes.get(f"{scope}/notes/{name}.md")
             or next((note for note in notes.values() if note.name == name), None)
@@ -47,8 +48,8 @@ class Shelf:
         )
 
     def use(self, note: Note) -> Use:
-        changed = note.updated or self._history.journal.changed.get(note.path, 0)
-        return Use(changed, *self._reads.get(note.path, _UNREAD))
+        changed = self._history.journal.changed.get(note.path, 0)
+        return Use(min(note.updated or changed, changed), *self._reads.get(note.path, _UNREAD))
 
     def hidden(self, note: Note, now: float) -> str:
         """Why the index leaves a note out whatever its budget, if it does."""
@@ -60,5 +61,8 @@ class Shelf:
         self._reads[path] = (self._reads.get(path, _UNREAD)[0] + times, now)
         self._state.rows("REPLACE INTO note_reads VALUES (?, ?, ?)", path, *self._reads[path])
 
-    def _parse(self, path: str) -> Note:
-        return parse_note(path, self._history.journal.good_text(path))
+    def _parse(self, path: str, blob: str) -> Note:
+        """A note's own `updated` tells its age on arrival. It knows nothing of a later edit by hand."""
+        journal, text = self._history.journal, as_text(self._history.repository.data(blob) or b"")
+        note = parse_note(path, journal.last_text(path) if text is None else text)
+        return replace(note, updated=None) if note.updated and len(journal.blobs(path)) > 1 else note

@@ -1,7 +1,9 @@
 """Whether two entries say the same thing, in English or Chinese."""
 
 import re
+from collections import Counter
 from functools import lru_cache
+from typing import NamedTuple
 
 import Stemmer
 
@@ -19,6 +21,30 @@ _DECISIVE = re.compile(
     "one|two|three|four|five|six|seven|eight|nine|ten|(mon|tues|wednes|thurs|fri|satur|sun)day|"
     "januari|februari|march|april|may|june|juli|august|septemb|octob|novemb|decemb"
 )
+
+# Words that narrow a fact, or put it in the past. Single letters name things: plan B, drive D.
+_QUALIFIER = re.compile(
+    "[a-z]|onli|unless|until|if|when|befor|after|first|last|sometim|rare|seldom|former|previous|old|new|"
+    "more|less|most|least|max|min|[只仅除前后先曾偶少多最旧新若]"
+)
+_SIGN = re.compile(r"[<>]=?|!=|[≤≥≠%$€£¥]|(?<![\w-])-(?=\d)")
+_NAME = re.compile(r"(?<=.)(?<![A-Za-z])[A-Z][A-Za-z]+")
+_CLAUSE = re.compile(r"[,;。](?!\d)")
+_SYNONYMS = [
+    (re.compile(pattern), word)
+    for pattern, word in {
+        r"\b(?:can['’]?t|cannot)\b": "can not",
+        r"\b(?:won['’]t|never)\b|n['’]t\b": " not",
+        r"\b(?:likes?|loves?|favou?rs?)\b": "prefer",
+        r"\b(?:repl(?:y|ies)|responses?)\b": "answer",
+        r"\b(?:always|usually|generally|should|must)\b": "",
+        "偏好|偏爱|喜爱|倾向于": "喜欢",
+        "回复|答复": "回答",
+        "采用": "用",
+        "不要|请勿|禁止|切勿": "不",
+        "一[名位个直般律定]|统一|总是|始终|通常|比较|非常|应该|必须": "",
+    }.items()
+]
 
 
 @lru_cache(maxsize=4096)
@@ -58,16 +84,36 @@ def same_details(one: str, other: str) -> bool:
 
 
 def is_duplicate(one: str, other: str) -> bool:
-    """Whether one is the other with a few words more. Swapping any word, or two, makes a new fact."""
+    """Whether one is the other reworded, or with a few words more. Swapping a word, or two, makes a new fact."""
     if normalise(one) == normalise(other):
         return True
-    shorter, longer = sorted((terms(one), terms(other)), key=len)
-    remaining = iter(longer)
-    return (
-        len(shorter) >= 0.75 * len(longer) > 0
-        and all(term in remaining for term in shorter)
-        and same_details(one, other)
+    shorter, longer = sorted((_gist(one), _gist(other)), key=lambda gist: len(gist.terms))
+    if not shorter.terms or shorter.signs != longer.signs:
+        return False
+    remaining, extra = iter(longer.terms), Counter(longer.terms) - Counter(shorter.terms)
+    return shorter.clauses == longer.clauses or (
+        len(shorter.terms) >= 0.75 * len(longer.terms)
+        and all(term in remaining for term in shorter.terms)
+        and not any(
+            term in longer.names or _DECISIVE.fullmatch(term) or _QUALIFIER.fullmatch(term) for term in extra
+        )
     )
+
+
+class _Gist(NamedTuple):
+    terms: tuple[str, ...]
+    clauses: list[tuple[str, ...]]  # sorted
+    signs: list[str]
+    names: tuple[str, ...]
+
+
+@lru_cache(maxsize=4096)
+def _gist(text: str) -> _Gist:
+    folded = normalise(text)
+    for pattern, word in _SYNONYMS:
+        folded = pattern.sub(word, folded)
+    clauses = sorted(filter(None, map(terms, _CLAUSE.split(folded))))
+    return _Gist(terms(folded), clauses, _SIGN.findall(folded), terms(" ".join(_NAME.findall(text))))
 
 
 def _details(text: str) -> list[str]:

@@ -1,32 +1,30 @@
 """Notes: one Markdown file each, with optional YAML front matter."""
 
-import io
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple, get_args
 
-from ruamel.yaml import YAML
-from ruamel.yaml.comments import CommentedMap
-from ruamel.yaml.error import YAMLError
-from ruamel.yaml.events import AliasEvent
-
 from sidecar.errors import Invalid
 from sidecar.memory.days import end_of
-from sidecar.memory.document import normalise, parse, plain, with_line_ends
+from sidecar.memory.document import normalise, parse, with_line_ends
 from sidecar.memory.entries import one_line
+from sidecar.memory.headers import change_keys, read_keys, split_header, typed_keys
 from sidecar.memory.layout import file_name, is_device
 
 NoteType = Literal["user", "feedback", "project", "reference"]
-MAX_FRONT_MATTER = 64 << 10
+MAX_NAME = 64
 MAX_DESCRIPTION = 200
+RETIRED = ("superseded", "disputed")  # the values of `status` that hide a note
 
-_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
 _UNSAFE = re.compile(r'[\x00-\x1f/\\:*?"<>|]|\.\.')
 _LINK = re.compile(r"\[\[([^\[\]\n|#]{1,120})(?:[|#][^\[\]\n]{0,120})?\]\]")
+# Front matter that is not closed, or has a line or two above it.
+_MISPLACED = re.compile(
+    r"(?i)\s*+(?:.+\n\s*+){0,2}-{3,} *\n\s*+(?:name|description|type|pinned|muted|disabled):"
+)
 _YES, _NO = {"true", "yes", "y", "on", "1", "是"}, {"false", "no", "n", "off", "0", "否"}
-_ALIASES = {"muted": "disabled", "expires": "validuntil"}
 
 
 @dataclass(frozen=True)
@@ -39,7 +37,7 @@ class Note:
     type: str = "reference"
     pinned: bool = False
     muted: bool = False
-    status: str = ""  # `superseded` and `disputed` hide a note
+    status: str = ""
     expires: float | None = None
     updated: float | None = None
     problem: str = ""
@@ -52,7 +50,7 @@ class Note:
         """Why the index leaves this note out, if it does."""
         if self.expires is not None and self.expires <= now:
             return "expired"
-        return "muted" if self.muted else self.status if self.status in ("superseded", "disputed") else ""
+        return "muted" if self.muted else self.status if self.status in RETIRED else ""
 
 
 class Use(NamedTuple):
@@ -66,14 +64,19 @@ class Use(NamedTuple):
 
 
 def slug(name: str) -> str:
-    words = re.findall(r"[^\W_]+", normalise(name).removesuffix(".md"))
-    return "-".join(words)[:64].rstrip("-")
+    text = re.sub(r"(?<=\b[cf])#", "sharp", normalise(name).removesuffix(".md").replace("c++", "cpp"))
+    joined = "-".join(re.findall(r"[^\W_]+", text))[:MAX_NAME]
+    return joined.encode()[: 3 * MAX_NAME].decode(errors="ignore").rstrip("-")  # file names end at 255 bytes
+
+
+def is_safe(typed: str) -> bool:
+    return not _UNSAFE.search(typed)
 
 
 def note_name(typed: str) -> str:
     """The name under which a new note is saved. It must be a safe file name on every system."""
     name = slug(typed)
-    if _UNSAFE.search(typed):
+    if not is_safe(typed):
         cause = 'it holds ".." or one of / \\ : * ? " < > |'
     elif is_device(name) or is_device(typed):
         cause = "Windows reserves it"
@@ -86,106 +89,84 @@ def note_name(typed: str) -> str:
     raise Invalid(f"A note cannot be named {typed[:80]!r}: {cause}. Use a few words, like release-steps.")
 
 
+def opening(body: str) -> str:
+    """The description of a note that has none."""
+    lines = (line.strip().lstrip("#-*> ") for line in body.split("\n"))
+    return one_line(next(filter(None, lines), ""), MAX_DESCRIPTION)
+
+
 @lru_cache(maxsize=1 << 14)
 def parse_note(path: str, text: str) -> Note:
     """Never fails: what cannot be read is named in `problem`, and unreadable front matter mutes the note."""
     name = slug(file_name(path)) or file_name(path)[:-3]
-    front, body = _split(text)
+    front, body = split_header(text)
     try:
-        fields = {_field(key): value for key, value in _load(front, YAML(typ="safe")).items()}
+        fields = _fields(front, body)
     except Invalid as error:
         return Note(path, name, body=body.strip(), muted=True, problem=str(error))
     problems = []
 
-    def read(key: str, convert: Callable[[Any], Any], default: Any) -> Any:
+    def read(key: str, convert: Callable[[str], Any], default: Any) -> Any:
         try:
-            return default if fields.get(key) in (None, "") else convert(fields[key])
+            return convert(str(fields[key])) if key in fields else default
         except Invalid as error:
             problems.append(f"{key}: {error}")
             return default
 
-    first_line = body.strip().partition("\n")[0].lstrip("#-*> ")
     return Note(
         path,
         name,
-        alias=slug(read("name", str, "")),
-        description=one_line(read("description", str, read("title", str, first_line)), MAX_DESCRIPTION),
+        alias=read("name", slug, ""),
+        description=one_line(read("description", str, read("title", str, "")), MAX_DESCRIPTION)
+        or opening(body),
         body=body.strip(),
         type=read("type", _type, "reference"),
         pinned=read("pinned", _flag, False),
         muted=read("disabled", _flag, False),
-        status=normalise(read("status", str, "")),
+        status=read("status", normalise, ""),
         expires=read("validuntil", end_of, None),
         updated=read("updated", end_of, None),
         problem=" ".join(problems),
     )
 
 
+def front_matter(text: str) -> tuple[dict[str, Any], str]:
+    """All keys as they are spelled, with YAML's types, and the body."""
+    front, body = split_header(text)
+    return typed_keys(front), body
+
+
 def rewrite(
     text: str, fields: Mapping[str, object], body: str | None = None, now: float | None = None
 ) -> str:
     """The note with these keys set, or removed if None. Other keys, comments and line ends survive."""
-    front, old_body = _split(text)
-    yaml = YAML()
-    yaml.preserve_quotes, yaml.width = True, 4096
-    mapping = _load(front, yaml)
-    spelled = {_field(key): key for key in mapping}
-    before = dict(mapping)
-    for key, value in fields.items():
-        if value is None:
-            mapping.pop(spelled.get(_field(key), key), None)
-        else:
-            mapping[spelled.get(_field(key), key)] = value
-    if dict(mapping) == before and body in (None, old_body.strip()):
+    old_front, old_body = split_header(text)
+    is_dated = "updated" in _fields(old_front, old_body)  # our own notes take their age from the history
+    front = change_keys(old_front, fields)
+    rest = old_body if body is None or body.strip() == old_body.strip() else f"\n{body.strip()}\n"
+    if (front, rest) == (old_front, old_body):
         return text
-    if now is not None and "updated" in spelled:  # our own notes take their age from the history
-        mapping[spelled["updated"]] = int(now * 1000)
-    dumped = io.StringIO()
-    if mapping:
-        yaml.dump(mapping, dumped)
-    rest = old_body if body is None else f"\n{body.strip()}\n"
+    if is_dated and now is not None:
+        front = change_keys(front, {"updated": int(now * 1000)})
     document = parse(text)
-    return document.bom + with_line_ends(f"---\n{dumped.getvalue()}---\n{rest}", document.line_end)
+    return document.bom + with_line_ends(f"---\n{front}---\n{rest}", document.line_end)
 
 
-def _split(text: str) -> tuple[str, str]:
-    text = plain(text)
-    found = _FRONT_MATTER.match(text)
-    return (found[1], text[found.end() :]) if found else ("", text)
+def _fields(front: str, body: str) -> dict[str, Any]:
+    if not front and _MISPLACED.match(body[:1000]):
+        raise Invalid("Its front matter must come first in the file, between two lines of `---`.")
+    return read_keys(front)
 
 
-def _load(front: str, yaml: YAML) -> Any:
-    if len(front.encode()) > MAX_FRONT_MATTER:
-        raise Invalid("Its front matter is larger than the limit of 64 KiB.")
-    try:
-        if "*" in front and any(isinstance(event, AliasEvent) for event in YAML(typ="safe").parse(front)):
-            raise Invalid("Its front matter uses a YAML alias (*name). Put the value in quotes.")
-        mapping = yaml.load(front) if front.strip() else None
-    except (YAMLError, ValueError, TypeError, LookupError, RecursionError, AssertionError) as error:
-        mark = getattr(error, "problem_mark", None)
-        cause = (
-            f"{getattr(error, 'problem', '')}, line {mark.line + 2}" if mark else one_line(str(error), 120)
-        )
-        raise Invalid(f"Its front matter is not valid YAML ({cause}).") from None
-    if not isinstance(mapping, dict | None):
-        raise Invalid("Its front matter is not a list of `key: value` lines.")
-    return CommentedMap() if mapping is None else mapping
-
-
-def _field(key: object) -> str:
-    name = re.sub(r"[\s_-]", "", str(key)).lower()
-    return _ALIASES.get(name, name)
-
-
-def _flag(value: object) -> bool:
-    word = normalise(str(value))
+def _flag(value: str) -> bool:
+    word = normalise(value)
     if word not in _YES | _NO:
         raise Invalid(f"{value!r} is neither true nor false.")
     return word in _YES
 
 
-def _type(value: object) -> str:
-    word = normalise(str(value))
+def _type(value: str) -> str:
+    word = normalise(value)
     if word not in get_args(NoteType):
         raise Invalid(f"{value!r} is not one of {', '.join(get_args(NoteType))}.")
     return word

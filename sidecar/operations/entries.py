@@ -54,10 +54,12 @@ def remember(
 
 
 @operation
-def forget(parts: Parts, *, text: str, workspace: str | None = None, path: str | None = None) -> Result:
+def forget(
+    parts: Parts, *, text: str, workspace: str | None = None, path: str | None = None, cwd: str | None = None
+) -> Result:
     """Remove the one entry that contains `text`, also outside the markers."""
     with parts.history.lock:
-        found, block = _find_entry(parts, text, workspace, path)
+        found, block = _find_entry(parts, text, workspace, resolve_place(parts, path, cwd) if path else "")
         with parts.history.writing(found) as repository:
             draft = Draft(repository.text)
             draft.remove(found, draft.find(found, block.text))
@@ -136,30 +138,35 @@ def require_not_held(parts: Parts, caller: Caller, text: str, scopes: Sequence[s
 def _take_step(parts: Parts, caller: Caller, draft: Draft, step: Step, path: str) -> str:
     if step.action != "add" and layout.kind_of(path) == "daily":
         raise Invalid("A daily log is append-only. Add an entry that corrects it.")
-    if step.action == "remove":
-        block = draft.find_managed(path, step.old or step.text or "")
+    if step.action == "remove" and (words := step.old or step.text):
+        block = draft.find_managed(path, words)
         draft.remove(path, block)
         return f"Removed: {one_line(block.text, 200)}"
-    if not step.text or (step.action == "replace" and not step.old):
+    if not step.text or bool(step.old) != (step.action == "replace"):
         raise Invalid(
-            "`add` needs `text`. `replace` needs `old`, some words of the entry, and its new `text`."
+            "`add` takes `text`. `remove` takes `old`, some words of the entry. `replace` takes both."
         )
     entry = tidy(parts.scrub(tidy(step.text)))
-    if step.action == "add" and (twin := draft.duplicate(path, entry)):
-        return f"Not added, as it is a duplicate of: {one_line(twin.text, 200)}"
+    old = draft.find_managed(path, step.old) if step.old else None
+    if twin := draft.duplicate(path, entry, besides=old):
+        if old:
+            draft.remove(path, old)
+        return (
+            f"{'Removed the old entry. The new text is not' if old else 'Not'} added, as it is a duplicate "
+            f"of: {one_line(twin.text, 200)}\nIf yours says more, `replace` that entry."
+        )
     if layout.kind_of(path) == "list":
         require_not_held(parts, caller, entry, [layout.GLOBAL, layout.scope_of(path)])
-    if step.action == "add":
+    if old:
+        draft.replace(path, old, entry)
+    else:
         draft.add(path, entry)
-        return f"Added: {one_line(entry, 200)}"
-    draft.replace(path, draft.find_managed(path, step.old or ""), entry)
-    return f"Replaced with: {one_line(entry, 200)}"
+    return f"{'Replaced with' if old else 'Added'}: {one_line(entry, 200)}"
 
 
-def _find_entry(parts: Parts, text: str, workspace: str | None, path: str | None) -> tuple[str, Block]:
+def _find_entry(parts: Parts, text: str, workspace: str | None, under: str) -> tuple[str, Block]:
     """Daily logs are looked at only if no memory file has a match."""
     repository, project = parts.history.repository, project_at(parts, workspace)
-    under = resolve_place(parts, path) if path else ""
     parts.history.reconcile(None)
     scopes = [layout.GLOBAL, project] if project else sorted(repository.scopes)
     paths = [each for scope in scopes for each in repository.files(scope) if each.startswith(under)]

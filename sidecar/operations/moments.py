@@ -28,8 +28,12 @@ def parse_moment(typed: str, *, end: bool = False) -> float:
 
 
 def iso(seconds: float) -> str:
-    """In local time, with its offset."""
-    return datetime.fromtimestamp(max(seconds, 2 * 86400)).astimezone().isoformat(timespec="seconds")
+    """In local time, with its offset. Windows knows local time only from 1970 to 3000."""
+    return (
+        datetime.fromtimestamp(min(max(seconds, 2 * 86400), 3.2e10))
+        .astimezone()
+        .isoformat(timespec="seconds")
+    )
 
 
 def minute(seconds: float) -> str:

@@ -1,6 +1,7 @@
 """Listing, writing and deleting notes."""
 
 import time
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -11,7 +12,19 @@ from sidecar.history.provenance import Provenance
 from sidecar.memory import layout
 from sidecar.memory.days import parse_day
 from sidecar.memory.entries import one_line, visible
-from sidecar.memory.notes import MAX_DESCRIPTION, Note, NoteType, note_name, parse_note, rewrite, slug
+from sidecar.memory.notes import (
+    MAX_DESCRIPTION,
+    MAX_NAME,
+    RETIRED,
+    Note,
+    NoteType,
+    is_safe,
+    note_name,
+    opening,
+    parse_note,
+    rewrite,
+    slug,
+)
 from sidecar.operations import Result, operation, tool
 from sidecar.operations.entries import require_not_held
 from sidecar.operations.moments import iso
@@ -19,6 +32,9 @@ from sidecar.operations.parts import Parts
 from sidecar.operations.places import project_at, require_project, require_writer
 
 ScopeName = Literal["user", "project"]
+
+_PERSON_LISTS = "`dsh-sidecar notes list` lists them."
+AGENT_LISTS = "Other projects' notes are out of reach. memory_read with no name lists this session's."
 
 
 @operation
@@ -31,7 +47,7 @@ def notes(parts: Parts, *, workspace: str | None = None, scope: ScopeName | None
 @operation
 def note(parts: Parts, *, name: str, workspace: str | None = None, scope: ScopeName | None = None) -> Result:
     """One note, with its body."""
-    found = _person_means(parts, name, workspace, scope)
+    found = _one_note(parts, name, _scopes(parts, workspace, scope), _PERSON_LISTS)
     return describe_note(parts, found) | {"body": found.body, "links": found.links}
 
 
@@ -50,13 +66,14 @@ def write_note(
     expires: str | None = None,
 ) -> Result:
     """Create a note, or change the given fields of one. An empty `expires` clears it."""
-    fields = _fields(description, type, pinned, muted, expires)
-    if body is None:
-        path = _person_means(parts, name, workspace, scope).path
+    scopes = _scopes(parts, workspace, scope)
+    if body is None or notes_named(parts, name, scopes):
+        path = _one_note(parts, name, scopes, _PERSON_LISTS).path
     else:
-        path = _path_for(
+        path = _new_path(
             parts, name, project_at(parts, workspace), scope or ("project" if workspace else "user")
         )
+    fields = _fields(description, type, pinned, muted, expires)
     return {"commit": _write(parts, path, fields, body, Provenance("user")), "path": path}
 
 
@@ -65,7 +82,7 @@ def delete_note(
     parts: Parts, *, name: str, workspace: str | None = None, scope: ScopeName | None = None
 ) -> Result:
     """Delete a note. Its history stays."""
-    path = _person_means(parts, name, workspace, scope).path
+    path = _one_note(parts, name, _scopes(parts, workspace, scope), _PERSON_LISTS).path
     with parts.history.writing(path):
         return {"commit": parts.history.commit({path: None}, Provenance("user")), "path": path}
 
@@ -102,7 +119,7 @@ def memory_write(
     parts: Parts,
     caller: Caller,
     *,
-    name: str,
+    name: Annotated[str, Field(max_length=MAX_NAME)],
     description: str | None = None,
     body: str | None = None,
     type: NoteType | None = None,
@@ -113,58 +130,45 @@ def memory_write(
 ) -> str:
     require_writer(parts, caller)
     project = parts.bindings.scope_of(caller)
-    if parts.scrub(name) != name:
+    if parts.scrub(visible(name)) != visible(name):
         raise Invalid("That name looks like a credential. Name the note after its subject.")
-    known = [each for each in parts.shelf.scopes(project) if parts.shelf.find(each, slug(name))]
-    about_person = type in ("user", "feedback") if not project else type == "user"
-    in_user_scope = (
-        known[0] == layout.GLOBAL if known else about_person and parts.config.current.notes.user_scope
-    )
-    if not (scope or in_user_scope or project):
-        raise Invalid(
-            'This session has no project. Give scope "user" only if the note holds in every project.'
-        )
-    if type == "project" and not project:
+    if type == "project":
         require_project(project)
-    path = _path_for(parts, name, project, scope or ("user" if in_user_scope else "project"))
-    description, body = (text and parts.scrub(visible(text)) for text in (description, body))
-    is_new = not parts.history.repository.blob_of(path)
-    if is_new and body:
-        require_not_held(parts, caller, f"{slug(name)}: {description or body[:200]}", [layout.scope_of(path)])
-    commit = _write(
-        parts, path, _fields(description, type, pinned, muted, expires), body, Provenance("agent", caller.id)
-    )
-    done = f"{'Created' if is_new else 'Updated'} the {scope_name(path)}-scope note {layout.file_name(path)[:-3]}"
-    return f"{done}. Commit {commit[:8]}." if commit else "The note says that already. Nothing changed."
+    # Some models send an empty text for each field that they mean to leave out.
+    description = parts.scrub(one_line(description or "")) or None
+    body = parts.scrub(visible(body or "")).strip() or None
+    if known := notes_named(parts, name, session_scopes(parts, project, scope)):
+        path = known[0].path
+    else:
+        path = _new_path(parts, name, project, scope or _default_scope(parts, type, project))
+        row = f"{slug(name)}: {description or opening(body or '')}"
+        require_not_held(parts, caller, row, [layout.scope_of(path)])
+    fields = _fields(description, type, pinned, muted, expires)
+    if not (commit := _write(parts, path, fields, body, Provenance("agent", caller.id))):
+        return "The note says that already. Nothing changed."
+    done = "Updated" if known else "Created"
+    return f"{done} the {scope_name(path)}-scope note {slug(layout.file_name(path))}. Commit {commit[:8]}."
 
 
 @tool
 def memory_delete(parts: Parts, caller: Caller, *, name: str, scope: ScopeName | None = None) -> str:
     require_writer(parts, caller)
-    found = session_means(parts, caller, name, scope, only_one=True)
+    found = _one_note(parts, name, session_scopes(parts, parts.bindings.scope_of(caller), scope), AGENT_LISTS)
     with parts.history.writing(found.path):
         commit = parts.history.commit({found.path: None}, Provenance("agent", caller.id))
-    return f"Deleted the note {found.name}. Commit {(commit or '')[:8]} can be undone."
+    return f"Deleted the note {found.name}." + (f" Commit {commit[:8]} can be undone." if commit else "")
 
 
-def session_means(
-    parts: Parts, caller: Caller, name: str, scope: ScopeName | None, *, only_one: bool = False
-) -> Note:
-    """A note that this session may see, its project's before the user's."""
-    scopes = [
-        each
-        for each in parts.shelf.scopes(parts.bindings.scope_of(caller))
-        if scope in (None, scope_name(each))
-    ]
-    found = [note for each in scopes if (note := parts.shelf.find(each, slug(name)))]
-    if not found:
-        raise NotFound(
-            f"This session's scopes have no note {one_line(name, 80)!r}, and other projects' notes are out of "
-            "reach. memory_read with no name lists the notes."
-        )
-    if only_one and len(found) > 1:
-        raise Conflict(f"Both scopes have a note {found[0].name}. Give `scope`.")
-    return found[0]
+def session_scopes(parts: Parts, project: str | None, scope: ScopeName | None) -> list[str]:
+    """Whose notes a session means, the nearer first."""
+    return [each for each in parts.shelf.scopes(project) if scope in (None, scope_name(each))]
+
+
+def notes_named(parts: Parts, name: str, scopes: Sequence[str]) -> list[Note]:
+    """At most one from each scope. `name` may also be a path in the repository, as search hits give it."""
+    if layout.kind_of(name) == "note":
+        return [note for each in scopes if (note := parts.shelf.notes(each).get(name))]
+    return [note for each in scopes if is_safe(name) and (note := parts.shelf.find(each, slug(name)))]
 
 
 def scope_name(path: str) -> ScopeName:
@@ -182,8 +186,8 @@ def describe_note(parts: Parts, note: Note) -> Result:
         "pinned": note.pinned,
         "muted": note.muted,
         "hidden": parts.shelf.hidden(note, time.time()),
-        "expires": note.expires and iso(min(note.expires, 2.5e11)),
-        "updated": iso(min(use.changed, 2.5e11)),
+        "expires": note.expires and iso(note.expires),
+        "updated": iso(use.changed),
         "reads": use.reads,
         "problem": note.problem,
     }
@@ -195,29 +199,32 @@ def _scopes(parts: Parts, workspace: str | None, scope: ScopeName | None) -> lis
     return [each for each in scopes if scope in (None, scope_name(each))]
 
 
-def _person_means(parts: Parts, name: str, workspace: str | None, scope: ScopeName | None) -> Note:
-    """`name` may also be the note's path in the repository."""
-    if layout.kind_of(name) == "note" and (exact := parts.shelf.notes(layout.scope_of(name)).get(name)):
-        return exact
-    note_name(name)
-    found = [
-        note for each in _scopes(parts, workspace, scope) if (note := parts.shelf.find(each, slug(name)))
-    ]
-    if not found:
-        raise NotFound(f"There is no note {one_line(name, 80)!r}. `dsh-sidecar notes list` lists them.")
+def _one_note(parts: Parts, name: str, scopes: Sequence[str], advice: str) -> Note:
+    found = notes_named(parts, name, scopes)
     if len(found) > 1:
         raise Conflict(
             f"Several notes have that name. Give one of: {', '.join(note.path for note in found)}."
         )
+    if not found:
+        if not layout.kind_of(name):
+            note_name(name)  # says why, if there can be none
+        raise NotFound(f"There is no note {one_line(name, 80)!r}. {advice}")
     return found[0]
 
 
-def _path_for(parts: Parts, name: str, project: str | None, scope: ScopeName) -> str:
+def _default_scope(parts: Parts, type: NoteType | None, project: str | None) -> ScopeName:
+    """What is about the user holds everywhere. Nothing else leaves its project unasked."""
+    if type == "user" and parts.config.current.notes.user_scope:
+        return "user"
+    if project or type in ("user", "feedback"):
+        return "project" if project else "user"
+    raise Invalid('This session has no project. Give scope "user" only if the note holds in every project.')
+
+
+def _new_path(parts: Parts, name: str, project: str | None, scope: ScopeName) -> str:
     if scope == "user" and not parts.config.current.notes.user_scope:
         raise Forbidden("User-scope notes are switched off (notes.user_scope). Use the project scope.")
-    folder, name = layout.GLOBAL if scope == "user" else require_project(project), note_name(name)
-    known = parts.shelf.find(folder, name)
-    return known.path if known else layout.note_path(folder, name)
+    return layout.note_path(layout.GLOBAL if scope == "user" else require_project(project), note_name(name))
 
 
 def _fields(
@@ -248,12 +255,9 @@ def _write(
         if not text and not (body and body.strip()):
             raise Invalid("A new note needs a `body`.")
         if not text:
-            start = parse_note(path, f"\n\n{body}".replace("---", "", 1))
-            fields = {"name": start.name, "description": start.description, "type": start.type} | fields
-        elif fields.get("disabled", True) is None and parse_note(path, text).status in (
-            "superseded",
-            "disputed",
-        ):
+            name = layout.file_name(path).removesuffix(".md")
+            fields = {"name": name, "description": opening(body or ""), "type": "reference"} | fields
+        elif fields.get("disabled", True) is None and parse_note(path, text).status in RETIRED:
             fields |= {"status": None}  # unmuting must bring it back
         try:
             new = rewrite(text, fields, body, time.time())

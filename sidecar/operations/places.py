@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from sidecar.errors import Forbidden, Invalid, NotFound
-from sidecar.history.bindings import Caller
+from sidecar.history.bindings import Caller, local_path
 from sidecar.memory import layout
 from sidecar.operations.parts import Parts
 
@@ -16,7 +16,7 @@ def resolve_place(parts: Parts, typed: str, cwd: str | None = None) -> str:
     """The repository's path for a live file, a workspace, a project's key, or a name such as USER.md."""
     live, scopes = parts.history.live, parts.history.repository.scopes
     parts.bindings.refresh()
-    local = Path(cwd or parts.home.root, Path(typed).expanduser()).resolve()
+    local = local_path(typed, cwd or parts.home.root)
     for scope in reversed(live.scopes()):
         if local.is_relative_to(folder := live.folder(scope).resolve()):
             path = f"{scope}/{local.relative_to(folder).as_posix()}".removesuffix("/.")

@@ -9,11 +9,14 @@ from sidecar.memory.entries import one_line
 from sidecar.operations import Result, operation
 from sidecar.operations.consolidation import approve, proposals, reject
 from sidecar.operations.history import tell_log, tell_why, trace, undo_within
+from sidecar.operations.hits import describe_hits
 from sidecar.operations.parts import Parts
 from sidecar.operations.places import readable_scopes, require_included
 from sidecar.operations.plugin import prompt
-from sidecar.operations.search import search
+from sidecar.operations.reach import Reach
+from sidecar.operations.search import by_words
 from sidecar.operations.status import status
+from sidecar.search.ranking import Scope
 
 _USAGE = "/memory status|log|search WORDS|why WORDS|undo [COMMIT]|proposals|approve ID|reject ID|off|on"
 
@@ -33,7 +36,7 @@ def _run(parts: Parts, caller: Caller, verb: str, rest: str, scopes: Sequence[st
         case "log", False:
             return tell_log(parts, scopes)
         case "search", True:
-            return _search(parts, rest)
+            return _search(parts, caller, rest)
         case "why", True:
             return tell_why(trace(parts, rest, scopes))
         case "undo", _:
@@ -65,8 +68,9 @@ def _status(parts: Parts, caller: Caller, scopes: Sequence[str]) -> str:
     )
 
 
-def _search(parts: Parts, query: str) -> str:
-    hits = search(parts, query=query, limit=8)["hits"]
+def _search(parts: Parts, caller: Caller, query: str) -> str:
+    found = by_words(parts, query, Reach(parts, caller).narrow(Scope()), 8)
+    hits = describe_hits(parts, "lexical", found)["hits"]
     heads = [
         hit["path"] if hit["kind"] == "memory" else f"{hit['time'][:10]} {hit['title'] or hit['session_id']}"
         for hit in hits
@@ -79,8 +83,8 @@ def _search(parts: Parts, query: str) -> str:
 
 def _last_change(parts: Parts, scopes: Sequence[str]) -> str:
     journal = parts.history.journal
-    for record in map(journal.record, journal.commits(scopes, limit=20)):
-        if record.added or record.removed:
+    for record in map(journal.record, journal.commits(scopes, limit=1)):
+        if record.provenance.reason != "starter files":
             return record.id
     raise NotFound("There is no recent change to undo.")
 

@@ -11,12 +11,14 @@ from sidecar.memory.document import normalise
 from sidecar.memory.entries import one_line
 from sidecar.memory.likeness import overlap
 from sidecar.memory.merge import merge_file, rewordings
-from sidecar.memory.notes import parse_note
+from sidecar.memory.notes import Note, parse_note
 from sidecar.memory.wrapping import inert, wrap
 from sidecar.sections.render import TAGS
 from sidecar.sections.texts import TEXTS
 
-Told = Mapping[str, Sequence[str]]  # by path: what earlier blocks announced
+Told = Mapping[str, Sequence[str]]  # by path: the texts that earlier blocks added or withdrew
+
+_MAX_TOLD = 100  # for each file
 
 
 class Update(NamedTuple):
@@ -37,20 +39,42 @@ def find_updates(
     repository: Repository, journal: Journal, commit: str, scopes: Sequence[str], session_id: str, told: Told
 ) -> list[Update]:
     """The net change since `commit`, but for what the session wrote itself."""
-    head = repository.head
-    known: dict[str, bytes | None] = {}  # each file as the session left it
-    own = [journal.record(id) for id in reversed(journal.commits(session_id=session_id, after=commit))]
-    for record in own:
+    pinned = repository.changes(repository.head, commit)
+    known = {path: repository.data(blob) for path, blob in pinned.items() if _is_shown(path, scopes)}
+    own: set[str] = set()
+    for record in map(
+        journal.record, reversed(journal.commits(session_id=one_line(session_id), after=commit))
+    ):
         if record.provenance.origin != "revert":
-            for path, (before, after) in journal.versions(repository.parent(record.id), record.id).items():
-                seen = known[path] if path in known else repository.read(path, commit)
+            own.update(record.added, record.removed)
+            for path in (each for each in record.paths if _is_shown(each, scopes)):
+                before, after = (
+                    repository.read(path, id) for id in (repository.parent(record.id), record.id)
+                )
+                seen = known[path] if path in known else repository.read(path)
                 known[path] = merge_file(path, before, seen, after, theirs_wins=True).data
-    updates: list[Update] = []
-    for path in sorted({*journal.paths_since(commit), *told}):
-        if layout.scope_of(path) in scopes and layout.kind_of(path) not in ("daily", None):
-            old = layout.as_text(known[path] or b"") if path in known else journal.good_text(path, commit)
-            updates += _compare(path, old or "", journal.good_text(path, head), told.get(path, ()))
+    then, updates = repository.commit(commit).commit_time, list[Update]()
+    for path in sorted({*known, *(each for each in told if _is_shown(each, scopes))}):
+        new = journal.good_text(path)
+        old = layout.as_text(known[path] or b"") if path in known else new
+        old = journal.good_text(path, commit) if old is None else old
+        announced = [text for text in told.get(path, ()) if text not in own]
+        if layout.kind_of(path) == "note":
+            updates += _compare_notes(
+                path, _note(path, old, then), _note(path, new, journal.changed.get(path, 0)), announced
+            )
+        else:
+            updates += _compare_files(path, old, new, announced)
     return updates
+
+
+def told_after(told: Told, updates: Sequence[Update], block: str) -> dict[str, list[str]]:
+    """Earlier blocks stay in the conversation, so what one said must be unsaid once it no longer holds."""
+    texts = {path: list(each) for path, each in told.items()}
+    for update in updates:
+        if inert(update.line()) in block:
+            texts.setdefault(update.path, []).extend(filter(None, [update.old, update.new]))
+    return {path: list(dict.fromkeys(each))[-_MAX_TOLD:] for path, each in texts.items()}
 
 
 def render_updates(updates: Sequence[Update], budget: int) -> str:
@@ -78,24 +102,31 @@ def _place(path: str) -> str:
     return layout.file_name(path) if layout.kind_of(path) == "persona" else TAGS.get(path, "project")
 
 
-def _compare(path: str, old: str, new: str, told: Sequence[str]) -> Iterator[Update]:
-    """Earlier blocks stay in the conversation, so what one announced must be withdrawn once it is gone."""
-    before, after = _shown(path, old), _shown(path, new)
-    gone = {key: text for key, text in (before | {normalise(t): t for t in told}).items() if key not in after}
-    is_note = layout.kind_of(path) == "note"
-    reworded = rewordings(old, new) if gone and not is_note else {}
-    for key, text in after.items():
-        if key not in before:
-            was = next(iter(gone), "") if is_note else normalise(reworded.get(key, ""))
+def _is_shown(path: str, scopes: Sequence[str]) -> bool:
+    return layout.scope_of(path) in scopes and layout.kind_of(path) not in ("daily", None)
+
+
+def _compare_files(path: str, old: str, new: str, told: Sequence[str]) -> Iterator[Update]:
+    before, after = ({one_line(block.text): block.text for block in readable(text)} for text in (old, new))
+    announced = {one_line(text): text for text in told}
+    gone = {normalise(text): text for line, text in (before | announced).items() if line not in after}
+    reworded = rewordings(old, new) if gone else {}
+    for line, text in after.items():
+        if line not in before or line in announced:
+            was = normalise(reworded.get(normalise(text), text))
             yield Update(path, gone.pop(was) if was in gone and overlap(was, text) >= 0.3 else "", text)
-        elif is_note and parse_note(path, old).body != parse_note(path, new).body:
-            yield Update(path, text, text)
     yield from (Update(path, text, "") for text in gone.values())
 
 
-def _shown(path: str, text: str) -> dict[str, str]:
-    if layout.kind_of(path) != "note":
-        return {block.key: block.text for block in readable(text)}
+def _compare_notes(path: str, old: Note | None, new: Note | None, told: Sequence[str]) -> Iterator[Update]:
+    before, after = (f"{note.name}: {note.description}" if note else "" for note in (old, new))
+    if before != after:
+        yield Update(path, before, after)
+    elif told or (old and new and old.body != new.body):
+        yield Update(path, after or told[-1], after)
+
+
+def _note(path: str, text: str, now: float) -> Note | None:
+    """`now` is a commit's time, so that the block changes only when memory does."""
     note = parse_note(path, text)
-    row = f"{note.name}: {note.description}"
-    return {normalise(row): row} if text and not note.hidden(now=0) else {}
+    return note if text and not note.hidden(now) else None

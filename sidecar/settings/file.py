@@ -1,6 +1,7 @@
 """Reading and editing `config.toml`. Edits keep the user's comments and layout."""
 
 import difflib
+import re
 import threading
 from collections.abc import Mapping
 from pathlib import Path
@@ -16,6 +17,9 @@ from sidecar.settings.schema import Settings
 
 DEFAULTS = Settings().flat()
 
+_BACKSLASHES = " Put a path with backslashes in 'single quotes'."
+_SWITCHES = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+
 
 class ConfigFile:
     """`current` is always the last good settings; `reload` raises rather than replace them with bad ones."""
@@ -27,38 +31,40 @@ class ConfigFile:
 
     def reload(self) -> Settings:
         with self._lock:
-            self.current = self._validate(self._document())
+            self.current = self._validate(self._parse(self._text()))
             return self.current
 
     def change(self, values: Mapping[str, object]) -> Settings:
         """Set dotted keys, all or none. None returns a key to its default."""
         with self._lock:
-            document = self._document()
+            text = self._text()
+            document = self._parse(text)
             for key, value in values.items():
-                table, _, name = key.partition(".")
-                present = isinstance(document.get(table), dict) and name in document[table]
-                if value is None and present:
-                    del document[table][name]
-                    continue
-                require_key(key)
-                if value is not None:
-                    document.setdefault(table, tomlkit.table())[name] = value
+                _put(document, key, value)
             settings = self._validate(document)
-            write_file(self.path.resolve(), tomlkit.dumps(document).encode())
+            edited = tomlkit.dumps(document)
+            if "\r\n" in text:
+                edited = re.sub(r"\r?\n", "\r\n", edited)
+            write_file(self.path.resolve(), edited.encode(errors="replace"))
             self.current = settings
             return settings
 
-    def _document(self) -> Any:
+    def _text(self) -> str:
         try:
-            return tomlkit.parse((read_file(self.path) or b"").decode("utf-8-sig"))
+            return (read_file(self.path) or b"").decode("utf-8-sig")
         except UnicodeDecodeError:
             raise Invalid(f"{self.path} is not UTF-8. Save it as UTF-8.") from None
+
+    def _parse(self, text: str) -> Any:
+        try:
+            return tomlkit.parse(text)
         except TOMLKitError as error:
-            raise Invalid(f"{self.path} is not valid TOML: {error}.") from None
+            advice = _BACKSLASHES if "\\" in text else ""
+            raise Invalid(f"{self.path} is not valid TOML: {error}.{advice}") from None
 
     def _validate(self, document: Any) -> Settings:
         try:
-            return Settings.model_validate(document.unwrap())
+            settings = Settings.model_validate(document.unwrap())
         except ValidationError as error:
             first = error.errors()[0]
             key = ".".join(map(str, first["loc"][:2]))
@@ -66,7 +72,12 @@ class ConfigFile:
                 if isinstance(first["input"], dict):
                     key = ".".join([key, *first["input"]][:2])
                 raise Invalid(f"{self.path}: {_unknown(key)}") from None
-            raise Invalid(f"{self.path}: {key} cannot be {first['input']!r}. {first['msg']}.") from None
+            cause = "It is a [table] of settings" if first["type"] == "model_type" else first["msg"]
+            raise Invalid(f"{self.path}: {key} cannot be {first['input']!r}. {cause}.") from None
+        for key, value in settings.flat().items():  # "D:\bots\test" is valid TOML, and names no folder
+            if re.search(r"[\x00-\x1f]", "".join(map(str, value if isinstance(value, list) else [value]))):
+                raise Invalid(f"{self.path}: {key} holds a control character.{_BACKSLASHES}")
+        return settings
 
 
 def describe_settings(settings: Settings) -> dict[str, Any]:
@@ -91,9 +102,11 @@ def parse_value(key: str, typed: str) -> object:
     if isinstance(default, str):
         return typed
     if isinstance(default, list) and not typed.startswith("["):
-        return [item.strip() for item in typed.split(",") if item.strip()]
+        return [item.strip() for item in re.split("[,，]", typed) if item.strip()]
+    if isinstance(default, bool) and typed.lower() in _SWITCHES:
+        return _SWITCHES[typed.lower()]
     try:
-        return tomlkit.value(typed.lower() if isinstance(default, bool) else typed).unwrap()
+        return tomlkit.value(typed).unwrap()
     except TOMLKitError:
         raise Invalid(f"{key} cannot be {typed!r}. Its default is {spell(default)}.") from None
 
@@ -101,6 +114,20 @@ def parse_value(key: str, typed: str) -> object:
 def spell(value: Any) -> str:
     """A value as `config.toml` writes it."""
     return str(tomlkit.item(value).as_string())
+
+
+def _put(document: Any, key: str, value: object) -> None:
+    """Any key that the file has can be removed, also a wrong one."""
+    table, _, name = key.partition(".")
+    if value is None and isinstance(document.get(table), dict) and name in document[table]:
+        del document[table][name]
+        return
+    require_key(key)
+    if value is not None:
+        try:
+            document.setdefault(table, tomlkit.table())[name] = value
+        except (TOMLKitError, TypeError):
+            raise Invalid(f"{key} cannot be {value!r}. Its default is {spell(DEFAULTS[key])}.") from None
 
 
 def _unknown(key: str) -> str:

@@ -1,0 +1,95 @@
+"""A note's YAML front matter: reading it as text, and changing some keys while the rest survives."""
+
+import io
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedMap
+from ruamel.yaml.error import YAMLError
+from ruamel.yaml.events import AliasEvent
+
+from sidecar.errors import Invalid
+from sidecar.memory.document import plain
+from sidecar.memory.entries import one_line
+
+MAX_FRONT_MATTER = 64 << 10
+
+_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
+# Lines that need no YAML parser, which would take ten seconds over 10,000 notes.
+_SIMPLE = re.compile(r"([A-Za-z]{1,40}): (\w(?:[^:#]|:(?=[^ ]))*(?<! ))")
+_ALIASES = {"muted": "disabled", "expires": "validuntil"}
+
+
+def split_header(text: str) -> tuple[str, str]:
+    """The front matter without its fences, and the rest."""
+    text = plain(text)
+    found = _FRONT_MATTER.match(text)
+    return (found[1], text[found.end() :]) if found else ("", text)
+
+
+def read_keys(front: str) -> dict[str, Any]:
+    """The values by the one name of each key. All are left as text, so that `1.10` is not taken for 1.1."""
+    _require_small(front)
+    lines = front.split("\n")[:-1]
+    mapping = {
+        found[1]: found[2] for line in lines if line.isprintable() and (found := _SIMPLE.fullmatch(line))
+    }
+    if len(mapping) != len(lines):
+        mapping = _load(front, YAML(typ="base")) or {}
+    return {_field(key): value for key, value in mapping.items() if value not in ("", "~", "null")}
+
+
+def typed_keys(front: str) -> dict[str, Any]:
+    _require_small(front)
+    return dict(_load(front, YAML(typ="safe")) or {})
+
+
+def change_keys(front: str, fields: Mapping[str, object]) -> str:
+    """`front` with these keys set, or removed if None."""
+    _require_small(front)
+    yaml = YAML()
+    yaml.preserve_quotes, yaml.width = True, 4096
+    if re.search(r"^ +- ", front, re.MULTILINE):
+        yaml.indent(sequence=4, offset=2)
+    loaded = _load(front, yaml)
+    mapping = CommentedMap() if loaded is None else loaded
+    spelled, before = {_field(key): key for key in mapping}, dict(mapping)
+    for name, value in fields.items():
+        key = spelled.get(_field(name), name)
+        if value is not None or key in mapping.ca.items:  # a comment would go with its key
+            mapping[key] = value
+        else:
+            mapping.pop(key, None)
+    if dict(mapping) == before:
+        return front
+    dumped = io.StringIO()
+    if mapping:
+        yaml.dump(mapping, dumped)
+    return (front if loaded is None else "") + dumped.getvalue()
+
+
+def _field(key: object) -> str:
+    """The one name of a key, however it is spelled."""
+    name = re.sub(r"[\s_-]", "", str(key)).lower()
+    return _ALIASES.get(name, name)
+
+
+def _require_small(front: str) -> None:
+    if len(front.encode()) > MAX_FRONT_MATTER:
+        raise Invalid("Its front matter is larger than the limit of 64 KiB.")
+
+
+def _load(front: str, yaml: YAML) -> Any:
+    try:
+        if "*" in front and any(isinstance(event, AliasEvent) for event in YAML(typ="base").parse(front)):
+            raise Invalid("Its front matter uses a YAML alias (*name). Put the value in quotes.")
+        mapping = yaml.load(front) if front.strip() else None
+    except (YAMLError, ValueError, TypeError, LookupError, RecursionError, AssertionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        cause = f"{getattr(error, 'problem', '')}, line {mark.line + 2}" if mark else str(error)
+        raise Invalid(f"Its front matter is not valid YAML ({one_line(cause, 160)}).") from None
+    if not isinstance(mapping, dict | None):
+        raise Invalid("Its front matter is not a list of `key: value` lines.")
+    return mapping
