@@ -152,7 +152,7 @@ class Consolidation(Table):
     """Review finished turns in the background."""
     mode: Literal["automatic", "proposal"] = "automatic"
     """With `proposal`, nothing that is learned lands before you approve it."""
-    quiet_seconds: float = Field(default=120, ge=0)
+    quiet_seconds: float = Field(default=300, ge=0)
     """A session is reviewed once it has been quiet for this long."""
     every_turns: int = Field(default=1, ge=1)
     """Wait for this many turns worth reviewing."""
