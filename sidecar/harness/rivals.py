@@ -6,6 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+
 from sidecar.errors import Invalid
 from sidecar.files import read_file
 from sidecar.harness.plugin import add_row, inserted_rows, patch_rows
@@ -30,6 +33,15 @@ def rival_config(home: Home, name: str) -> dict[str, Any]:
     """A plugin's settings, whether or not it is enabled. The web profile's win over another's."""
     configs = [row.get("config") for rival, row in _composed(home) if rival.name == name]
     return {str(key): value for each in configs if isinstance(each, dict) for key, value in each.items()}
+
+
+def panel_settings(home: Home, name: str) -> dict[str, Any]:
+    """What DSH's own settings page saved for a plugin, before DSH 0.2."""
+    file = home.root / "settings.yaml"
+    try:
+        return dict((YAML().load(read_file(file) or b"") or {}).get(RIVALS[name]) or {})
+    except (YAMLError, ValueError, TypeError, AttributeError):
+        raise Invalid(f"{file} is not a YAML mapping of settings.") from None
 
 
 def disable_rival(home: Home, name: str) -> list[Rival]:

@@ -1,0 +1,51 @@
+"""Taking the memory elsewhere."""
+
+import json
+from pathlib import Path
+
+import click
+
+from sidecar.cli.group import call, cli, workspace_option
+from sidecar.cli.output import OPTIONS, as_json, safe, say
+from sidecar.errors import Conflict
+
+
+@cli.command()
+@click.argument("file", required=False, type=click.Path(dir_okay=False, path_type=Path, allow_dash=True))
+@click.option(
+    "--format",
+    "kind",
+    type=click.Choice(["json", "agents"]),
+    help="Everything as JSON for `import`, or a fragment for AGENTS.md. Default: agents for a .md file, else json.",
+)
+@workspace_option
+@click.option("--only-project", is_flag=True, help="Leave what is about you out of the fragment.")
+@click.option("--force", is_flag=True, help="Replace FILE if it exists.")
+def export(
+    file: Path | None, kind: str | None, workspace: str | None, only_project: bool, force: bool
+) -> None:
+    """Write the memory to FILE, or print it."""
+    from sidecar.files import write_file
+
+    file = None if file == Path("-") else file
+    is_fragment = kind == "agents" or (not kind and file and file.suffix.lower() == ".md")
+    if not is_fragment and (workspace or only_project):
+        raise click.UsageError("The JSON always holds every project. A workspace goes with --format agents.")
+    if only_project and not workspace:
+        raise click.UsageError("--only-project needs --workspace.")
+    if file and file.exists() and not force:
+        raise Conflict(f"{file} exists, and was left as it is. Give another name, or --force to replace it.")
+    result = (
+        call("export_agents", workspace=workspace, only_project=only_project)
+        if is_fragment
+        else call("export")
+    )
+    if file:
+        text = result["text"] if is_fragment else json.dumps(result, ensure_ascii=False, indent=2) + "\n"
+        write_file(file.resolve(), text.encode())
+        if not as_json({"path": str(file.resolve())}):
+            say(f"Wrote {file}." + ("" if is_fragment else " `dsh-sidecar import` reads it back."))
+        return
+    OPTIONS["json"] = OPTIONS.get("json") or not is_fragment
+    if not as_json(result):
+        click.echo(safe(result["text"]), nl=False)

@@ -1,0 +1,108 @@
+"""Taking the memory elsewhere: all of it as JSON, or what an agent should know as Markdown."""
+
+import re
+import time
+from datetime import date
+
+from sidecar.importers.exported import VERSION, Export, ExportedCursor, ExportedFile, ExportedProposal
+from sidecar.memory import layout
+from sidecar.memory.budgets import readable
+from sidecar.memory.document import parse
+from sidecar.memory.entries import visible
+from sidecar.operations import Result, operation
+from sidecar.operations.moments import iso
+from sidecar.operations.parts import Parts
+from sidecar.operations.places import project_at
+
+
+@operation
+def export(parts: Parts) -> Result:
+    """The present memory with all its state, which `import_store` reads back. The history is not in it."""
+    history, progress = parts.history, parts.progress
+    parts.apply_settings()
+    history.reconcile()
+    with history.writing() as repository:
+        scopes, known = repository.scopes, history.projects.known()
+        settings = parts.config.current.model_dump(exclude_unset=True)
+        document = Export(
+            format="dsh-memory-sidecar",
+            version=VERSION,
+            exported=iso(time.time()),
+            projects={
+                layout.key_of(scope): known.get(scope, "")
+                for scope in sorted(scopes)
+                if scope != layout.GLOBAL
+            },
+            files={path: _file(parts, path) for scope in sorted(scopes) for path in sorted(scopes[scope])},
+            proposals={id: _proposal(parts, id) for id in parts.proposals.all()},
+            holds={hold.fact: hold.time for hold in reversed(parts.holds.all()) if hold.by_person},
+            summaries=progress.summaries(),
+            cursors={
+                id: ExportedCursor(turn=turn, skipped=sorted(progress.turns_aside(id)))
+                for id, turn in progress.cursors().items()
+            },
+            private_sessions=[id for (id,) in parts.state.rows("SELECT session_id FROM private_sessions")],
+            settings={
+                f"{table}.{key}": value for table in settings for key, value in settings[table].items()
+            },
+        )
+    return document.model_dump(mode="json", exclude_defaults=True)
+
+
+@operation
+def export_agents(parts: Parts, *, workspace: str | None = None, only_project: bool = False) -> Result:
+    """A fragment for AGENTS.md: the entries and the listed notes of the user, and of `workspace`."""
+    project = project_at(parts, workspace)
+    parts.history.reconcile()
+    lists = {} if only_project else {"About the user": layout.USER, "In every project": layout.MEMORY}
+    if project:
+        lists["This project"] = layout.list_path(project)
+    sections = {title: _list(parts.history.journal.good_text(path)) for title, path in lists.items()}
+    for scope in reversed(parts.shelf.scopes(project)):
+        notes = sorted(parts.shelf.notes(scope).values(), key=lambda note: (not note.pinned, note.name))
+        for note in () if only_project and scope == layout.GLOBAL else notes:
+            if not parts.shelf.hidden(note, time.time()):
+                sections[f"{note.name} ({'user' if scope == layout.GLOBAL else 'project'} note)"] = _note(
+                    note.description, note.body
+                )
+    body = "".join(f"\n### {title}\n\n{text}\n" for title, text in sections.items() if text)
+    return {"text": parts.scrub(visible(f"## Memory, exported on {date.today()}\n{body}"))}
+
+
+def _file(parts: Parts, path: str) -> ExportedFile:
+    data = parts.history.repository.read(path) or b""
+    text = layout.as_text(data)
+    file = ExportedFile(base64=data) if text is None else ExportedFile(text=text)
+    if note := parts.shelf.notes(layout.scope_of(path)).get(path):
+        _, file.reads, file.last_read = parts.shelf.use(note)
+    return file
+
+
+def _proposal(parts: Parts, id: str) -> ExportedProposal:
+    record, history = parts.proposals.get(id), parts.history
+    versions = history.journal.versions(history.repository.parent(record.id), record.id)
+    return ExportedProposal(
+        reason=record.provenance.reason,
+        session_id=record.provenance.session_id,
+        files={path: (_text(before), _text(after)) for path, (before, after) in versions.items()},
+    )
+
+
+def _text(data: bytes | None) -> str | None:
+    return None if data is None else data.decode(errors="replace")
+
+
+def _list(text: str) -> str:
+    kept = "".join(block.gap[-1:] + block.raw for block in readable(text) if not block.text.startswith("# "))
+    return _demoted(kept)
+
+
+def _note(description: str, body: str) -> str:
+    return _demoted(body if description.rstrip("…") in body else f"{description}\n\n{body}")
+
+
+def _demoted(text: str) -> str:
+    """A file's own headings go below those of the fragment."""
+    return "".join(
+        block.gap + re.sub(r"\A#{1,3} ", "#### ", block.raw) for block in parse(text).blocks
+    ).strip()
