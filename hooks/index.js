@@ -4,7 +4,7 @@ import { passesGate } from './gate.js'
 import { attempt, manifest } from './home.js'
 import { relay } from './relay.js'
 import { isExcluded, PINNED, prepare, save, stateOf, textsOf } from './sessions.js'
-import { call, open, reach, Refusal } from './sidecar.js'
+import { call, open, patientCall, reach, Refusal } from './sidecar.js'
 
 export const name = 'dsh-memory-sidecar'
 export const inject = ['systemPrompt', 'tools', 'agents', 'llm']
@@ -19,81 +19,88 @@ export function apply(ctx) {
     const life = new AbortController()
     globalThis[LOADED] = true
     ctx.effect(() => () => { life.abort(); delete globalThis[LOADED] })
-    const included = session => session && !isExcluded(stateOf(ctx, session).caller) ? stateOf(ctx, session) : undefined
-    const { offer, report } = offerings(ctx)
-    addPrompt(ctx, included, offer)
-    addMessages(ctx, included)
+    const { offer, report, isOurs } = offerings(ctx)
+    addPrompt(ctx, offer, isOurs)
+    addMessages(ctx)
     addPage(ctx)
     // Names are taken late: if a rival came second, its failure would stop older harnesses from booting.
-    ctx.on('agent/created', () => { offer() })
-    ctx.get('loader')?.await().then(offer, () => {})
-    reach(0, 1000)
+    ctx.on('agent/created', () => { attempt(offer) })
+    ctx.get('loader')?.await().then(offer).catch(() => {})
+    reach(0)
     relay(ctx, life.signal, { onConnect: report })
   } catch (error) {
     console.error(`${name} did not load: ${error.message}`)
   }
 }
 
-function addPrompt(ctx, included, offer) {
+function addPrompt(ctx, offer, isOurs) {
   const variable = part => `memory_sidecar_${part}`
-  const textsFor = agent => attempt(() => textsOf(included(agent.session)), {})
   for (const part of [...PINNED, 'scope']) {
     // A variable's value is never read as a template, so braces in memory stay text.
-    ctx.systemPrompt.variable(variable(part), ({ agent }) => textsFor(agent)[part] ?? '')
+    // Its provider cannot wait for the sidecar, so the value is set below.
+    ctx.systemPrompt.variable(variable(part), () => '')
     const entry = { name: variable(part), order: (manifest()?.orders ?? ORDERS)[part], text: `{{${variable(part)}}}` }
     ctx.systemPrompt[part === 'scope' ? 'context' : 'section'](entry)
   }
-  ctx.on('system-prompt/assemble', async (assembly, { agent }, next) => {
-    const state = attempt(() => included(agent.session))
-    if (state) {
-      await prepare(state).catch(() => {})
-      offer()
-      for (const [part, text] of Object.entries(textsFor(agent))) assembly.variables[variable(part)] = text
-    }
+  ctx.on('system-prompt/assemble', async (assembly, context, next) => {
+    const state = attempt(() => stateOf(ctx, context.agent.session))
+    if (!state) return next()
+    await prepare(state).catch(() => {})
+    if (attempt(offer)) return ctx.systemPrompt.assemble(context) // this assembly listed the tools before ours came
+    attempt(() => {
+      if (isExcluded(state.caller)) assembly.tools = assembly.tools.filter(tool => !isOurs(tool.name))
+      else for (const [part, text] of Object.entries(textsOf(state))) assembly.variables[variable(part)] = text
+    })
     return next()
   })
 }
 
-function addMessages(ctx, included) {
-  const message = (session, text) => ({
-    id: randomUUID(), role: 'user', content: [{ type: 'text', text }],
-    source: session.header.version >= 4 ? { kind: `plugin:${name}` } : { kind: 'plugin', plugin: name },
+/** Adds the reminder after a compaction, and the pointers of automatic recall, to the request being built. */
+function addMessages(ctx) {
+  const compacted = new WeakSet(), reminded = new WeakSet()
+  ctx.on('session/event', (session, { type, data }) => {
+    if (type === 'turn/end') reminded.delete(session)
+    if (type === 'compaction/end' && !data.error) compacted.add(session)
   })
-  ctx.on('agent/pre-step', async ({ agent }, next) => {
+  // `agent.inject` would add a model step, whose reply to the reminder would take the place of the answer.
+  function reminder(session) {
+    if (!compacted.delete(session) || reminded.has(session)) return ''
+    reminded.add(session)
+    return manifest().reminders.flush
+  }
+  ctx.on('agent/pre-step', async ({ agent: { session } }, next) => {
     const decision = await next()
     try {
-      const state = included(agent.session)
-      const blocks = decision.messages.filter(each => each.source.kind === 'user').flatMap(each => each.content)
-      const text = blocks.map(block => block.text ?? '').join('\n').slice(0, 8000)
-      if (!text || !state.pin || state.caller.subagent || !manifest().recall) return decision
-      const found = await call('recall', { session: state.caller, text, seen: state.pin.seen }, AbortSignal.timeout(RECALL_MS))
-      if (!found.text) return decision
-      save(state, { seen: [...state.pin.seen, ...found.ids] })
-      return { ...decision, messages: [...decision.messages, message(agent.session, found.text)] }
+      const state = stateOf(ctx, session)
+      if (!decision.messages || state.caller.subagent || isExcluded(state.caller)) return decision
+      const texts = [reminder(session), await recall(state, decision.messages).catch(() => '')].filter(Boolean)
+      const source = session.header.version >= 4 ? { kind: `plugin:${name}` } : { kind: 'plugin', plugin: name }
+      const added = texts.map(text => ({ id: randomUUID(), role: 'user', content: [{ type: 'text', text }], source }))
+      return { ...decision, messages: [...decision.messages, ...added] }
     } catch {
       return decision
     }
-  })
-  const reminded = new WeakSet()
-  ctx.on('session/event', (session, { type, data }) => {
-    if (type === 'user/message' && data.source?.kind === 'user') reminded.delete(session)
-    if (type !== 'compaction/end' || data.error || reminded.has(session) || session.header.origin) return
-    const text = manifest()?.reminders.flush
-    reminded.add(session)
-    queueMicrotask(() => attempt(() => text && included(session) && ctx.agents.get(session.id).inject(message(session, text))))
-  })
+  }, { prepend: true }) // outermost, so that it sees a compaction in the same step
+}
+
+async function recall(state, messages) {
+  const blocks = messages.filter(each => each.source.kind === 'user').flatMap(each => each.content)
+  const text = blocks.map(block => block.text ?? '').join('\n').slice(0, 8000)
+  if (!text || !manifest().recall) return ''
+  const found = await call('recall', { session: state.caller, text, seen: state.pin.seen }, AbortSignal.timeout(RECALL_MS))
+  if (found.text) save(state, { seen: [...state.pin.seen, ...found.ids] })
+  return found.text
 }
 
 async function forward(operation, args, signal) {
   try {
-    if (await reach(4000, 2000)) return (await call(operation, args, signal)).text
+    return (await patientCall(operation, args, signal)).text
   } catch (error) {
-    if (error instanceof Refusal) throw error
+    throw error instanceof Refusal ? error : new Error(manifest()?.reminders.unreachable)
   }
-  throw new Error(manifest()?.reminders.unreachable)
 }
 
-/** Keeps the tools, the skill and the command registered as the manifest has them. */
+/** Keeps the tools, the skill and the command registered as the manifest has them. `offer` says if that changed them. */
 function offerings(ctx) {
   const callerOf = agent => stateOf(ctx, agent.session).caller
   const register = {
@@ -113,25 +120,25 @@ function offerings(ctx) {
   let seen, offered, clashes, disposers = []
   const report = () => clashes && call('report_plugin', { profile: ctx.get('profileContext')?.name, clashes }, AbortSignal.timeout(1000)).catch(() => {})
   function offer() {
-    if (!manifest() || seen === manifest()) return
-    seen = manifest()
+    if (seen === (seen = manifest()) || !seen) return false
     const wanted = Object.keys(register).flatMap(kind => [seen[kind] ?? []].flat().map(each => [kind, each]))
-    if (offered === (offered = JSON.stringify(wanted))) return
+    if (offered === (offered = JSON.stringify(wanted))) return false
     disposers.forEach(dispose => attempt(dispose))
     clashes = []
     disposers = wanted.map(([kind, each]) => {
       try { return register[kind](each) } catch { return void clashes.push(each.name) }
     })
     report()
+    return true
   }
-  return { offer, report }
+  return { offer, report, isOurs: tool => seen?.tools.some(each => each.name === tool) && !clashes.includes(tool) }
 }
 
 /** The page and its operations, behind DSH's login. The browser never sees the sidecar's token. */
 function addPage(ctx) {
   async function fetch(request) {
     const operation = new URL(request.url).searchParams.get('operation') ?? ''
-    if (!await reach(4000, 2000)) return Response.json({ error: { code: 'not_running', message: 'The sidecar is not running. Run `dsh-sidecar up`.' } }, { status: 503 })
+    if (!await reach()) return Response.json({ error: { code: 'not_running', message: 'The sidecar is not running. Run `dsh-sidecar up`.' } }, { status: 503 })
     const response = await (request.method === 'GET' ? open('/') : open(`/v1/${encodeURIComponent(operation)}`, await request.text()))
     const headers = Object.entries(response.headers).filter(([header]) => /^content-(type|security-policy)$/.test(header))
     return new Response(Buffer.concat(await response.toArray()), { status: response.statusCode, headers })

@@ -1,25 +1,30 @@
 // Each session's scope, and its pin: the snapshot that keeps its system prompt the same bytes.
-import { boundWorkspace, gitRootOr, manifest, readPin, section, writePin } from './home.js'
+import { attempt, boundWorkspace, gitRootOr, manifest, readPin, section, writePin } from './home.js'
 import { call, reach } from './sidecar.js'
 
 export const PINNED = ['persona', 'memory', 'notes']
 const FIRST_REQUEST_MS = 3000
-const STEP_MS = 500
+const STEP_MS = 1000
 const RETRY_MS = 10_000
 
 const states = new WeakMap()
 
-function callerOf(ctx, header) {
-  const own = { id: header.id, root: header.id, cwd: header.cwd ?? '', preset: header.agentPreset ?? '', subagent: false }
+function callerOf(ctx, session) {
+  const { id, header } = session
+  // The header has the preset that the session was created with, not the one that was then picked in the web UI.
+  const preset = attempt(() => ctx.get('sessionProjections').stateOf(session, 'agentPreset')) ?? header.agentPreset ?? ''
+  const own = { id, root: id, cwd: header.cwd ?? '', preset, subagent: false }
   if (!header.origin) return own
-  const live = ctx.agents.get(header.parentSession)?.session.header
+  const live = ctx.agents.get(header.parentSession)?.session
   const parent = live ? callerOf(ctx, live) : readPin(header.parentSession ?? '')?.caller
-  return { ...own, root: header.parentSession ?? '', ...parent, id: header.id, subagent: true }
+  return { ...own, root: header.parentSession ?? '', ...parent, id, subagent: true }
 }
 
 export function stateOf(ctx, session) {
-  if (!states.has(session)) states.set(session, { caller: callerOf(ctx, { id: session.id, ...session.header }), header: session.header, retry: 0 })
-  return states.get(session)
+  if (!states.has(session)) states.set(session, { header: session.header, retry: 0 })
+  const state = states.get(session)
+  if (!state.caller?.subagent) state.caller = callerOf(ctx, session) // a subagent may outlive its parent
+  return state
 }
 
 export function isExcluded({ cwd, preset }) {
@@ -50,13 +55,14 @@ export function save(state, changes) {
 
 async function pin(state, changes) {
   const deadline = AbortSignal.timeout(FIRST_REQUEST_MS)
-  if (await reach(FIRST_REQUEST_MS, 2 * STEP_MS)) await call('open_session', { session: state.caller }, deadline).catch(() => {})
-  save(state, { ...snapshot(state), ...changes })
+  if (await reach(FIRST_REQUEST_MS, STEP_MS)) await call('open_session', { session: state.caller }, deadline).catch(() => {})
+  if (!isExcluded(state.caller)) save(state, { ...snapshot(state), ...changes }) // the first manifest may only now be there
 }
 
 /** Brings a session's pin and updates up to date. With nothing new, that is a few `stat` calls. */
 export async function prepare(state) {
   const { caller, header } = state
+  if (isExcluded(caller)) return
   if (state.manifest !== manifest() || !state.pin) { // a purge rewrites the pins
     state.manifest = manifest()
     state.pin = readPin(caller.id) ?? state.pin
@@ -65,13 +71,14 @@ export async function prepare(state) {
     const inherited = header.parentSession && !header.origin && readPin(header.parentSession)
     await (inherited ? save(state, inherited) : pin(state))
   }
+  if (!state.pin) return
   const key = keyOf(state)
   if (state.pin.key !== 'global' && key !== 'global' && key !== state.pin.key && manifest()) await pin(state, { moved: true, head: null })
   const head = manifest()?.head
   if ((state.pin.head === head && state.pin.current === key) || performance.now() < state.retry) return
   try {
     const { commit, told, moved } = state.pin
-    const answer = await call('updates', { session: caller, key: state.pin.key, commit, told, moved }, AbortSignal.timeout(2 * STEP_MS))
+    const answer = await call('updates', { session: caller, key: state.pin.key, commit, told, moved }, AbortSignal.timeout(STEP_MS))
     save(state, { head, current: keyOf(state), updates: answer.text, told: answer.told })
   } catch (error) {
     if (error.name === 'AbortError') state.retry = performance.now() + RETRY_MS
@@ -80,7 +87,7 @@ export async function prepare(state) {
 
 /** The prompt's variables, by name. */
 export function textsOf(state) {
-  const { texts, notice, updates } = state.pin ?? snapshot(state)
+  const { texts, notice, updates } = state.pin
   const live = [section(keyOf(state) ?? 'global', 'scope'), manifest()?.reminders.notice && notice, updates]
   return { ...texts, scope: live.filter(Boolean).join('\n') }
 }

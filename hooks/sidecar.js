@@ -4,7 +4,11 @@ import http from 'node:http'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { attempt, inHome, manifest, readJson } from './home.js'
 
+const HUNG_MS = 2000
+const START_MS = 8000
 const RESTART_MS = 10_000
+// Until the sidecar has run once, there is no manifest to say how.
+const FIRST_LAUNCH = { command: ['dsh-sidecar', 'run', '--on-demand'], secrets: 'KEY|TOKEN|SECRET|PASSW|CREDENTIAL' }
 const agent = new http.Agent() // the global one may follow HTTP_PROXY
 
 /** The sidecar answered, with an error that is meant for whoever asked. */
@@ -32,28 +36,38 @@ export async function call(operation, args, signal) {
   return result
 }
 
-let started = -Infinity
+let started = -Infinity, failed
+/** Whether a sidecar may be on its way. */
 function start() {
-  const { command, secrets, keep } = manifest()?.launch ?? { command: ['dsh-sidecar', 'run', '--on-demand'], secrets: 'KEY|TOKEN|SECRET|PASSW' }
+  const { command, secrets, keep } = manifest()?.launch ?? FIRST_LAUNCH
   if (!command) return false
-  if (performance.now() - started < RESTART_MS) return started
+  if (performance.now() - started < RESTART_MS) return !failed
   started = performance.now()
   const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => name === keep || !new RegExp(secrets, 'i').test(name)))
-  attempt(() => spawn(command[0], command.slice(1), { cwd: inHome(), env: { ...env, DSH_HOME: inHome() }, detached: true, stdio: 'ignore', windowsHide: true })
-    .on('error', () => {}).unref())
-  return true
+  const child = attempt(() => spawn(command[0], command.slice(1), { cwd: inHome(), env: { ...env, DSH_HOME: inHome() }, detached: true, stdio: 'ignore', windowsHide: true }))
+  child?.on('error', () => { failed = true }).on('exit', code => { failed = code === 1 }).unref()
+  failed = !child
+  return !failed
 }
 
 /** Whether the sidecar answers within `ms`. An absent one is started; a hung one is not waited for as long. */
-export async function reach(ms, hungMs = ms) {
+export async function reach(ms = START_MS, hungMs = HUNG_MS) {
   const deadline = performance.now() + ms
   do {
     try {
       return Boolean(await call('ping', {}, AbortSignal.timeout(hungMs)))
     } catch (error) {
-      if (error.name === 'AbortError' || start() === false) return false
+      if (error.name === 'AbortError' || !start()) return false
     }
     await sleep(50)
   } while (performance.now() < deadline)
   return false
+}
+
+/** A call that may take long, but only while the sidecar still answers a ping. */
+export async function patientCall(operation, args, signal) {
+  if (!await reach()) throw new Error('no sidecar')
+  const hung = new AbortController()
+  const watch = setInterval(() => call('ping', {}, AbortSignal.timeout(START_MS)).catch(() => hung.abort()), HUNG_MS)
+  return call(operation, args, AbortSignal.any([hung.signal, signal ?? hung.signal])).finally(() => clearInterval(watch))
 }
