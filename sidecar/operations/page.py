@@ -38,7 +38,7 @@ def revision(parts: Parts) -> Result:
         parts.progress.summaries(),
         parts.progress.cursors(),
         parts.progress.last_failure(),
-        parts.state.mark("notices"),
+        [parts.state.mark(name) for name in ("notices", "clashes", "remote", "sync")],
     )
     return {"revision": hashlib.sha256(ascii(shown).encode()).hexdigest()[:16]}
 

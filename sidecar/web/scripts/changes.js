@@ -1,6 +1,6 @@
 // What a change did and why, as the history, a proposal and a session all show it.
 import { call, withTitles } from './api.js'
-import { button, change, openDialog, undo } from './dialogs.js'
+import { button, openDialog, undo } from './dialogs.js'
 import { h, originBadge } from './dom.js'
 import { sessionLink } from './route.js'
 import { moment, number, placeName, t } from './texts.js'
@@ -48,13 +48,30 @@ export function changeHeader(commit, time) {
     h('time', { dateTime: commit.time, title: moment(commit.time) }, time))
 }
 
+function someLines(rows) {
+  const more = rows.length - SHOWN_LINES
+  return [h('div.diff', rows.slice(0, SHOWN_LINES)), more > 0 && h('p.muted', t('history.more_lines', { count: more }))]
+}
+
+/** The entries that came and went or, for a change to other text, its lines. */
+function gist({ id, subject, paths, added, removed }) {
+  const entries = [...removed.map(text => diffLine('-', text)), ...added.map(text => diffLine('+', text))]
+  if (entries.length) return someLines(entries)
+  if (!paths.length) return h('p.muted', t('history.no_files'))
+  if (subject.startsWith('Create ')) return h('p.muted', t('history.created'))
+  const waiting = h('p.muted', subject)
+  const showLines = ({ diff }) => {
+    const rows = [...diffView(diff).querySelectorAll('ins, del')].filter(row => row.textContent.trim())
+    if (rows.length) waiting.replaceWith(...someLines(rows).filter(Boolean))
+  }
+  call('show', { commit: id }).then(showLines, error => { waiting.title = error.message })
+  return waiting
+}
+
 export function changeCard(commit, time, ...actions) {
-  const lines = [...commit.removed.map(text => ['-', text]), ...commit.added.map(text => ['+', text])]
-  const more = lines.length - SHOWN_LINES
   return h('article.card.change',
     changeHeader(commit, time),
-    lines.length ? h('div.diff', lines.slice(0, SHOWN_LINES).map(line => diffLine(...line))) : h('p.muted', t('history.no_entries')),
-    more > 0 && h('p.muted', t('history.more_lines', { count: more })),
+    gist(commit),
     h('div.actions',
       commit.paths.length > 0 && button(t('action.undo'), () => undo(commit.id), 'small'),
       button(t('history.details'), () => showCommit(commit), 'small.quiet'),
@@ -74,7 +91,7 @@ async function showCommit({ id, title }) {
     ]),
     evidenceView(commit.evidence),
     diffView(commit.diff),
-  ])
+  ], commit.paths.length ? { label: t('action.undo'), submit: () => undo(id) } : {})
 }
 
 export async function showWhy(path, text) {
@@ -92,5 +109,5 @@ export async function showWhy(path, text) {
       [t('why.commit'), h('code', why.commit.slice(0, 8))],
       [t('why.seen_by'), [t('why.sessions', { count: why.seen_by.length }), readers.map(each => h('div', sessionLink(each)))]],
     ]),
-  ], { label: t('why.undo'), submit: () => change('revert', { commit: why.commit }, t('done.undone')) })
+  ], { label: t('why.see'), submit: () => showCommit({ id: why.commit, title: source.title }) })
 }

@@ -62,13 +62,15 @@ export function openDialog(title, content, { submit, label = t('action.save') } 
     failure.replaceChildren(...withCode(error.message))
     failure.hidden = false
   }
+  const body = h('div.content', content)
+  const isEditor = body.querySelector('textarea')
   let typed = false
   const form = h('form', { onsubmit: guarded(save, fail), onkeydown: submitOnEnter, oninput: () => { typed = true } },
     h('h2', title),
-    h('div.content', content),
+    body,
     failure,
     h('footer',
-      button(t(submit ? 'action.cancel' : 'action.close'), () => dialog.close()),
+      button(t(isEditor ? 'action.cancel' : 'action.close'), () => dialog.close()),
       submit && h('button.primary', label)))
   const dialog = h('dialog', { 'aria-label': title, onclose: () => dialog.remove() }, form)
   dialog.oncancel = event => { if (typed && !confirm(t('page.discard'))) event.preventDefault() }

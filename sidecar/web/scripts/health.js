@@ -3,7 +3,7 @@ import { call } from './api.js'
 import { button, change, toast } from './dialogs.js'
 import { badge, h, meter, withCode } from './dom.js'
 import { fill, live, refresh } from './live.js'
-import { number, shortDay, t } from './texts.js'
+import { moment, number, shortDay, t } from './texts.js'
 
 const PURPOSES = ['review', 'nightly', 'summary', 'search']
 
@@ -28,11 +28,14 @@ export function healthView() {
   return health
 }
 
-const stateHeader = ({ problems, version, harnesses, commits }) => h('header',
+const stateHeader = ({ problems, version, harnesses, commits, sync }) => h('header',
   h('div.title',
     h('h2', t('health.title')),
     h('p.muted', [
-      t('health.version', { version }), t(harnesses ? 'health.connected' : 'health.not_connected'), t('health.commits', { count: commits }),
+      t('health.version', { version }),
+      t(harnesses ? 'health.connected' : 'health.not_connected'),
+      t('health.commits', { count: commits }),
+      t(`sync.${sync.state}`, { time: sync.time && moment(sync.time) }),
     ].join(' · '))),
   problems.length ? badge(t('health.problems', { count: problems.length }), 'revert') : badge(t('health.well'), 'review'))
 

@@ -1,10 +1,9 @@
 // The History view: every change, newest first, with undo and restore.
-import { call, withTitles } from './api.js'
+import { call, loadProjects, withTitles } from './api.js'
 import { changeCard, diffView } from './changes.js'
 import { button, change, openDialog } from './dialogs.js'
 import { emptyState, h, option } from './dom.js'
 import { fill, live } from './live.js'
-import { projectName } from './memory.js'
 import { keepRoute } from './route.js'
 import { CHOICES, clock, longDay, moment, t } from './texts.js'
 
@@ -42,7 +41,7 @@ export function historyView(params) {
   }
   const scopes = async () => [
     ['global', t('memory.global')],
-    ...(await call('projects')).projects.map(project => [`projects/${project.key}`, projectName(project)]),
+    ...(await loadProjects()).map(project => [`projects/${project.key}`, project.label]),
   ]
   const sessions = async () => (await call('session_titles')).sessions.map(each => [each.session_id, each.title || each.session_id])
   more.hidden = true

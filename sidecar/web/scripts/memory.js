@@ -1,5 +1,5 @@
 // The Memory view: the files, entries and notes of one scope.
-import { call } from './api.js'
+import { call, loadProjects } from './api.js'
 import { showWhy } from './changes.js'
 import { button, change, guarded, iconButton, openDialog, toast } from './dialogs.js'
 import { badge, h, meter, originBadge, select, submitOnEnter } from './dom.js'
@@ -11,12 +11,10 @@ import { fileName, moment, shortDay, t } from './texts.js'
 const NOTES_AT_ONCE = 50
 const FILE_ROLES = { 'global/USER.md': 'user', 'global/MEMORY.md': 'global', 'global/SOUL.md': 'soul', 'global/IDENTITY.md': 'identity' }
 
-export const projectName = project => fileName(project.path || project.key)
-
 export function memoryView({ project: workspace }) {
   const scopes = h('nav.scopes', { 'aria-label': t('filter.scope') })
-  live(scopes, () => call('projects'), ({ projects }) =>
-    fill(scopes, [{ key: '' }, ...projects], project => scopeLink(project, workspace ?? '')))
+  live(scopes, loadProjects, projects =>
+    fill(scopes, [{ key: '', label: t('memory.global') }, ...projects], project => scopeLink(project, workspace ?? '')))
 
   const [lists, personas, logs] = [h('div.stack'), h('div.pair'), h('div')]
   const logsCard = h('section.card', { hidden: true }, h('header', cardTitle('daily')), logs)
@@ -35,7 +33,7 @@ export function memoryView({ project: workspace }) {
 function scopeLink(project, current) {
   const properties = { href: routeTo('memory', { project: project.key }), title: project.path ?? '', 'aria-current': project.key === current }
   return h('a', properties,
-    h('span.clip', project.key ? projectName(project) : t('memory.global')),
+    h('span.clip', project.label),
     project.registered === false && badge(t('memory.unregistered')))
 }
 
@@ -57,14 +55,18 @@ function composer(workspace) {
   return h('form.composer', { onsubmit: guarded(() => add(false)), onkeydown: submitOnEnter }, text, target, h('button.primary', t('action.add')))
 }
 
-const cardTitle = (role, name) => h('div.title', h('h2', t(`file.${role}`), name && h('code', name)), h('p.muted', t(`file_hint.${role}`)))
+const cardTitle = (role, { name, hint = role } = {}) =>
+  h('div.title', h('h2', t(`file.${role}`), name && h('code', name)), h('p.muted', t(`file_hint.${hint}`)))
 
 const leftOut = count => count > 0 && h('p.warning', t('memory.left_out', { count }))
 
 function fileCard(file) {
   const role = FILE_ROLES[file.path] ?? 'project'
   return h('section.card', { 'aria-label': t(`file.${role}`) },
-    h('header', cardTitle(role, fileName(file.path)), meter(t('memory.budget'), file), button(t('memory.edit_file'), () => editFile(file.path), 'small')),
+    h('header',
+      cardTitle(role, { name: fileName(file.path) }),
+      meter(t('memory.budget'), file),
+      button(t('memory.edit_file'), () => editFile(file.path), 'small')),
     leftOut(file.left_out),
     file.blocks.length ? h('ul.rows', file.blocks.map(block => blockRow(file.path, block))) : h('p.none', t(`file_empty.${role}`)))
 }
@@ -104,7 +106,8 @@ function notesCard(workspace) {
     list()
   }
   more.hidden = true
-  const header = h('header', cardTitle('notes'), use, button(t('note.new'), () => newNote(workspace), 'small'))
+  const title = cardTitle('notes', { hint: workspace && 'project_notes' })
+  const header = h('header', title, use, button(t('note.new'), () => newNote(workspace), 'small'))
   return { show, card: h('section.card', { 'aria-label': t('file.notes') }, header, warning, filter, rows, more) }
 }
 

@@ -1,11 +1,10 @@
 // The Sessions view: a list or a search, and one session's transcript with what it taught.
-import { call } from './api.js'
+import { call, loadProjects } from './api.js'
 import { changeCard } from './changes.js'
 import { button, change, openDialog, toast } from './dialogs.js'
 import { badge, emptyState, h, highlighted } from './dom.js'
 import { filterSelect } from './history.js'
 import { fill, live } from './live.js'
-import { projectName } from './memory.js'
 import { keepRoute, routeTo } from './route.js'
 import { clock, fileName, moment, t } from './texts.js'
 
@@ -46,7 +45,7 @@ function sessionList(params) {
   })
   const dates = h('div.filters', { hidden: params.time !== 'dates' },
     input('after', 'date', t('sessions.from')), '–', input('before', 'date', t('sessions.to')))
-  const projects = async () => (await call('projects')).projects.map(project => [project.key, projectName(project)])
+  const projects = async () => (await loadProjects()).map(project => [project.key, project.label])
   more.hidden = true
   return h('div.stack.narrow',
     h('div.filters', { role: 'search' },

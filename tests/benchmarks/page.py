@@ -1,0 +1,71 @@
+"""How long each view's data takes with 10,000 commits and 2,000 sessions, beside a home a hundredth that size.
+
+Run as `python -m tests.benchmarks.page`. Exits 1 if a view's median is over the target.
+"""
+
+import statistics
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from tests.benchmarks.large_home import build
+
+TARGET_MS = 200
+ROUNDS = 21
+
+
+def views(call):
+    """The requests that each view makes. A browser sends some side by side; here they go one after another."""
+    project = call("projects")["projects"][0]["key"]
+    session = call("session_titles")["sessions"][0]["session_id"]
+    blocks = call("outline", path="global/MEMORY.md")["blocks"]
+
+    def history(**filters):
+        commits = call("log", limit=31, **filters)["commits"]
+        titles = call("session_titles", ids=[each["session_id"] for each in commits if each["session_id"]])
+        return titles, call("projects"), call("session_titles")
+
+    return {
+        "Memory, global": lambda: (call("projects"), call("overview")),
+        "Memory, a project": lambda: (call("projects"), call("overview", workspace=project)),
+        "Memory, why": lambda: call("why", path="global/MEMORY.md", text=blocks[-1]["text"]),
+        "Memory, the prompt": lambda: call("prompt", workspace=project),
+        "History": history,
+        "History, filtered": lambda: history(path=f"projects/{project}", origin="review"),
+        "Proposals, with what is held back": lambda: (call("proposals"), call("holds")),
+        "Sessions": lambda: (call("projects"), call("sessions", limit=21)),
+        "Sessions, a search": lambda: call("search", query="staging port", kind="session", limit=21),
+        "Sessions, a transcript": lambda: (call("session", id=session), call("log", session_id=session)),
+        "Settings and health": lambda: (call("status"), call("spend"), call("config_list")),
+        "The poll, each second": lambda: call("revision"),
+    }
+
+
+def milliseconds(load):
+    start = time.perf_counter()
+    load()
+    return (time.perf_counter() - start) * 1000
+
+
+def main():
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        build(Path(folder, "large", "home")) as large,
+        build(Path(folder, "small", "home"), commits=100, sessions=20, workspaces=2) as small,
+    ):
+        for daemon in (large, small):
+            daemon.start().call("refresh")
+        baselines, slowest = views(small.call), 0
+        print(f"{'ms':36}{'first':>8}{'median':>8}{'small':>8}{'ratio':>8}")
+        for name, load in views(large.call).items():
+            rounds = [(milliseconds(load), milliseconds(baselines[name])) for _ in range(ROUNDS)]
+            median, baseline = map(statistics.median, zip(*rounds, strict=True))
+            slowest = max(slowest, median)
+            print(f"{name:36}{rounds[0][0]:8.1f}{median:8.1f}{baseline:8.1f}{median / baseline:8.1f}")
+    print(f"The slowest view takes {slowest:.0f} ms. The target is {TARGET_MS} ms.")
+    return slowest > TARGET_MS
+
+
+if __name__ == "__main__":
+    sys.exit(main())

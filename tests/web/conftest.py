@@ -1,0 +1,76 @@
+import os
+import shutil
+import socket
+import threading
+from pathlib import Path
+
+import pytest
+import uvicorn
+
+from sidecar.daemon.server import Api
+
+BROWSERS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome")
+TOKEN = "token-of-the-test"
+
+
+def unavailable(reason):
+    (pytest.fail if os.environ.get("DSH_TEST_BROWSER") else pytest.skip)(reason)
+
+
+# Playwright keeps an event loop running in this thread, so it must not outlive the module.
+@pytest.fixture(scope="module")
+def browser():
+    try:
+        from playwright.sync_api import expect, sync_playwright
+    except ImportError:
+        unavailable("playwright is not installed")
+    expect.set_options(timeout=30_000)
+    with sync_playwright() as playwright:
+        options = {"args": ["--disable-gpu", "--disable-background-networking", "--no-proxy-server"]}
+        if not Path(playwright.chromium.executable_path).exists():
+            found = next(filter(None, map(shutil.which, BROWSERS)), None)
+            options["executable_path"] = found or unavailable(
+                "there is no Chromium: run `playwright install chromium`"
+            )
+        with playwright.chromium.launch(**options) as launched:
+            yield launched
+
+
+@pytest.fixture
+def address(sidecar):
+    """The real API in front of the in-process sidecar."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        app = Api(sidecar.parts, url, TOKEN, on_demand=False).app
+        server = uvicorn.Server(uvicorn.Config(app, log_config=None, lifespan="off", ws="none"))
+        thread = threading.Thread(target=server.run, args=([listener],))
+        thread.start()
+        yield url
+        server.should_exit = True
+        thread.join()
+
+
+@pytest.fixture
+def tab(browser):
+    """An empty tab. A script error, a breach of the content policy or a request to another host fails the test."""
+    faults = []
+    with browser.new_context(locale="en-US", reduced_motion="reduce") as context:
+        page = context.new_page()
+        page.on("pageerror", lambda error: faults.append(error.stack))
+        page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
+        page.on("request", lambda sent: sent.url.startswith("http://127.0.0.1:") or faults.append(sent.url))
+        yield page
+    assert not faults
+
+
+@pytest.fixture
+def visit(address, tab):
+    """Opens the page with its token, as `ui` does, and goes to a view."""
+
+    def go(view=None):
+        tab.goto(f"{address}/#token={TOKEN}")
+        if view:
+            tab.get_by_role("banner").get_by_role("link", name=view).click()
+        return tab
+
+    return go
