@@ -42,7 +42,7 @@ def within_workspace(parts: Parts, scope: Scope, workspace: str | None) -> Scope
         return scope
     try:
         project = parts.history.projects.scopes.get(workspace) or parts.bindings.scope_at(workspace)
-    except (NotFound, ValueError, OSError):
+    except NotFound:
         return replace(scope, allows=lambda _: False)
     projects = parts.history.projects.scopes
 

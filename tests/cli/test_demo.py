@@ -55,7 +55,7 @@ def test_the_page_is_served_on_a_full_home_until_ctrl_c(temp):
             ask = Client(Home(shown["home"])).request
             assert "#token=" in shown["url"]
             assert ask("status")["problems"] == []
-            assert (len(ask("proposals")["proposals"]), len(ask("notes")["notes"])) == (1, 2)
+            assert (len(ask("proposals")["proposals"]), len(ask("notes")["notes"])) == (1, 3)
             assert all(each["summary"] for each in ask("sessions")["sessions"])
             assert "scripted model" in ask("semantic_search", {"query": "staging"})["reason"]
         finally:

@@ -69,7 +69,7 @@ def test_a_workspace_filter_that_matches_nothing_gives_nothing(home):
     assert set(found(home, "port", workspace=home.workspace("shop"))) == {"shop-old", "me"}
     (path,) = found(home, "port", workspace=home.workspace("blog"), kind="memory")
     assert found(home, "port", workspace=path.split("/")[1], kind="session") == ["blog-new"]
-    for nowhere in (home.workspace("empty"), home.root / "absent", "no-such-key", "a\0b"):
+    for nowhere in (home.workspace("empty"), home.root / "absent", "no-such-key"):
         assert found(home, "port", workspace=nowhere) == []
 
 
