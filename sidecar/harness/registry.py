@@ -46,8 +46,8 @@ def is_excluded(scope: Scope, cwd: str, preset: str) -> bool:
 
 
 def excluded_directories(scope: Scope) -> list[str]:
-    parts = filter(None, scope.exclude_directories)
-    return [fold_path(str(Path(part).expanduser()) if part[:2] in ("~/", "~\\") else part) for part in parts]
+    parts = map(fold_path, filter(None, scope.exclude_directories))
+    return [fold_path(str(Path.home())) + part[1:] if part.startswith("~/") else part for part in parts]
 
 
 def fold_path(path: str) -> str:
