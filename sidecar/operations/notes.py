@@ -137,14 +137,15 @@ def memory_write(
     # Some models send an empty text for each field that they mean to leave out.
     description = parts.scrub(one_line(description or "")) or None
     body = parts.scrub(visible(body or "")).strip() or None
-    if known := notes_named(parts, name, session_scopes(parts, project, scope)):
-        path = known[0].path
-    else:
-        path = _new_path(parts, name, project, scope or _default_scope(parts, type, project))
-        row = f"{slug(name)}: {description or opening(body or '')}"
-        require_not_held(parts, caller, row, [layout.scope_of(path)])
     fields = _fields(description, type, pinned, muted, expires)
-    if not (commit := _write(parts, path, fields, body, Provenance("agent", caller.id))):
+    with parts.history.lock:
+        if known := notes_named(parts, name, session_scopes(parts, project, scope)):
+            path = known[0].path
+        else:
+            path = _new_path(parts, name, project, scope or _default_scope(parts, type, project))
+            require_not_held(parts, caller, description or opening(body or ""), [layout.scope_of(path)])
+        commit = _write(parts, path, fields, body, Provenance("agent", caller.id))
+    if not commit:
         return "The note says that already. Nothing changed."
     done = "Updated" if known else "Created"
     return f"{done} the {scope_name(path)}-scope note {slug(layout.file_name(path))}. Commit {commit[:8]}."

@@ -1,0 +1,108 @@
+import pytest
+
+from sidecar.errors import Invalid
+from sidecar.settings.file import ConfigFile, parse_value
+
+TEXT = "# 我的设置\n[budgets]\nuser = 2000  # I talk a lot\n\n# quiet\n[agent]\nskill = false\n"
+
+
+@pytest.fixture
+def config(tmp_path):
+    return ConfigFile(tmp_path / "config.toml")
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_a_change_keeps_comments_and_line_ends(config, line_end):
+    config.path.write_bytes(TEXT.replace("\n", line_end).encode("utf-8-sig"))
+    config.change({"budgets.user": 2500, "agent.tools": False})
+    expected = TEXT.replace("2000", "2500") + "tools = false\n"
+    assert config.path.read_bytes().decode() == expected.replace("\n", line_end)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "budgets.user = 2000\nnotes.user_scope = false\nbudgets.soul = 1\n",
+        "budgets = {user = 2000}",
+        "[budgets]\nuser = 2_000",
+    ],
+)
+def test_any_spelling_of_a_table_can_be_changed(config, text):
+    config.path.write_text(text)
+    config.change({"budgets.daily": 7, "sync.every_minutes": 1})
+    settings = ConfigFile(config.path).reload()
+    assert (settings.budgets.user, settings.budgets.daily, settings.sync.every_minutes) == (2000, 7, 1)
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (b"[budgets]\nusr = 1", "'budgets.usr'. The nearest is budgets.user"),
+        (b"[budget]\nuser = 1", "'budget.user'. The nearest is budgets.user"),
+        (b"by_directory = true", "The nearest is scope.by_directory"),
+        (b"budgets = 3", "budgets cannot be 3. It is a [table]"),
+        (b"[budgets]\nuser = '1500'", "budgets.user cannot be '1500'"),
+        (b"[budgets]\nuser = -1", "greater than or equal to 0"),
+        (b"[budgets]\nuser = 1\nuser = 2", "not valid TOML"),
+        (b"[daemon]\nidle_minutes = nan", "daemon.idle_minutes"),
+        (rb'scope.exclude_directories = ["D:\bots\test"]', "single quotes"),
+        (rb'harness.command = "C:\Users\me\dsh.exe"', "single quotes"),
+        (TEXT.encode("utf-16"), "not UTF-8"),
+    ],
+)
+def test_a_wrong_file_names_the_cause_and_the_last_good_settings_stay(config, data, cause):
+    config.change({"budgets.user": 99})
+    config.path.write_bytes(data)
+    with pytest.raises(Invalid) as error:
+        config.reload()
+    assert cause in str(error.value) and config.current.budgets.user == 99
+
+
+@pytest.mark.parametrize(
+    "wrong", [{"budgets.usr": 1}, {"budgets.user": "many"}, {"scope.only_presets": [None]}, {"budgets": {}}]
+)
+def test_a_change_is_all_or_none(config, wrong):
+    config.path.write_bytes(TEXT.encode())
+    with pytest.raises(Invalid, match=next(iter(wrong))):
+        config.change({"budgets.soul": 1} | wrong)
+    assert config.path.read_bytes() == TEXT.encode()
+
+
+def test_a_wrong_key_can_be_removed(config):
+    config.path.write_text("[budgets]\nusr = 1\nuser = 5\n")
+    assert config.change({"budgets.usr": None}).budgets.user == 5
+
+
+@pytest.mark.parametrize(
+    ("key", "typed", "value"),
+    [
+        ("agent.skill", "Off", False),
+        ("agent.skill", "TRUE", True),
+        ("sections.persona_order", "-70", -70),
+        ("daemon.idle_minutes", "0.5", 0.5),
+        ("model.name", "123", "123"),
+        ("scope.exclude_directories", r"D:\bots, 私人，/srv", [r"D:\bots", "私人", "/srv"]),
+        ("scope.exclude_presets", '["a,b"]', ["a,b"]),
+        ("scope.exclude_presets", "", []),
+    ],
+)
+def test_a_value_is_typed_plainly(config, key, typed, value):
+    config.change({key: parse_value(key, typed)})
+    assert ConfigFile(config.path).reload().flat()[key] == value
+
+
+@pytest.mark.parametrize("typed", ["4,000", "4 000", "4k", "", "1\n[x]"])
+def test_a_number_is_never_half_read(typed):
+    with pytest.raises(Invalid, match="Its default is 1500"):
+        parse_value("budgets.user", typed)
+
+
+def test_the_last_good_settings_outlive_a_restart(sidecar):
+    sidecar.configure({"scope.exclude_presets": ["support"], "daemon.idle_minutes": 5})
+    sidecar.home.config.write_text("[scope\n")
+    sidecar.restart()
+    assert sidecar.parts.config.current.scope.exclude_presets == ["support"]
+    assert any("config.toml is not valid TOML" in each for each in sidecar.problems())
+    sidecar.home.config.write_text("")
+    sidecar.call("refresh")
+    assert not sidecar.problems() and "support" not in sidecar.parts.config.current.scope.exclude_presets
