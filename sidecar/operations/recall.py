@@ -15,13 +15,14 @@ from sidecar.operations.parts import Parts
 from sidecar.operations.reach import workspace_of
 from sidecar.paths import shipped_text
 from sidecar.search.hits import Hit
-from sidecar.search.query import MAX_QUERY, parse
+from sidecar.search.query import parse
 from sidecar.search.ranking import Scope
 from sidecar.search.store import Source
-from sidecar.sections.render import note_row, quoted
+from sidecar.sections.render import quoted
 from sidecar.sections.texts import TEXTS
 
 _POINTERS = 3
+_END = 400  # characters
 _INTRO = shipped_text("prompts/recall.md").strip()
 
 
@@ -47,12 +48,17 @@ def recall(parts: Parts, *, session: Caller, text: str, seen: list[str]) -> Resu
     def allows(source: Source) -> bool:
         return is_earlier(source.session) if source.session else source.key in notes
 
-    query = parse(text[:MAX_QUERY], date.today())
+    query = parse(_ends(text), date.today())
     hits = parts.index.sure(query, Scope(allows=allows), _POINTERS)
     # What was seen still competes, or the second best would be offered for the same words next time.
     rows = {_id(hit): _row(hit, notes) for hit in hits if _id(hit) not in seen}
     block = wrap("recall", "\n".join([_INTRO, *rows.values()]), TEXTS["record_label"])
     return {"text": block if rows else "", "ids": list(rows)}
+
+
+def _ends(text: str) -> str:
+    """A long message says what it wants before or after what was pasted into it, and the plugin cannot wait."""
+    return text if len(text) <= 2 * _END else f"{text[:_END]} {text[-_END:]}"
 
 
 def _unlisted_notes(parts: Parts, project: str | None) -> dict[str, Note]:
@@ -72,7 +78,7 @@ def _id(hit: Hit) -> str:
 def _row(hit: Hit, notes: dict[str, Note]) -> str:
     source = hit.source
     if not source.session:
-        return one_line(f"- note {note_row(notes[source.key]).removeprefix('- ')}", 300)
+        return one_line(f"- note name={source.key}: {quoted(notes[source.key].description)}")
     title = source.title and f" {quoted(one_line(source.title, 80))}"
     excerpt = quoted(one_line(hit.matches[0].snippet.text))
-    return one_line(f"- session {source.session.id} ({iso(source.time / 1000)[:10]}){title}: {excerpt}")
+    return one_line(f"- session={source.session.id} ({iso(source.time / 1000)[:10]}){title}: {excerpt}")

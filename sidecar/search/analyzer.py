@@ -29,6 +29,11 @@ _MAX_TERM = 80
 _stemmer = Stemmer.Stemmer("english", 0)
 _stemming = threading.Lock()
 
+_OTHER_FORMS = {
+    _stemmer.stemWord(base): [form for form in BASE_FORMS if BASE_FORMS[form] == base]
+    for base in BASE_FORMS.values()
+}
+
 VERSION = f"{Stemmer.version()} {unicodedata.unidata_version}"
 
 
@@ -59,6 +64,11 @@ def word_terms(word: str) -> tuple[str, ...]:
         word = _CLITIC.sub("", word).replace("\\", "/")
     forms = [word] if word.isalpha() and (word.islower() or word.istitle()) else _forms(word)
     return tuple(dict.fromkeys(filter(None, map(_term, forms))))
+
+
+def clues(term: str) -> list[str]:
+    """A lower-case word that gives `term` contains one of these. Stemming rewrites two letters at most."""
+    return [term[: max(min(len(term) - 1, 3), len(term) - 2) or 1], *_OTHER_FORMS.get(term, ())]
 
 
 def _forms(word: str) -> list[str]:

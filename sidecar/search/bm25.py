@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from sidecar.search.codec import Floats, Ints
-from sidecar.search.segments import reading
 from sidecar.search.store import Store
 
 K1 = 1.2
@@ -63,31 +62,36 @@ class BM25:
 
     def scores(self, weights: Mapping[str, float]) -> tuple[Floats, Floats]:
         """By document, with a zero at the end for the index NONE, and by source."""
-        terms = [(self.term(text), weight) for text, weight in weights.items()]
-        return (
-            _sum(((term.documents, term.scores * weight) for term, weight in terms), len(self._damping) + 1),
-            _sum(
-                ((term.sources, term.source_scores * weight) for term, weight in terms),
-                len(self._source_damping),
-            ),
-        )
+        by_document = np.zeros(len(self._damping) + 1, np.float32)
+        by_source = np.zeros(len(self._source_damping), np.float32)
+        for text, weight in weights.items():
+            term = self.term(text)
+            if len(term.documents):
+                np.add.at(by_document, term.documents, term.scores * weight)
+                np.add.at(by_source, term.sources, term.source_scores * weight)
+        return by_document, by_source
 
     def _read(self, text: str) -> Term:
-        with reading():
-            documents, frequencies = self._store.postings(text)
-        counts = frequencies.astype(np.float32)
-        totals = np.bincount(self._store.table.source[documents], counts)
-        sources = totals.nonzero()[0]
-        totals = totals[sources]
+        documents, frequencies = self._store.postings(text)
         idf = _idf(len(documents), self.count)
+        counts = frequencies.astype(np.float32)
+        if not len(documents):
+            return Term(idf, documents, counts, documents, counts)
+        totals = np.zeros(len(self._source_damping), np.float32)
+        np.add.at(totals, self._store.table.source.take(documents), counts)
+        sources = (totals > 0).nonzero()[0]
         source_idf = _idf(len(sources), self._source_count)
         return Term(
             idf,
             documents,
-            counts * (idf * (K1 + 1)) / (counts + self._damping[documents]),
+            _saturated(counts, self._damping.take(documents), idf),
             sources,
-            (totals * (source_idf * (K1 + 1)) / (totals + self._source_damping[sources])).astype(np.float32),
+            _saturated(totals.take(sources), self._source_damping.take(sources), source_idf),
         )
+
+
+def _saturated(counts: Floats, damping: Floats, idf: float) -> Floats:
+    return counts * (idf * (K1 + 1)) / (counts + damping)
 
 
 def _damping(lengths: Ints | Floats) -> tuple[int, Floats]:
@@ -98,13 +102,6 @@ def _damping(lengths: Ints | Floats) -> tuple[int, Floats]:
 
 def _idf(having: int, count: int) -> float:
     return math.log(1 + (count - having + 0.5) / (having + 0.5))
-
-
-def _sum(lists: Iterable[tuple[Ints, Floats]], size: int) -> Floats:
-    total = np.zeros(size, np.float32)
-    for places, scores in lists:
-        np.add.at(total, places, scores)
-    return total
 
 
 def _size(term: Term) -> int:

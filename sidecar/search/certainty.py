@@ -24,10 +24,7 @@ _UNTELLING = frozenset(terms(" ".join(EVERYDAY_WORDS | FRAMING_WORDS | HAN_FRAMI
 
 def sure(query: Query, hits: list[Hit], bm25: BM25) -> list[Hit]:
     worth = _worth(query, bm25)
-    shared = [
-        sum(worth.get(unit, 0) for unit in {unit for term in hit.terms for unit in _units(term, query)})
-        for hit in hits
-    ]
+    shared = [sum(worth.get(unit, 0) for unit in _shared(hit, query)) for hit in hits]
     total = sum(worth.values())
     least = max(WORDS, BESIDE_BEST * max(shared, default=0))
     return [
@@ -46,6 +43,10 @@ def _worth(query: Query, bm25: BM25) -> dict[str, float]:
         for unit in _units(term, query):
             worth[unit] = 0 if term in _UNTELLING else min(value, worth.get(unit, value))
     return worth
+
+
+def _shared(hit: Hit, query: Query) -> set[str]:
+    return {unit for term in hit.terms.union(terms(hit.source.title)) for unit in _units(term, query)}
 
 
 def _units(term: str, query: Query) -> list[str]:

@@ -5,8 +5,6 @@ from collections.abc import Callable
 from datetime import date, datetime, time, timedelta
 from typing import NamedTuple
 
-from sidecar.errors import Invalid
-
 Days = tuple[date, date]  # the first, and the one after the last
 _Reading = Callable[[re.Match[str], date], list[Days]]
 
@@ -95,17 +93,6 @@ def find_dates(text: str, today: date) -> Dates:
     return Dates(
         [each for days in periods for each in days], [days[0] for days in periods], text, " ".join(spelled)
     )
-
-
-def parse_moment(text: str, today: date) -> int:
-    """The start of a time given as a bound: ISO 8601, or a day as a query would name it."""
-    try:
-        return int(datetime.fromisoformat(text.strip()).timestamp() * 1000)
-    except (ValueError, OverflowError, OSError):
-        dates = find_dates(text, today)
-    if len(dates.likeliest) != 1 or dates.rest.strip():
-        raise Invalid(f"{text!r} is not a date. Write it as 2026-09-03, 2026-09-03T14:00, yesterday or 上周.")
-    return dates.likeliest[0].start
 
 
 def _period(days: Days) -> Period:
@@ -204,11 +191,14 @@ def _weekday(match: re.Match[str], today: date) -> list[Days]:
     latest = today - timedelta((today.weekday() - weekday) % 7)
     if shift is None:
         days = [latest, latest - timedelta(7)] if latest == today else [latest]
-    elif shift and name.isascii() and latest + timedelta(length) <= today:
-        days = [
-            latest,
-            in_week,
-        ]  # said on a Friday, "last Wednesday" is two days ago to some and nine to others
+    elif (
+        shift
+        and name.isascii()
+        and match.end("weekday") == match.end()
+        and latest + timedelta(length) <= today
+    ):
+        # Said on a Friday, "last Wednesday" is two days ago to some and nine to others.
+        days = [latest, in_week]
     else:
         days = [in_week]
     return [(day, day + timedelta(length)) for day in dict.fromkeys(days)]

@@ -126,7 +126,7 @@ class Index:
         sources = self._store.sources.copy().values()
         return {
             "building": self._building,
-            "merging": self._saving is not None,
+            "merging": _reached(self._save_due) or self._saving is not None,
             "done": max(0, self._total - len(self._backlog)),
             "total": self._total,
             "sessions": len(self._store.sessions),

@@ -68,7 +68,9 @@ def parse(text: str, today: date) -> Query:
     text = normalize(text.encode(errors="replace").decode())
     dates = find_dates(text, today)
     timeless = dates.periods and _FILLER.issuperset(terms(_HAN_FILLER.sub(" ", dates.rest)))
-    subject = text if timeless else dates.rest
+    if timeless and _TOKEN.search(dates.rest):
+        return Query({}, [], "", [], dates.periods, dates.likeliest)
+    subject = text if timeless else dates.rest  # a bare date that lists nothing is looked for as text
     weighted = list(_weighted(_ASKING.sub(" ", subject))) or list(_weighted(subject))
     weighted = weighted or [_Term(term, 1, True) for term in terms(subject)]  # a particle alone
     weights = dict.fromkeys(terms(dates.spelled), _DATE_AS_TEXT)

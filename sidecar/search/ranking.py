@@ -25,8 +25,9 @@ from sidecar.search.table import HEAD, ROLES, Table
 _DAY = 86_400_000
 _MEMORY = ROLES.index("memory")
 _MATCHES = 3
-_SHORTLIST = 30  # sources beyond those asked for that get the second pass
-_RUNNERS_UP = 3  # and the third
+_WORTH_SHOWING = 0.5  # of the score of the source's best passage
+_SHORTLIST = 20  # sources beyond those asked for that get the second pass
+_RUNNERS_UP = 2  # and the third
 _LITERALS = 100  # passages that are read for the query's exact text
 
 # Of a neighbour's score.
@@ -137,11 +138,14 @@ class Ranking:
         totals = self._best_by_source(sources, scores)
         favoured = totals.copy()
         favoured[[number for number in numbers if scope.prefers(shortlist[number])]] *= OWN
-        order = np.argsort(-(scores + own / best), kind="stable")
-        rows, sources = rows[order], sources[order]
+        chosen = self._best_first(favoured)[:count].tolist()
+        # A passage is shown for its own words as much as for its neighbours'.
+        shown = np.flatnonzero(own >= _WORTH_SHOWING * self._best_by_source(sources, own)[sources])
+        shown = shown[np.argsort(-(scores[shown] + own[shown] / best), kind="stable")]
+        rows, sources = rows[shown], sources[shown]
         return [
             _Candidate(float(totals[number]), shortlist[number], rows[sources == number][:_MATCHES].tolist())
-            for number in self._best_first(favoured)[:count].tolist()
+            for number in chosen
         ]
 
     def _bonus(self, query: Query, rows: Ints, own: Floats) -> Floats:
@@ -150,7 +154,8 @@ class Ranking:
         if query.periods:
             bonus += DATE * _nearness(self._store.table.time.take(rows), query.periods)
         if query.literal and len(having := self.bm25.having_all(query.literal_words)):
-            places = np.flatnonzero(np.isin(rows, having, kind="table"))
+            places = rows.searchsorted(having)
+            places = places[rows.take(places, mode="clip") == having]
             for place in places[np.lexsort((places, own[places]))[-_LITERALS:]].tolist():
                 if query.literal in flatten(self._text(int(rows[place]))[1]):
                     bonus[place] += LITERAL

@@ -7,7 +7,7 @@ import heapq
 import shutil
 import zlib
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing
 from functools import partial
 from itertools import groupby, islice
 from operator import itemgetter
@@ -41,13 +41,12 @@ class Damaged(Exception):
     """The files are not what was written."""
 
 
-@contextmanager
-def reading() -> Iterator[None]:
-    """Whoosh meets a damaged file with any error at all."""
-    try:
-        yield
-    except Exception as error:
-        raise Damaged(str(error) or type(error).__name__) from error
+class reading(AbstractContextManager[None]):
+    """Whoosh meets a damaged file with any error at all. A class, as a generator costs more than a read."""
+
+    def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
+        if isinstance(error, Exception):
+            raise Damaged(str(error) or type(error).__name__) from error
 
 
 class Segment:

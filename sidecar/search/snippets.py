@@ -1,18 +1,17 @@
 """Where a query's terms stand in the original text, and the stretch of it that shows them best."""
 
 import re
-from collections.abc import Collection, Mapping
-from functools import partial
-from itertools import accumulate, compress, count
-from operator import not_
+import unicodedata
+from collections.abc import Collection, Iterable, Mapping
+from functools import lru_cache, partial
 from typing import NamedTuple
 
-from sidecar.search.analyzer import CJK_RUN, WORD, normalize, word_terms
+from sidecar.search.analyzer import CJK_RUN, WORD, clues, normalize, word_terms
 
 _WIDTH = 200
 _LEAD = 40
 _BLANK = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
-_SPLIT = re.compile(f"({WORD.pattern})").split
+_UNFOLDED = re.compile(r"[^\0-\x7f\u3000-\ud7af，？！]")
 
 Mark = tuple[int, int, str]  # start, end, term
 
@@ -30,29 +29,29 @@ class Marker:
         self._cjk = [term for term in cjk if len(term) > 1 or term in words]
         self._characters = [term for term in cjk if term not in self._cjk]
         self._words = frozenset(values).difference(cjk)
+        self._clues = {clue for term in self._words for clue in clues(term)}
 
     def marks(self, text: str) -> list[Mark]:
         """In order of position."""
-        folded = normalize(text)
-        if len(folded) != len(text):
-            folded = "".join(
-                each if len(each := normalize(character)) == 1 else character for character in text
-            )
-        marks = []
-        if self._words:
-            pieces = _SPLIT(folded)  # every second one is a word
-            found = list(map(word_terms, pieces[1::2]))
-            ends = list(accumulate(map(len, pieces)))
-            marks = [
-                (ends[2 * place], ends[2 * place + 1], term)
-                for place in compress(count(), map(not_, map(self._words.isdisjoint, found)))
-                for term in found[place]
-                if term in self._words
-            ]
-        if (self._cjk or self._characters) and not folded.isascii():
-            # A character is shown only where nothing else explains the match.
-            marks += _occurrences(self._cjk, folded)
-            marks = sorted(marks or _occurrences(self._characters, folded))
+        if text.isascii():
+            return self._word_marks(text)
+        folded = _UNFOLDED.sub(lambda found: _fold(found[0]), text) if self._words else text
+        marks = self._word_marks(folded) + _occurrences(self._cjk, folded)
+        # A character is shown only where nothing else explains the match.
+        return sorted(marks or _occurrences(self._characters, folded))
+
+    def _word_marks(self, text: str) -> list[Mark]:
+        """Analyzing every word would take longer than the whole ranking, so only those with a clue are."""
+        marks, end = [], 0
+        for position, _, _ in sorted(_occurrences(self._clues, text.lower())):
+            if position < end:
+                continue
+            end = text.rfind(" ", end, position) + 1 or end
+            while end <= position and (word := WORD.search(text, end)):
+                start, end = word.span()
+                for term in word_terms(word[0]):
+                    if term in self._words:
+                        marks.append((start, end, term))
         return marks
 
     def snippet(self, text: str, marks: list[Mark]) -> Snippet:
@@ -88,7 +87,16 @@ class Marker:
         return best
 
 
-def _occurrences(terms: list[str], text: str) -> list[Mark]:
+@lru_cache(maxsize=4096)
+def _fold(character: str) -> str:
+    """Without width or accent, and still one character, so that positions hold."""
+    folded = normalize(character)
+    if len(folded) != 1:
+        return character
+    return unicodedata.normalize("NFD", folded)[0]
+
+
+def _occurrences(terms: Iterable[str], text: str) -> list[Mark]:
     marks = []
     for term in filter(text.__contains__, terms):
         position = -1
@@ -98,11 +106,11 @@ def _occurrences(terms: list[str], text: str) -> list[Mark]:
 
 
 def _merged(marks: list[Mark], start: int, end: int) -> list[tuple[int, int]]:
-    inside = [mark for mark in marks if mark[1] > start and mark[0] < end]
     spans: list[tuple[int, int]] = []
-    for left, right, _ in inside:
-        if spans and left <= spans[-1][1]:
-            spans[-1] = spans[-1][0], max(spans[-1][1], min(right, end))
-        else:
-            spans.append((max(left, start), min(right, end)))
+    reached = -1
+    for left, right, _ in marks:
+        if right > start and right > reached and left < end:
+            first = spans.pop()[0] if left <= reached else left if left > start else start
+            reached = right if right < end else end
+            spans.append((first, reached))
     return spans

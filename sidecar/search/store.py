@@ -21,6 +21,8 @@ from sidecar.search.segments import Folder, Part, Segment, reading
 from sidecar.search.table import FACTS, HEAD, ROLES, Document, Table
 from sidecar.search.tail import Tail
 
+_NO_POSTINGS = unpack(b"")
+
 
 @dataclass(frozen=True)
 class Source:
@@ -129,11 +131,14 @@ class Store:
 
     def postings(self, term: str) -> tuple[Ints, Ints]:
         """The living documents that have `term`, in order, and how often."""
-        lists = [part.postings(term) for part in self._parts]
-        documents, frequencies = unpack(b"".join(lists))
-        if any(lists[1:]):
-            documents = documents + np.repeat(self._bases, [len(each) // 4 for each in lists])
-        alive = self.table.alive[documents]
+        with reading():
+            lists = [part.postings(term) for part in self._parts]
+            if not any(lists):
+                return _NO_POSTINGS
+            documents, frequencies = unpack(b"".join(lists))
+            if any(lists[1:]):
+                documents = documents + np.repeat(self._bases, [len(each) // 4 for each in lists])
+            alive = self.table.alive.take(documents)
         return (documents, frequencies) if alive.all() else (documents[alive], frequencies[alive])
 
     def completions(self, prefix: str, limit: int) -> list[str]:

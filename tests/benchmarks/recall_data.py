@@ -33,8 +33,9 @@ class Labelled:
     questions: list  # (text, the ids of the right sessions)
 
 
-def write_logs(home, conversations):
-    workspaces = {}
+def write_logs(home, conversations, callers=()):
+    """Each of `callers` is a project, and also the id of a new session in it."""
+    workspaces = {Path(home, "projects", project): [project] for project in callers}
     for each in conversations:
         workspace = Path(home, "projects", each.project)
         workspaces.setdefault(workspace, []).append(each.id)
@@ -88,7 +89,9 @@ def coding():
         kind, _, text = line.partition(" ")
         if kind == "==" and "|" in text:
             days, project, title = text.split(" | ")
-            session = Conversation(f"s{len(found.conversations)}", noon - timedelta(int(days)), title, project)
+            session = Conversation(
+                f"s{len(found.conversations)}", noon - timedelta(int(days)), title, project
+            )
             found.conversations.append(session)
         elif kind in ("U", "A", "$", "!", "E"):
             session.lines.append((kind, text))
@@ -141,7 +144,9 @@ class Corpus:
         """All different: a third each of English chat, Chinese chat and technical questions."""
         chance = random.Random(2)
         technical = sorted({f"Where did we {' '.join(text.split()[:9]).lower()}?" for text in self._prose})
-        thirds = (chance.sample(pool, count // 3) for pool in (sorted(set(self._english)), self._chinese, technical))
+        thirds = (
+            chance.sample(pool, count // 3) for pool in (sorted(set(self._english)), self._chinese, technical)
+        )
         return [text for three in zip(*thirds, strict=True) for text in three]
 
 
@@ -149,9 +154,13 @@ def _standard_library():
     root = Path(sysconfig.get_path("stdlib"))
     files = sorted([*root.glob("*.py"), *root.glob("*/*.py")])
     prose, code = [], []
-    for path in islice((each for each in files if each.parent.name not in ("test", "site-packages", "encodings")), 700):
+    for path in islice(
+        (each for each in files if each.parent.name not in ("test", "site-packages", "encodings")), 700
+    ):
         text = path.read_text(encoding="utf-8", errors="replace")
-        code += [line.strip() for line in text.splitlines() if re.search(r"\w[(\[]| = ", line) and len(line) < 200]
+        code += [
+            line.strip() for line in text.splitlines() if re.search(r"\w[(\[]| = ", line) and len(line) < 200
+        ]
         for node in ast.walk(ast.parse(text)):
             if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
                 sentences = re.split(r"(?<=\.) ", " ".join((ast.get_docstring(node) or "").split()))

@@ -1,0 +1,147 @@
+"""Build time, memory and latency. Engines take turns on each question, and no question is asked twice."""
+
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, closing
+from functools import partial
+from pathlib import Path
+from statistics import median, quantiles
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from sidecar.operations import operations
+from tests.benchmarks.recall_baselines import OurTokens, Trigram
+from tests.benchmarks.recall_data import write_logs
+from tests.benchmarks.recall_report import OURS, target
+from tests.session_logs import SessionLog
+from tests.sidecars import Daemon, InProcess, until
+
+QUESTIONS = 300
+
+
+class Figures(NamedTuple):
+    build: float  # CPU seconds
+    baseline_build: float
+    resident: float  # MB
+    api: dict  # by engine: p50 and p95 in ms
+    in_process: dict
+
+
+def measure(corpus, messages, million):
+    small = measure_home(corpus, messages, [Trigram, OurTokens])
+    ours, trigram, tokens = (small.in_process[name] for name in (OURS, Trigram.name, OurTokens.name))
+    target("p50, times faster than trigram", trigram[0] / ours[0], least=10)
+    target("p50, times faster than FTS5 with our tokens", tokens[0] / ours[0], least=2)
+    target("p95, times faster than FTS5 with our tokens", tokens[1] / ours[1], least=5)
+    target(
+        "p50 over the API, times faster than trigram",
+        small.api[Trigram.name][0] / small.api[OURS][0],
+        least=5,
+    )
+    target("first build, times FTS5 with our tokens", small.build / small.baseline_build, most=8)
+    target("the daemon's resident memory, MB", small.resident, most=150)
+    if million:
+        large = measure_home(corpus, 10 * messages, [OurTokens])
+        target("growth of build time", large.build / small.build, most=10)
+        print(f"         FTS5's grew by {large.baseline_build / small.baseline_build:.1f}")
+        target("growth of resident memory", large.resident / small.resident, most=10)
+        lead = large.in_process[OurTokens.name][1] / large.in_process[OURS][1]
+        target("p95, times faster than FTS5 with our tokens", lead, least=1)
+
+
+def measure_home(corpus, messages, engines):
+    print(f"\n{messages:,} messages", flush=True)
+    conversations, questions = list(corpus.conversations(messages)), corpus.questions(2 * QUESTIONS + 60)
+    with TemporaryDirectory() as folder, ExitStack() as stack:
+        home, baselines = Path(folder, "home"), {}
+        write_logs(home, conversations)
+        for engine in engines:
+            start = time.process_time()
+            baseline = stack.enter_context(closing(engine(Path(folder, engine.__name__), conversations)))
+            baselines[engine.name], baseline_build = baseline.messages, time.process_time() - start
+            print(f"  build, {engine.name}: {baseline_build:.1f} CPU s")
+        with Daemon(home) as daemon:
+            process, build = first_build(daemon, messages)
+            ask = {OURS: lambda text: daemon.call("search", query=text)}
+            api = race("over the API, wall", ask | baselines, questions[:QUESTIONS], time.perf_counter)
+            resident = process.memory_info().rss / 1e6
+            print(f"  resident after those questions: {resident:.0f} MB")
+            new_turns(daemon)
+            whole_process(daemon, questions[-30:])
+        with InProcess(home) as sidecar:
+            sidecar.start().call("refresh")
+            search = partial(operations()["search"], sidecar.parts)
+            ask = {OURS: lambda text: search(given={"query": text})}
+            in_process = race("in process, CPU", ask | baselines, questions[QUESTIONS:-60], time.thread_time)
+            after_a_turn(sidecar, ask | baselines, questions[-60:])
+    return Figures(build, baseline_build, resident, api, in_process)
+
+
+def first_build(daemon, messages):
+    """The daemon's whole CPU time, from its start to the end of its last merge."""
+    start, peak = time.perf_counter(), 0
+    (process,) = daemon.start().processes()
+    while (progress := daemon.call("index_progress"))["building"] or progress["merging"]:
+        peak = max(peak, process.memory_info().rss)
+        time.sleep(0.25)
+    assert progress["messages"] == messages, progress
+    spent, wall = sum(process.cpu_times()[:2]), time.perf_counter() - start
+    size = sum(file.stat().st_size for file in daemon.home.index.iterdir())
+    print(
+        f"  build, {OURS}: {spent:.1f} CPU s, {wall:.1f} s wall, peak {peak / 1e6:.0f} MB, index {size / 1e6:.0f} MB"
+    )
+    return process, spent
+
+
+def race(title, engines, questions, clock, before=lambda: None):
+    times = {name: [] for name in engines}
+    for question in questions:
+        before()
+        for name, ask in engines.items():
+            times[name].append(timed(partial(ask, question), clock))
+    figures = {name: (median(each), p95(each)) for name, each in times.items()}
+    cells = (f"{name} {middle:.1f} / {slow:.1f}" for name, (middle, slow) in figures.items())
+    print(f"  {title} ms, p50 / p95: {'; '.join(cells)}", flush=True)
+    return figures
+
+
+def after_a_turn(sidecar, engines, questions):
+    """A new turn empties the cache of scored postings."""
+    log = SessionLog(sidecar.root, "busy")
+
+    def add_turn():
+        log.turn("Go on.", "Done.")
+        sidecar.parts.index.notice(log.folder)
+        sidecar.parts.index.wait()
+
+    race("in process, each right after a new turn, CPU", engines, questions, time.thread_time, add_turn)
+
+
+def new_turns(daemon):
+    log, delays = SessionLog(daemon.root, "live"), []
+
+    def is_found(word, id):
+        hits = daemon.call("search", query=word)["hits"]
+        return any(match["message_id"] == id for hit in hits for match in hit["matches"])
+
+    for number in range(900_000_000, 900_000_100):
+        asked, _ = log.turn(f"Look at ticket {number}.", "It is fixed.")
+        delays.append(timed(partial(until, partial(is_found, str(number), asked))))
+    target("turn/end on disk to searchable, p95 ms", p95(delays), most=250)
+
+
+def whole_process(daemon, questions):
+    bare = partial(subprocess.run, [sys.executable, "-c", "pass"], check=True)
+    extra = [timed(partial(daemon.cli, "search", "--", text)) - timed(bare) for text in questions]
+    target("`dsh-sidecar search` beyond a bare Python start, p50 ms", median(extra), most=100)
+
+
+def timed(action, clock=time.perf_counter):
+    start = clock()
+    action()
+    return 1000 * (clock() - start)
+
+
+def p95(times):
+    return quantiles(times, n=20)[-1]
