@@ -57,7 +57,7 @@ def pairs(run: str) -> Iterator[str]:
     return map(add, run, run[1:])
 
 
-@lru_cache(maxsize=1 << 15)
+@lru_cache(maxsize=1 << 14)
 def word_terms(word: str) -> tuple[str, ...]:
     """The whole word, unless it is a stop word, and then its parts."""
     if not word.isalnum():

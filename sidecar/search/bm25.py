@@ -1,27 +1,33 @@
-"""BM25 of every document and of every source as a whole, in numpy."""
+"""BM25 of every document and of every source as a whole, for all of a query's terms at once."""
 
 import math
 from collections.abc import Iterable, Mapping
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from sidecar.search.codec import Floats, Ints
 from sidecar.search.store import Store
+from sidecar.search.table import HEAD
 
 K1 = 1.2
 B = 0.75
-_CACHE_BYTES = 12 << 20
 
 
-class Term(NamedTuple):
-    """What one term adds to the score of each document and source that has it."""
+class Scores(NamedTuple):
+    by_document: Floats  # with a zero at the end, for the index NONE
+    by_source: Floats
+    values: dict[str, float]  # each term's weight times its rarity
+    having: dict[str, Ints]  # each term's documents
 
-    idf: float
-    documents: Ints
-    scores: Floats
-    sources: Ints
-    source_scores: Floats
+    def having_all(self, terms: Iterable[str]) -> Ints:
+        lists = sorted((self.having[term] for term in terms if term in self.having), key=len)
+        found = lists[0] if lists else np.zeros(0, np.intp)
+        for documents in lists[1:]:
+            if len(found):
+                found = found[documents.take(documents.searchsorted(found), mode="clip") == found]
+        return found
 
 
 class BM25:
@@ -30,79 +36,63 @@ class BM25:
     def __init__(self, store: Store) -> None:
         self.version = store.version
         self._store = store
-        table = store.table
-        lengths = table.length[: table.size] * table.alive[: table.size]
+        table, rows = store.table, slice(store.table.size)
+        lengths = (table.length[rows] * table.alive[rows]).astype(np.float32)
+        totals = np.zeros(int(table.source.max()) + 1, np.float32)
+        np.add.at(totals, table.source[rows], lengths)
         self.count, self._damping = _damping(lengths)
-        self._source_count, self._source_damping = _damping(np.bincount(table.source[: table.size], lengths))
-        self.times = np.zeros(len(self._source_damping), np.int64)  # of each source's newest document
-        np.maximum.at(self.times, table.source[: table.size], table.time[: table.size] * (lengths > 0))
-        self.times.clip(max=(1 << 44) - 1, out=self.times)
-        self._cache: dict[str, Term] = {}  # the least recently used first
-        self._cached_bytes = 0
+        self._source_count, self._source_damping = _damping(totals)
+        heads = np.flatnonzero(table.alive & (table.role == HEAD))
+        self.times = np.zeros(len(totals), np.int64)  # by source
+        self.times[table.source[heads]] = table.time[heads].clip(0, (1 << 44) - 1)
 
-    def term(self, text: str) -> Term:
-        term = self._cache.pop(text, None)
-        if term is None:
-            term = self._read(text)
-            self._cached_bytes += _size(term)
-            while self._cache and self._cached_bytes > _CACHE_BYTES:
-                self._cached_bytes -= _size(self._cache.pop(next(iter(self._cache))))
-        self._cache[text] = term
-        return term
+    def frequency(self, term: str) -> int:
+        """About how many documents have `term`: deleted ones count until their segment is merged."""
+        return min(self._store.frequency(term), self.count)
 
-    def knows(self, text: str) -> bool:
-        return len(self.term(text).documents) > 0
+    def idf(self, term: str) -> float:
+        return _idf(self.frequency(term), self.count)
 
-    def having_all(self, texts: Iterable[str]) -> Ints:
-        found, *others = sorted((self.term(text).documents for text in texts), key=len)
-        for documents in others:
-            if len(found):
-                found = found[documents.take(documents.searchsorted(found), mode="clip") == found]
-        return found
-
-    def scores(self, weights: Mapping[str, float]) -> tuple[Floats, Floats]:
-        """By document, with a zero at the end for the index NONE, and by source."""
-        by_document = np.zeros(len(self._damping) + 1, np.float32)
-        by_source = np.zeros(len(self._source_damping), np.float32)
-        for text, weight in weights.items():
-            term = self.term(text)
-            if len(term.documents):
-                np.add.at(by_document, term.documents, term.scores * weight)
-                np.add.at(by_source, term.sources, term.source_scores * weight)
-        return by_document, by_source
-
-    def _read(self, text: str) -> Term:
-        documents, frequencies = self._store.postings(text)
-        idf = _idf(len(documents), self.count)
+    def scores(self, weights: Mapping[str, float]) -> Scores:
+        documents, frequencies, sizes = self._store.postings(list(weights))
         counts = frequencies.astype(np.float32)
-        if not len(documents):
-            return Term(idf, documents, counts, documents, counts)
-        totals = np.zeros(len(self._source_damping), np.float32)
-        np.add.at(totals, self._store.table.source.take(documents), counts)
-        sources = (totals > 0).nonzero()[0]
-        source_idf = _idf(len(sources), self._source_count)
-        return Term(
-            idf,
-            documents,
-            _saturated(counts, self._damping.take(documents), idf),
-            sources,
-            _saturated(totals.take(sources), self._source_damping.take(sources), source_idf),
+        values = [
+            weight * _idf(size, self.count) for weight, size in zip(weights.values(), sizes, strict=True)
+        ]
+        scores = _saturated(counts, self._damping.take(documents))
+        scores *= np.array(values, np.float32).repeat(sizes)
+        by_document = np.zeros(len(self._damping) + 1, np.float32)
+        np.add.at(by_document, documents, scores)
+
+        width = len(self._source_damping)
+        totals = np.zeros((len(weights), width), np.float32)  # by term and source
+        cells = np.arange(0, totals.size, width).repeat(sizes) + self._store.table.source.take(documents)
+        np.add.at(totals.ravel(), cells, counts)
+        source_values = [
+            weight * _idf(int(np.count_nonzero(row)), self._source_count)
+            for weight, row in zip(weights.values(), totals > 0, strict=True)
+        ]
+        totals = _saturated(totals, self._source_damping)
+        totals *= np.array(source_values, np.float32)[:, None]
+        having = (documents[start:end] for start, end in pairwise([0, *accumulate(sizes)]))
+        return Scores(
+            by_document,
+            totals.sum(axis=0),
+            dict(zip(weights, values, strict=True)),
+            dict(zip(weights, having, strict=True)),
         )
 
 
-def _saturated(counts: Floats, damping: Floats, idf: float) -> Floats:
-    return counts * (idf * (K1 + 1)) / (counts + damping)
+def _saturated(counts: Floats, damping: Floats) -> Floats:
+    """Without the usual factor of K1 + 1, which changes no order."""
+    return counts / (counts + damping)
 
 
-def _damping(lengths: Ints | Floats) -> tuple[int, Floats]:
-    count = int(np.count_nonzero(lengths))
+def _damping(lengths: Floats) -> tuple[int, Floats]:
+    count = int(np.count_nonzero(lengths > 0))
     average = float(lengths.sum()) / count if count else 1
-    return count, lengths.astype(np.float32) * (K1 * B / average) + K1 * (1 - B)
+    return count, lengths * (K1 * B / average) + K1 * (1 - B)
 
 
 def _idf(having: int, count: int) -> float:
     return math.log(1 + (count - having + 0.5) / (having + 0.5))
-
-
-def _size(term: Term) -> int:
-    return 700 + 12 * (len(term.documents) + len(term.sources))

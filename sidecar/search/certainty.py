@@ -38,7 +38,7 @@ def _worth(query: Query, bm25: BM25) -> dict[str, float]:
     """By unit. A Han character is as common as the commonest pair it is in, which is likely its word."""
     count, worth = bm25.count + _PRIOR_DOCUMENTS, dict[str, float]()
     for term, weight in query.weights.items():
-        rarity = 1 - math.log(max(1, len(bm25.term(term).documents)), count)
+        rarity = 1 - math.log(max(1, bm25.frequency(term)), count)
         value = (_HAN_CHARACTER if CJK_RUN.match(term) else weight) * rarity
         for unit in _units(term, query):
             worth[unit] = 0 if term in _UNTELLING else min(value, worth.get(unit, value))

@@ -31,8 +31,8 @@ def pack(documents: Ints, frequencies: Ints) -> bytes:
 
 
 def unpack(postings: bytes) -> tuple[Ints, Ints]:
-    words = np.frombuffer(postings, POSTING).astype(np.intp)
-    return words >> 8, words & 255
+    words = np.frombuffer(postings, POSTING)
+    return (words >> 8).astype(np.intp), words.astype(np.uint8)
 
 
 class ArrayCodec(W3Codec):  # type: ignore[misc]
@@ -48,11 +48,16 @@ class Terms:
 
     def __init__(self, table: Any) -> None:
         self._table = table
+        self._place = lru_cache(4096)(partial(_place, table))
         # Every binary search starts with the same few keys.
         self._key = lru_cache(4096)(partial(_key, table))
 
     def postings(self, term: bytes) -> bytes:
-        return self._table.get(term, b"")  # type: ignore[no-any-return]
+        position, size = self._place(term)
+        return self._table.dbfile.get(position, size) if size else b""
+
+    def frequency(self, term: bytes) -> int:
+        return self._place(term)[1] // POSTING.itemsize
 
     def all_postings(self) -> Iterator[tuple[bytes, bytes]]:
         return self._table.items()  # type: ignore[no-any-return]
@@ -74,11 +79,16 @@ class Terms:
         return TermInfo(int(frequencies.sum()), len(documents), maxweight=int(frequencies.max(initial=0)))
 
     def doc_frequency(self, field: str, term: bytes) -> int:
-        return len(self.postings(term)) // POSTING.itemsize
+        return self.frequency(term)
 
     def matcher(self, field: str, term: bytes, format: Any, scorer: Any = None) -> Any:
         documents, frequencies = unpack(self.postings(term))
         return ListMatcher(documents.tolist(), frequencies.tolist(), scorer=scorer, term=(field, term))
+
+
+def _place(table: Any, term: bytes) -> tuple[int, int]:
+    """Where a term's postings start, and their size."""
+    return next(table.ranges_for_key(term), (0, 0))
 
 
 def _key(table: Any, place: int) -> bytes:

@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sidecar.search.bm25 import BM25
+from sidecar.search.bm25 import BM25, Scores
 from sidecar.search.codec import Floats, Ints
 from sidecar.search.dates import Period
 from sidecar.search.expansion import expand
@@ -85,11 +85,10 @@ class Ranking:
     def search(self, query: Query, scope: Scope, limit: int) -> list[Hit]:
         if query.listing and (hits := self.recent(scope, limit, query.listing)):
             return hits
-        weights = expand(query, self._store, self.bm25)
-        values = {term: weight * self.bm25.term(term).idf for term, weight in weights.items()}
-        marker = Marker(values, query.words)
+        scored = self.bm25.scores(expand(query, self._store, self.bm25))
+        marker = Marker(scored.values, query.words)
         phrases, read = query.phrases, []
-        for score, source, rows in self._candidates(query, weights, scope, limit + _RUNNERS_UP):
+        for score, source, rows in self._candidates(query, scored, scope, limit + _RUNNERS_UP):
             passages = [self._passage(row, marker) for row in rows]
             score += PHRASE * max(_phrasing(phrases, each.marks) for each in passages)
             read.append((round(score * (OWN if scope.prefers(source) else 1), 4), source, passages))
@@ -110,16 +109,14 @@ class Ranking:
             for number, source in islice(self._allowed(numbers, scope), limit)
         ]
 
-    def _candidates(
-        self, query: Query, weights: dict[str, float], scope: Scope, count: int
-    ) -> list[_Candidate]:
+    def _candidates(self, query: Query, scored: Scores, scope: Scope, count: int) -> list[_Candidate]:
         table = self._store.table
-        by_document, by_source = self.bm25.scores(weights)
+        by_document, by_source = scored.by_document, scored.by_source
         rows = self._in_window(np.flatnonzero(by_document > 0), scope)
         if not len(rows):
             return []
         sources, own = table.source.take(rows), by_document.take(rows)
-        bonus = self._bonus(query, rows, own)
+        bonus = self._bonus(query, scored, rows, own)
         rough = self._best_by_source(sources, own / own.max() + bonus)
         rough += (rough > 0) * by_source * (WHOLE / by_source.max())
         shortlist = dict(islice(self._allowed(self._best_first(rough), scope), count + _SHORTLIST))
@@ -148,12 +145,12 @@ class Ranking:
             for number in chosen
         ]
 
-    def _bonus(self, query: Query, rows: Ints, own: Floats) -> Floats:
+    def _bonus(self, query: Query, scored: Scores, rows: Ints, own: Floats) -> Floats:
         """What each passage earns by its time, and by holding the query's exact text."""
         bonus = np.zeros(len(rows), np.float32)
         if query.periods:
             bonus += DATE * _nearness(self._store.table.time.take(rows), query.periods)
-        if query.literal and len(having := self.bm25.having_all(query.literal_words)):
+        if query.literal and len(having := scored.having_all(query.literal_words)):
             places = rows.searchsorted(having)
             places = places[rows.take(places, mode="clip") == having]
             for place in places[np.lexsort((places, own[places]))[-_LITERALS:]].tolist():

@@ -67,6 +67,9 @@ class Segment:
     def postings(self, term: str) -> bytes:
         return self._terms.postings(term.encode())
 
+    def frequency(self, term: str) -> int:
+        return self._terms.frequency(term.encode())
+
     def starting(self, prefix: str, start: str) -> Iterator[str]:
         return map(bytes.decode, self._terms.starting(prefix.encode(), start.encode()))
 

@@ -16,12 +16,10 @@ import numpy as np
 
 from sidecar.harness.logs import Session
 from sidecar.search import analyzer
-from sidecar.search.codec import MAX_DOCUMENTS, Ints, unpack
+from sidecar.search.codec import MAX_DOCUMENTS, POSTING, Ints, unpack
 from sidecar.search.segments import Folder, Part, Segment, reading
 from sidecar.search.table import FACTS, HEAD, ROLES, Document, Table
 from sidecar.search.tail import Tail
-
-_NO_POSTINGS = unpack(b"")
 
 
 @dataclass(frozen=True)
@@ -98,9 +96,10 @@ class Store:
         documents = [*passages, Document("head", source.time, f"{source.title}\n{source.summary}", record)]
         analyzed = [analyzer.terms(document.text) for document in documents]
         with self.lock:
+            number, earlier = self._behead(source.key)
             if restart:
                 self.drop(source.key)
-            number, earlier = self._behead(source.key)
+                earlier = earlier[:0]
             tail, facts = self._parts[-1], []
             assert isinstance(tail, Tail)
             for (role, time, text, label), terms in zip(documents, analyzed, strict=True):
@@ -129,17 +128,24 @@ class Store:
                         self.sessions[twin.session.id] = twin.session
             self._changed()
 
-    def postings(self, term: str) -> tuple[Ints, Ints]:
-        """The living documents that have `term`, in order, and how often."""
+    def frequency(self, term: str) -> int:
         with reading():
-            lists = [part.postings(term) for part in self._parts]
-            if not any(lists):
-                return _NO_POSTINGS
+            return sum([part.frequency(term) for part in self._parts])
+
+    def postings(self, terms: list[str]) -> tuple[Ints, Ints, list[int]]:
+        """Term after term, the living documents that have it and how often. Then how many each term has."""
+        with reading():
+            lists = [part.postings(term) for term in terms for part in self._parts]
+            sizes = np.array(list(map(len, lists)), np.intp).reshape(-1, len(self._parts)) // POSTING.itemsize
             documents, frequencies = unpack(b"".join(lists))
-            if any(lists[1:]):
-                documents = documents + np.repeat(self._bases, [len(each) // 4 for each in lists])
-            alive = self.table.alive.take(documents)
-        return (documents, frequencies) if alive.all() else (documents[alive], frequencies[alive])
+            if sizes[:, 1:].any():
+                documents += np.repeat(self._bases * len(terms), sizes.ravel())
+            alive, totals = self.table.alive.take(documents), sizes.sum(axis=1)
+        if not alive.all():
+            owners = totals.cumsum().searchsorted(np.flatnonzero(~alive), "right")
+            totals -= np.bincount(owners, minlength=len(terms))
+            documents, frequencies = documents[alive], frequencies[alive]
+        return documents, frequencies, totals.tolist()
 
     def completions(self, prefix: str, limit: int) -> list[str]:
         """The first terms that go on from `prefix` with a letter or, if it has more than letters, anyhow."""

@@ -24,7 +24,7 @@ class Tail:
 
     @property
     def full(self) -> bool:
-        return len(self._terms) > 500_000 or len(self._numbers) > 80_000 or len(self) > 20_000
+        return len(self._terms) > 300_000 or len(self._numbers) > 50_000 or len(self) > 20_000
 
     def add(self, terms: list[str], stored: bytes) -> None:
         self._terms.extend(map(self._numbers.__getitem__, terms))
@@ -40,6 +40,9 @@ class Tail:
         places = np.flatnonzero(np.frombuffer(self._terms, np.intc) == self._numbers[term])
         documents = np.frombuffer(self._ends, np.intc).searchsorted(places, "right")
         return pack(*np.unique(documents, return_counts=True))
+
+    def frequency(self, term: str) -> int:
+        return len(self.postings(term)) // POSTING.itemsize
 
     def starting(self, prefix: str, start: str) -> Iterator[str]:
         return iter(sorted(term for term in self._numbers if term.startswith(prefix) and term >= start))

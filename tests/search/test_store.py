@@ -42,7 +42,7 @@ def exhaustive(documents):
         idf = math.log(1 + (len(documents) - len(counts) + 0.5) / (len(counts) + 0.5))
         for name, count in counts.items():
             damping = K1 * (1 - B + B * len(documents[name]) / average)
-            scores[name] = scores.get(name, 0) + weight * idf * count * (K1 + 1) / (count + damping)
+            scores[name] = scores.get(name, 0) + weight * idf * count / (count + damping)
     return scores
 
 
@@ -97,7 +97,7 @@ class Mirror:
 
     def check(self):
         store = self.store
-        by_document, by_source = self.ranking.bm25.scores(WEIGHTS)
+        by_document, by_source, *_ = self.ranking.bm25.scores(WEIGHTS)
         texts = {f"{key}{n}": text for key, each in self.texts.items() for n, text in enumerate(each)}
         rows = {store.stored(row)[0]: row for row in by_document.nonzero()[0].tolist()}
         assert len(rows) == (by_document > 0).sum()
