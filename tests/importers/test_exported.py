@@ -1,0 +1,110 @@
+import pytest
+
+from sidecar.errors import Invalid
+from sidecar.history.bindings import Caller
+from sidecar.history.provenance import Provenance
+from tests.importers.stores import entries_of, left, memory, region, write
+from tests.sidecars import InProcess
+
+
+@pytest.fixture
+def fresh(tmp_path):
+    with InProcess(tmp_path / "other" / "home") as started:
+        yield started.start()
+
+
+@pytest.fixture
+def export(sidecar):
+    shop, parts = sidecar.workspace("shop"), sidecar.parts
+    files = {
+        "USER.md": "\ufeffCall me 林.\r\n\r\n* 喜欢 Go\r\n" + "- Goes on and on.\r\n" * 200,
+        "SOUL.md": "Be brief.",
+        "IDENTITY.md": "小鹤".encode("gbk"),
+        "notes/Odd Name.md": "No front matter.\r\n",
+        "notes/empty.md": "",
+        "notes/muted.md": memory("muted", "Hidden away", disabled="true"),
+    }
+    write(sidecar.root, files)
+    write(shop / ".dsh/memory", {"MEMORY.md": region("Uses Vite."), "2026-01-02.md": "- Set up CI.\n"})
+    sidecar.call("refresh")
+    sidecar.call(
+        "write_note", name="deploy", workspace=shop, description="How to ship", body="# Steps\n\nTag it."
+    )
+    for text in ("Drinks oolong.", "The port is 8123."):
+        sidecar.call("remember", text=text)
+    sidecar.call("forget", text="oolong")
+    with parts.history.writing() as repository:
+        text = repository.text("global/MEMORY.md").replace("8123", "9000")
+        parts.proposals.propose(
+            {"global/MEMORY.md": text.encode()}, Provenance("review", "s", reason="Doubt")
+        )
+    parts.shelf.mark_read("global/notes/Odd Name.md", 1_700_000_000, 3)
+    parts.progress.set_summary("s", "Chose Vite.")
+    parts.progress.set_aside("s", [1])
+    parts.progress.finish("s", (), 4)
+    parts.bindings.set_private("quiet", True)
+    sidecar.configure({"budgets.memory": 5000})
+    return sidecar.call("export")
+
+
+def bring(home, export, **arguments):
+    return home.call("import_store", path=write(home.root.parent, {"e.json": export}) / "e.json", **arguments)
+
+
+def test_a_fresh_home_gets_everything(sidecar, export, fresh):
+    assert bring(fresh, export)["left"] == []
+    assert fresh.parts.history.repository.scopes == sidecar.parts.history.repository.scopes
+    assert (fresh.root / "USER.md").read_bytes() == (sidecar.root / "USER.md").read_bytes()
+    assert fresh.call("export") | {"exported": export["exported"]} == export
+    assert all(export.values())
+    assert fresh.parts.bindings.is_private(Caller(id="quiet"))
+    assert bring(fresh, export)["commit"] is None
+
+
+def test_importing_into_the_same_home_changes_nothing(sidecar, export):
+    bring(sidecar, export)
+    assert sidecar.call("export") | {"exported": export["exported"]} == export
+
+
+def test_a_project_that_has_moved_is_mapped_to_its_new_workspace(export, fresh):
+    moved = fresh.workspace("moved")
+    bring(fresh, export, projects={next(iter(export["projects"])): moved})
+    assert entries_of(fresh, "MEMORY.md", moved) == ["Uses Vite."]
+
+
+def test_a_project_is_there_once_its_workspace_is_registered(export, fresh):
+    later = fresh.root.parent / "later"
+    bring(fresh, export | {"projects": dict.fromkeys(export["projects"], str(later))})
+    fresh.workspace("later")
+    fresh.call("refresh")
+    assert "Uses Vite." in fresh.section("memory", later)
+
+
+def test_an_export_cannot_write_outside_memory_or_choose_a_program(sidecar, fresh):
+    files = {"global/../../x.md": {"text": "x"}, "projects/../MEMORY.md": {"text": "x"}}
+    settings = {"harness.command": "other", "model.base_url": "http://127.0.0.1:9", "no.such": 1}
+    result = bring(fresh, sidecar.call("export") | {"files": files, "settings": settings})
+    assert (result["commit"], result["settings"], len(result["left"])) == (None, {}, 5)
+    assert "not the path of a memory file" in left(result)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [({"version": 2, "more": 1}, "Upgrade"), ({"files": {"global/USER.md": 3}}, "files.global/USER.md")],
+)
+def test_an_export_that_cannot_be_read_is_refused_with_the_cause(sidecar, change, cause):
+    with pytest.raises(Invalid, match=cause):
+        bring(sidecar, sidecar.call("export") | change)
+
+
+def test_the_fragment_has_what_one_project_should_know(sidecar, export):
+    shop = next(iter(export["projects"]))
+    text = sidecar.call("export_agents", workspace=shop)["text"]
+    assert all(part in text for part in ("Call me 林.", "- The port is 8123.", "- Uses Vite.", "#### Steps"))
+    assert not any(part in text for part in ("<!--", "\r", "Hidden away", "oolong", "Set up CI"))
+    assert "Vite" not in sidecar.call("export_agents")["text"]
+    shared = sidecar.call("export_agents", workspace=shop, only_project=True)["text"]
+    assert [line for line in shared.splitlines() if line.startswith("### ")] == [
+        "### This project",
+        "### deploy (project note)",
+    ]
