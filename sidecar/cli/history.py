@@ -90,6 +90,7 @@ def why(**arguments: object) -> None:
             "Quote": found["quote"],
             "Replaced": found["replaced"],
             "Removed by": (found["removed_by"] or "")[:8],
+            "Restored by": (found["restored_by"] or "")[:8],
             "Given to": ", ".join(found["seen_by"]) or "no session yet",
         }
         table([row for row in rows.items() if row[1]], ["cyan"])

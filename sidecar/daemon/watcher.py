@@ -234,6 +234,8 @@ class Watcher:
         scopes = self._scopes.copy()
         self._scopes -= scopes
         try:
+            if any(map(self._parts.history.projects.is_displaced, scopes)):
+                self._parts.bindings.refresh(force=True)
             self._parts.history.reconcile(scopes)
         except BaseException:
             self._scopes |= scopes

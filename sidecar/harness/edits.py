@@ -1,17 +1,20 @@
 """Telling the agent's edit of a project memory file from a person's, by the tool call in a session's log."""
 
 import json
+import re
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from sidecar.errors import SidecarError
 from sidecar.harness.logs import Message, Session, read_log
-from sidecar.memory.document import normalise, parse
+from sidecar.memory.document import normalise, parse, plain
+from sidecar.memory.layout import MAX_FILE
 
 # DSH logs a call before it runs it. In between may lie a person's approval, or a slow command.
 _WINDOW_SECONDS = 600
+_SHELL_WRITE = re.compile(r"(?<!2)>|\btee\b|\bsed -i|\b(?:add|set)-content\b|\bout-file\b")
 
 
 class AgentEdits:
@@ -21,21 +24,20 @@ class AgentEdits:
         self._tails: dict[Path, tuple[Session | None, list[Message]]] = {}
 
     def session_of(self, file: Path, before: bytes | None, after: bytes | None) -> str | None:
-        """The session whose call names this file and holds all the changed text. Doubt means a person."""
-        old, new = (
-            {b.key for b in parse((d or b"").decode(errors="replace")).blocks} for d in (before, after)
-        )
+        """The session whose calls on this file turn `before` into `after`. Doubt means a person."""
+        old, new = (plain((data or b"").decode(errors="replace")) for data in (before, after))
         when = file.stat().st_mtime if file.exists() else time.time()
         self._tails = {log: self._tail(log) for log in self._logs(when - _WINDOW_SECONDS)}
         for session, calls in self._tails.values():
-            for call in reversed(calls):
-                if (
-                    session
-                    and -5 < when - call.time / 1000 < _WINDOW_SECONDS
-                    and _explains(call, file, old, new)
-                ):
-                    calls.remove(call)  # one call is one edit: doing the same again by hand is a person's
-                    return session.id
+            candidates = [
+                call
+                for call in calls
+                if -5 < when - call.time / 1000 < _WINDOW_SECONDS and file.name.lower() in call.text.lower()
+            ]
+            if session and (used := _explanation(candidates, old, new)):
+                # A call counts once: doing the same again by hand is a person's edit.
+                calls[:] = [call for call in calls if call not in used]
+                return session.id
         return None
 
     def _tail(self, log: Path) -> tuple[Session | None, list[Message]]:
@@ -47,19 +49,37 @@ class AgentEdits:
         return session, calls
 
 
-def _explains(call: Message, file: Path, old: set[str], new: set[str]) -> bool:
+def _explanation(calls: Sequence[Message], old: str, new: str) -> Sequence[Message]:
+    """The calls that made this edit. Several in quick succession can reach us as one."""
+    for first in reversed(range(len(calls))):
+        text = old
+        for last in range(first, len(calls)):
+            text = _replay(calls[last], text, new)
+            if text == old:
+                break
+            if _keys(text) == _keys(new):
+                return calls[first : last + 1]
+    return ()
+
+
+def _replay(call: Message, text: str, outcome: str) -> str:
+    """`text` after a call. A command cannot be replayed: it gives the `outcome` if it writes all that differs."""
     try:
-        arguments = {
-            key: value for key, value in json.loads(call.arguments).items() if isinstance(value, str)
-        }
-    except (ValueError, AttributeError, RecursionError):
-        return False
-    if normalise(file.name) not in normalise(call.text):
-        return False
-    if "content" in arguments:  # a whole file
-        return {block.key for block in parse(arguments["content"]).blocks} == new
-    said = normalise(" ".join(arguments.get(key, "") for key in ("old_string", "new_string", "command")))
-    was, now = (normalise(arguments.get(key, "")) for key in ("old_string", "new_string"))
-    added = {key for key in new - old if key not in said and not (was and key.replace(now, was, 1) in old)}
-    removed = {key for key in old - new if key not in said and not (was and was in key)}
-    return old != new and not added and not removed
+        arguments = json.loads(call.arguments)
+    except (ValueError, RecursionError):
+        return text
+    match arguments:
+        case {"content": str(content)}:
+            return plain(content)
+        case {"old_string": str(was), "new_string": str(now)} if (
+            was and text.count(was) * len(now) <= MAX_FILE
+        ):
+            return text.replace(plain(was), plain(now))
+        case {"command": str(command)} if _SHELL_WRITE.search(said := normalise(command)):
+            changed = _keys(text) ^ _keys(outcome)
+            return outcome if changed and all(key in said for key in changed) else text
+    return text
+
+
+def _keys(text: str) -> set[str]:
+    return {block.key for block in parse(text).blocks}

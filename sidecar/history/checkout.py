@@ -58,6 +58,7 @@ class Checkout:
             remove_file(self._intent)
 
     def publish(self) -> None:
+        self.recover()
         main = self._repository.ref(MAIN)
         if main != self._repository.head and main in (None, self.base()):  # else it is taken in first
             self._move(main, self._repository.head)

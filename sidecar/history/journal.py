@@ -148,6 +148,11 @@ class Journal:
         """The change that gave an entry its present wording."""
         return next(iter(self.events("path = ? AND key = ? AND added", path, key, limit=1)), None)
 
+    def source(self, path: str, key: str) -> EntryEvent | None:
+        """Like `arrival`, but looking past any undo that merely brought the entry back."""
+        written = self.events("path = ? AND key = ? AND added AND origin != 'revert'", path, key, limit=1)
+        return written[0] if written else self.arrival(path, key)
+
     def machine_wrote(self, path: str, key: str | None = None) -> bool:
         """Whether no person can have had a hand in an entry or, without `key`, in a whole file."""
         if key is not None:

@@ -82,7 +82,11 @@ class LiveFiles:
     def claim(self, scope: str) -> bool:
         """Make a project's folder, or put our key in one that someone else made, if that is possible."""
         workspace = self._projects.workspaces.get(scope)
-        if workspace and workspace.is_dir() and not self.is_present(scope):
+        if (
+            workspace
+            and workspace.is_dir()
+            and not (self.is_present(scope) or self._projects.is_displaced(scope))
+        ):
             self._refuse_links(scope, self.folder(scope))
             self._projects.make_folder(scope)
         return self.is_present(scope)

@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from sidecar.files import make_folder, write_file
+from sidecar.files import TEMP_SUFFIX, make_folder, write_file
 from sidecar.memory.layout import is_key, key_of, project_scope
 from sidecar.memory.notes import slug
 from sidecar.paths import memory_folder
@@ -44,11 +44,17 @@ class Projects:
     def has_folder(self, scope: str) -> bool:
         return _read_key(self.workspaces[scope]) == key_of(scope)
 
+    def is_displaced(self, scope: str) -> bool:
+        """Whether another project has moved into this one's workspace, which the next `track` will follow."""
+        workspace = self.workspaces.get(scope)
+        found = _read_key(workspace) if workspace else None
+        return found is not None and found != key_of(scope) and self._is_free(found)
+
     def make_folder(self, scope: str) -> None:
         """A folder that someone else made gets no .gitignore: it may be shared on purpose."""
         folder = memory_folder(self.workspaces[scope])
-        if not folder.is_dir():
-            make_folder(folder)
+        make_folder(folder)
+        if all(file.name.endswith(TEMP_SUFFIX) for file in folder.iterdir()):
             write_file(folder / ".gitignore", _IGNORE_ALL)
         write_file(folder / KEY_FILE, f"{key_of(scope)}\n".encode())
 

@@ -6,8 +6,9 @@ from sidecar.errors import Conflict, Invalid, NotFound
 from sidecar.history.provenance import Provenance
 from sidecar.history.writer import History
 from sidecar.memory.changes import describe
-from sidecar.memory.document import normalise
-from sidecar.memory.entries import one_line
+from sidecar.memory.document import normalise, parse
+from sidecar.memory.entries import one_line, remove
+from sidecar.memory.layout import as_text, kind_of
 from sidecar.memory.merge import merge_file
 
 
@@ -47,23 +48,25 @@ def revert(history: History, commit: str, session_id: str | None = None) -> str:
 def revert_session(history: History, session_id: str) -> tuple[str, list[str]]:
     """Undo all of a session's writes. Returns the new commit, and what stays because it was changed since."""
     journal = history.journal
-    undone: set[str] = set()  # if such an entry is there again, someone else put it there
+    undone: set[str] = set()
     for id in journal.commits(origin="revert"):
         if id not in undone:
             undone.update(Provenance.parse(history.repository.commit(id).message).reverts)
-    records = [journal.record(id) for id in journal.commits(session_id=session_id) if id not in undone]
+    own = journal.commits(session_id=session_id)
+    records = [journal.record(id) for id in own if id not in undone]
     taught = [record for record in records if record.provenance.origin != "revert"]
+    reverts = tuple(record.id for record in taught)
     paths = {path for record in taught for path in record.paths}
     with history.writing(*paths) as repository:
         contents, kept = {path: repository.read(path) for path in paths}, []
         for record in taught:
             for path, (before, after) in journal.versions(repository.parent(record.id), record.id).items():
+                after = _without_relearned(history, own, path, before, after)
                 merged = merge_file(path, after, contents[path], before)
                 if merged.clashes:  # with the sides swapped, the later change wins
                     merged = merge_file(path, after, before, contents[path], theirs_wins=True)
                     kept += [one_line(clash.theirs, 200) for clash in merged.clashes if clash.theirs]
                 contents[path] = merged.data
-        reverts = tuple(record.id for record in taught)
         new = history.commit(
             contents, Provenance("revert", reverts=reverts, reason=f"undo session {session_id}")
         )
@@ -82,6 +85,20 @@ def restore(history: History, commit: str, under: Sequence[str] = ()) -> str | N
             if not under or any(path == each or path.startswith(f"{each}/") for each in under)
         }
         return history.commit(contents, Provenance("revert", reason=f"restore to {commit[:8]}"))
+
+
+def _without_relearned(
+    history: History, commits: Sequence[str], path: str, before: bytes | None, after: bytes | None
+) -> bytes | None:
+    """`after` without its new entries that went and were then saved afresh, which are not these commits' to undo."""
+    added = {entry.key for entry in describe(path, before, after).entries if entry.added}
+    text = as_text(after or b"")
+    if not text or kind_of(path) == "note":
+        return after
+    for block in {block.key: block for block in parse(text).entries if block.key in added}.values():
+        if (source := history.journal.source(path, block.key)) and source.commit not in commits:
+            text = remove(text, block)
+    return text.encode()
 
 
 def _reworded(history: History, path: str, before: bytes | None, after: bytes | None) -> list[str]:

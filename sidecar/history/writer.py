@@ -14,7 +14,7 @@ from sidecar.history.journal import Journal
 from sidecar.history.live import LiveFiles
 from sidecar.history.projects import Projects
 from sidecar.history.provenance import Provenance
-from sidecar.history.repository import MAIN, Contents, Repository
+from sidecar.history.repository import MAIN, Contents, Repository, blob_id
 from sidecar.memory.changes import describe, skeleton, subject
 from sidecar.memory.document import without_conflict_markers
 from sidecar.memory.layout import MAX_FILE, as_text, kind_of, scope_of
@@ -100,6 +100,8 @@ class History:
                 raise TooLarge(f"{path} would be larger than the limit of 1 MiB.")
             if scope_of(path) in self.live.scopes():
                 self.live.read(path)  # refuses a link, or a file too large to replace safely
+        changing = [path for path, data in contents.items() if blob_id(data) != self.repository.blob_of(path)]
+        self._make_folders(changing)  # first, or a crash in between would leave one "missing"
         commit = self._commit(contents, provenance)
         self._write_out()
         failure = max((self._problems.message("write", path) for path in contents), default="")
@@ -233,11 +235,14 @@ class History:
         self._changed.update(changed)
         self.journal.catch_up()
 
-    def _write_out(self) -> None:
-        for scope in set(map(scope_of, self._changed)):
+    def _make_folders(self, paths: Iterable[str]) -> None:
+        for scope in set(map(scope_of, paths)):
             if scope in self.live.scopes() and not self.live.is_present(scope):
                 self._claim(scope)
                 self._survey(scope)
+
+    def _write_out(self) -> None:
+        self._make_folders(self._changed)
         for _ in range(_WRITE_ATTEMPTS):
             self._write_files()
             if not self._noticed & self._lagging:

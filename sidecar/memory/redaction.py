@@ -4,7 +4,7 @@ import re
 
 # Kind, the lower-case hints of which a match must contain one, and the pattern. A group named `secret`
 # limits what is replaced. No pattern may start with \b: a Han character before a key is a word character.
-_START = r"(?<![A-Za-z0-9_-])"
+_START = r"(?:(?<![A-Za-z0-9_-])|(?<=\\[nrt]))"  # pasted JSON spells a line end as \n
 _PATTERNS = [
     (
         "private-key",
@@ -29,7 +29,8 @@ _PATTERNS = [
         ("key", "token", "secret", "passw", "密码", "密钥", "令牌"),
         r"(?i:(?:api|access|secret|private)[ _-]?key|token|secret|passw(?:or)?d|密码|密钥|令牌)"
         r"""["']? {0,3}(?:[:=：是]| is ) {0,3}["'`]?"""
-        r"(?P<secret>(?=[\w+/=!@#%^&*.-]{0,200}?\d)[\w+/!@#%^&*][\w+/=!@#%^&*.$-]{6,}[\w+/=!@#%^&*$])(?![\w(\[.]\w)",
+        r"(?![\w.]{1,200}+[(\[])"  # code that fetches one
+        r"(?P<secret>(?=[\w+/=!@#%^&*.-]{0,200}?\d)[\w+/!@#%^&*][\w+/=!@#%^&*.$-]{6,}[\w+/=!@#%^&*$])",
     ),
 ]
 _COMPILED = [(kind, hints, re.compile(pattern, re.ASCII)) for kind, hints, pattern in _PATTERNS]

@@ -137,7 +137,9 @@ def describe_in_full(parts: Parts, record: Record) -> Result:
 
 
 def trace(parts: Parts, text: str, under: Sequence[str]) -> Result:
-    event, removal = _arrival(parts, text, under)
+    event = last = _last_event(parts, text, under)
+    if not last.added or last.origin == "revert":
+        event = parts.history.journal.source(last.path, normalise(last.text)) or last
     provenance = parts.history.journal.record(event.commit).provenance
     # The index shows a note's name and description with its labels in between.
     shown = event.text.split(": ", 1) if layout.kind_of(event.path) == "note" else [event.text]
@@ -150,7 +152,8 @@ def trace(parts: Parts, text: str, under: Sequence[str]) -> Result:
         "session_id": provenance.session_id,
         "quote": provenance.evidence.get(one_line(event.text)),
         "replaced": event.replaces,
-        "removed_by": removal and removal.commit,
+        "removed_by": None if last.added else last.commit,
+        "restored_by": last.commit if last.added and last != event else None,
         "seen_by": sessions_given(parts.home.pins, event.path, *shown),
     }
 
@@ -164,6 +167,7 @@ def tell_why(found: Result) -> str:
         "Quote": found["quote"],
         "Replaced": found["replaced"],
         "Removed by": (found["removed_by"] or "")[:8],
+        "Restored by": (found["restored_by"] or "")[:8],
         "Given to": f"{len(found['seen_by'])} session(s)",
     }
     return "\n".join(f"{label}: {one_line(value, 400)}" for label, value in lines.items() if value)
@@ -216,9 +220,9 @@ def _point(parts: Parts, typed: str) -> str:
     raise NotFound(f"The history starts after {iso(until)}.")
 
 
-def _arrival(parts: Parts, text: str, under: Sequence[str]) -> tuple[EntryEvent, EntryEvent | None]:
-    """The change that brought an entry and, if no present one matches, the one that took it away."""
-    journal, key = parts.history.journal, normalise(text)
+def _last_event(parts: Parts, text: str, under: Sequence[str]) -> EntryEvent:
+    """The change that brought an entry or, if no present one matches, the one that took it away."""
+    journal, key = parts.history.journal, normalise(text).removeprefix("- ")
     if not key:
         raise Invalid("Give some words of the entry as `text`.")
     latest: dict[tuple[str, str], EntryEvent] = {}
@@ -232,10 +236,7 @@ def _arrival(parts: Parts, text: str, under: Sequence[str]) -> tuple[EntryEvent,
     )
     found = [event for event in present if normalise(event.text) == key] or present
     require_one([f"{event.text} ({event.path})" for event in found], text, "memory or its history")
-    event = found[0]
-    return (
-        (event, None) if event.added else (journal.arrival(event.path, normalise(event.text)) or event, event)
-    )
+    return found[0]
 
 
 def _in_notes(parts: Parts, key: str, under: Sequence[str]) -> list[EntryEvent]:

@@ -1,0 +1,25 @@
+import pytest
+
+from sidecar.memory.layout import kind_of
+
+
+@pytest.mark.parametrize(
+    ("path", "kind"),
+    [
+        ("global/SOUL.md", "persona"),
+        ("projects/商店-1a2b3c/MEMORY.md", "list"),
+        ("projects/api-1a2b3c/2026-12-31.md", "daily"),
+        ("global/notes/发布 步骤.MD", "note"),
+        ("global/AGENTS.md", None),
+        ("global/notes/.#lock.md", None),
+        ("global/notes/~$word.md", None),
+        ("global/notes/con.md", None),
+        ("global/notes/..\\x.md", None),
+        ("global/notes/deeper/x.md", None),
+        ("projects/../MEMORY.md", None),
+        ("projects/Api/MEMORY.md", None),
+        ("projects/global/MEMORY.md", None),
+    ],
+)
+def test_only_names_that_are_safe_everywhere_are_memory_files(path, kind):
+    assert kind_of(path) == kind
