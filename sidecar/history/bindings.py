@@ -98,6 +98,10 @@ class Bindings:
         scopes = self._history.projects.scopes
         if project_scope(place) in {*scopes.values(), *self._history.repository.scopes}:
             return project_scope(place)
+        if not place.startswith("~") and not Path(place).anchor:  # it would start from the daemon's directory
+            raise NotFound(
+                f"{place[:200]!r} is neither a folder nor a project. `dsh-sidecar projects` lists those."
+            )
         folder = local_path(place)
         known = {Path(path).resolve(): scope for path, scope in scopes.items()}
         if folder not in known and self._config.current.scope.by_directory and folder.is_dir():

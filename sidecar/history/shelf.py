@@ -29,22 +29,22 @@ class Shelf:
         files = self._history.repository.files(scope)
         known, notes = self._parsed.get(scope, ({}, {}))
         if known is not files:
-            prefix = f"{scope}/notes/"
-            notes = {
-                path: notes[path] if known.get(path) == blob else self._parse(path, blob)
-                for path, blob in files.items()
-                if path.startswith(prefix)
-            }
+            notes = dict(notes)  # another thread may be reading it
+            for path in notes.keys() - files.keys():
+                del notes[path]
+            for path, blob in sorted(files.items() - known.items()):
+                if path.startswith(f"{scope}/notes/"):
+                    notes[path] = self._parse(path, blob)
             self._parsed[scope] = files, notes
         return notes
 
     def find(self, scope: str, name: str) -> Note | None:
         """A note by its file's name or, failing that, by the name in its front matter."""
         notes = self.notes(scope) if name else {}
-        return (
-            notes.get(f"{scope}/notes/{name}.md")
-            or next((note for note in notes.values() if note.name == name), None)
-            or next((note for note in notes.values() if note.alias == name), None)
+        return notes.get(f"{scope}/notes/{name}.md") or min(
+            (note for note in notes.values() if name in (note.name, note.alias)),
+            key=lambda note: (note.name != name, note.path),
+            default=None,
         )
 
     def use(self, note: Note) -> Use:

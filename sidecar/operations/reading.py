@@ -19,7 +19,7 @@ from sidecar.operations.notes import AGENT_LISTS, ScopeName, notes_named, sessio
 from sidecar.operations.parts import Parts
 from sidecar.operations.places import require_project
 from sidecar.operations.transcripts import read_session
-from sidecar.sections.render import note_row
+from sidecar.sections.ranking import note_row
 from sidecar.sections.texts import TEXTS
 
 _PAGE_CHARS = 12_000

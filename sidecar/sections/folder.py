@@ -3,7 +3,6 @@
 import json
 import shutil
 import threading
-import time
 from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ from sidecar.memory import layout
 from sidecar.paths import Home
 from sidecar.problems import Problems
 from sidecar.sections import render
+from sidecar.sections.ranking import Ranking
 from sidecar.settings import ConfigFile
 
 NAMES = ("persona", "memory", "notes", "scope")
@@ -32,6 +32,7 @@ class Sections:
         self._home = home
         self._history = history
         self._shelf = shelf
+        self._ranking = Ranking(shelf)
         self._config = config
         self._problems = problems
         self._lock = threading.RLock()
@@ -43,6 +44,7 @@ class Sections:
 
     def changed(self, paths: Collection[str]) -> None:
         """Follows a commit, on the writer's thread."""
+        self._ranking.changed(path for path in paths if layout.kind_of(path) == "note")
         for scope, name in {(layout.scope_of(path), _section_of(path)) for path in paths}:
             scopes = self._history.live.scopes()
             self._stale.update((each, name) for each in scopes if name and scope in (each, layout.GLOBAL))
@@ -63,6 +65,7 @@ class Sections:
         """Render everything again: the settings, the workspaces or the time may have changed."""
         with self._lock:
             self._written.clear()
+            self._ranking.clear()
             self._stale = {(scope, name) for scope in self._history.live.scopes() for name in NAMES}
             self._head = self._history.repository.head
             self.flush()
@@ -103,12 +106,8 @@ class Sections:
         return index.text
 
     def notes_index(self, scopes: Iterable[str]) -> render.NotesIndex:
-        shelf, now = self._shelf, time.time()
-        notes = [
-            note for scope in scopes for note in shelf.notes(scope).values() if not shelf.hidden(note, now)
-        ]
-        uses = {note.path: shelf.use(note) for note in notes}
-        return render.notes_index(notes, uses, self._config.current.budgets.notes_bytes)
+        ranked = sorted(row for scope in scopes for row in self._ranking.rows(scope))
+        return render.notes_index(ranked, self._config.current.budgets.notes_bytes)
 
     def listed(self, scope: str) -> frozenset[str]:
         """The paths of the notes that a scope's index had room for."""

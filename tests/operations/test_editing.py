@@ -13,7 +13,7 @@ def test_a_save_merges_later_changes_and_never_overwrites_one(sidecar):
         return sidecar.call("save_file", **opened | {"text": opened["text"].replace("8443", port)})
 
     assert save("9443")["merged"]
-    with pytest.raises(Conflict, match="now reads .*9443"):
+    with pytest.raises(Conflict, match=r"now reads .*9443"):
         save("7443")
     assert (
         file.read_bytes().startswith(b"- Staging is on port 9443\r\n")

@@ -76,8 +76,9 @@ def test_the_directory_decides_only_when_asked_to(sidecar, tmp_path):
     assert "Built with make" in sidecar.text("MEMORY.md", tmp_path / "我的 repo")
 
 
-def test_a_place_that_is_none_is_refused_by_name(sidecar):
-    for place in ("a\0b", "~nobody-at-all/x", "x" * 5000, "../elsewhere"):
+def test_a_place_that_is_none_is_refused_by_name(sidecar, monkeypatch):
+    monkeypatch.chdir(sidecar.workspace("shop"))
+    for place in ("/a\0b", "~nobody-at-all/x", "x" * 5000, "shpo"):
         for operation, argument in (("prompt", "workspace"), ("read_file", "path")):
             with pytest.raises((Invalid, NotFound)):
                 sidecar.call(operation, **{argument: place})

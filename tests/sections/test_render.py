@@ -8,6 +8,7 @@ import pytest
 from sidecar.memory import layout
 from sidecar.memory.notes import Note, Use
 from sidecar.sections import render
+from sidecar.sections.ranking import row_of
 from sidecar.settings.schema import Budgets
 
 DAY = 86400
@@ -17,20 +18,24 @@ def note(name, **fields):
     return Note(f"global/notes/{name}.md", name, **{"description": "关于发布的一条说明"} | fields)
 
 
+def index_of(notes, uses, budget):
+    return render.notes_index(sorted(row_of(each, uses[each.path]) for each in notes), budget)
+
+
 def listed(index):
     return re.findall(r"^- (\S+)", index.text, re.MULTILINE)
 
 
 def test_no_notes_are_no_bytes():
-    assert render.notes_index([], {}, 4096).text == ""
+    assert index_of([], {}, 4096).text == ""
 
 
 def test_the_index_keeps_to_every_budget_and_counts_what_it_leaves_out():
     notes = [note(f"n{number}") for number in range(12)]
     uses = {each.path: Use(0, 0, 0) for each in notes}
-    whole = len(render.notes_index(notes, uses, 9999).text.encode())
+    whole = len(index_of(notes, uses, 9999).text.encode())
     for budget in range(whole + 1):
-        index = render.notes_index(notes, uses, budget)
+        index = index_of(notes, uses, budget)
         assert len(index.text.encode()) <= budget
         assert len(listed(index)) == len(index.listed) == 12 - index.left_out
         assert bool(index.left_out) == (budget < whole)
@@ -47,11 +52,9 @@ def test_pins_come_first_and_the_rest_go_by_use_recency_and_type():
     }
     notes, uses = sorted(ranked, key=lambda each: each.name), {each.path: use for each, use in ranked.items()}
     for count in range(1, 5):
-        kept = [each for each in ranked][:count]
-        budget = (
-            len(render.notes_index(kept, uses, 9999).text.encode()) + 55
-        )  # for the line that counts the rest
-        assert render.notes_index(notes, uses, budget).listed == {each.path for each in kept}
+        kept = list(ranked)[:count]
+        budget = len(index_of(kept, uses, 9999).text.encode()) + 55  # for the line that counts the rest
+        assert index_of(notes, uses, budget).listed == {each.path for each in kept}
 
 
 @pytest.mark.parametrize(
@@ -71,7 +74,7 @@ def test_stored_text_cannot_close_or_forge_a_wrapper(tag):
             [
                 render.persona(lambda _: text, Budgets()),
                 render.memory(lambda _: f"- {text}", "projects/shop", Budgets()),
-                render.notes_index([row], {row.path: Use(0, 0, 0)}, 4096).text,
+                index_of([row], {row.path: Use(0, 0, 0)}, 4096).text,
                 render.scope(f"/srv/{text}", reminder=False),
             ]
         )

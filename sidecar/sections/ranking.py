@@ -1,0 +1,69 @@
+"""The order in which notes get room in the index. After a write, only that note is ranked again."""
+
+import math
+import threading
+import time
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from sidecar.history.shelf import Shelf
+from sidecar.memory.layout import scope_of
+from sidecar.memory.notes import Note, Use
+from sidecar.memory.wrapping import inert
+
+_TYPE_WEIGHTS = {"feedback": 8, "user": 7, "project": 6, "reference": 4}
+_HALF_LIFE_SECONDS = 90 * 86400
+
+
+class Row(NamedTuple):
+    """The best sorts first."""
+
+    unpinned: bool
+    rank: float
+    path: str
+    text: str
+    size: int  # in bytes, with its line end
+
+
+def note_row(note: Note) -> str:
+    where = "project" if note.path.startswith("projects/") else "user"
+    labels = f"{where} scope, {note.type}" + (", pinned" if note.pinned else "")
+    return inert(f"- {note.name} ({labels}): {note.description}")
+
+
+def row_of(note: Note, use: Use) -> Row:
+    """Worth halves every 90 days. That shrinks all notes alike, so the order needs no clock."""
+    worth, text = _TYPE_WEIGHTS[note.type] * (1 + 0.15 * min(use.reads, 20)), note_row(note)
+    rank = -math.log2(worth) - use.latest / _HALF_LIFE_SECONDS
+    return Row(not note.pinned, rank, note.path, text, len(text.encode()) + 1)
+
+
+class Ranking:
+    def __init__(self, shelf: Shelf) -> None:
+        self._shelf = shelf
+        self._lock = threading.Lock()
+        self._rows: dict[str, list[Row]] = {}  # by scope
+        self._changed: dict[str, set[str]] = {}
+
+    def changed(self, paths: Iterable[str]) -> None:
+        with self._lock:
+            for path in paths:
+                self._changed.setdefault(scope_of(path), set()).add(path)
+
+    def clear(self) -> None:
+        """Settings and the passing of time can hide any note."""
+        with self._lock:
+            self._rows.clear()
+
+    def rows(self, scope: str) -> list[Row]:
+        """The notes that are not hidden, best first."""
+        with self._lock:
+            shelf, now = self._shelf, time.time()
+            notes, changed = shelf.notes(scope), self._changed.pop(scope, set())
+            if changed or scope not in self._rows:
+                fresh = [notes[path] for path in (changed if scope in self._rows else notes) if path in notes]
+                self._rows[scope] = sorted(
+                    [row for row in self._rows.get(scope, ()) if row.path not in changed]
+                    + [row_of(note, shelf.use(note)) for note in fresh if not shelf.hidden(note, now)]
+                )
+            return self._rows[scope]

@@ -1,0 +1,116 @@
+"""`remember`, `forget`, `prompt`, `notes` and `config`, as a person runs them."""
+
+import os
+import subprocess
+import sys
+
+import click
+import pytest
+
+from sidecar.cli import commands
+from tests.sidecars import Daemon
+
+ESCAPES = "\x1b]0;title\x07\x1b[2J\x9b\u202e"
+
+
+@pytest.fixture(scope="module")
+def shared(tmp_path_factory):
+    with Daemon(tmp_path_factory.mktemp("cli") / "home") as daemon:
+        yield daemon
+
+
+def on_a_terminal(daemon, *arguments, **environment):
+    pty = pytest.importorskip("pty", reason="Windows has no pseudo-terminals")
+    ours, theirs = pty.openpty()
+    command = [sys.executable, "-m", "sidecar", "--home", daemon.root, *arguments]
+    subprocess.run(command, stdout=theirs, check=True, env=os.environ | {"NO_COLOR": ""} | environment)
+    shown = os.read(ours, 1 << 16).decode()
+    os.close(ours)
+    os.close(theirs)
+    return shown
+
+
+def test_every_command_takes_json_and_home():
+    def walk(group):
+        for command in group.commands.values():
+            yield from walk(command) if isinstance(command, click.Group) else [command]
+
+    lacking = [
+        each.name for each in walk(commands()) if not {"json", "home"} <= {p.name for p in each.params}
+    ]
+    assert lacking == ["git"]
+
+
+def test_remember_prompt_and_forget(shared):
+    shop = shared.workspace("我的 shop")
+    (shop / "src").mkdir()
+    assert (
+        "Saved in projects/" in shared.cli("remember", "-t", "project", "周二发布", cwd=shop / "src").stdout
+    )
+    assert "duplicate: 周二发布" in shared.cli("remember", "-w", shop.name, "周二发布。").stdout
+    printed = shared.cli("prompt", "-w", shop, env={"PYTHONIOENCODING": "ascii"}).stdout
+    assert shared.section("memory", shop) in printed and "of 3,000 characters" in printed
+    assert shared.json("forget", "周二")["removed"] == "周二发布"
+    failed = shared.cli("--json", "forget", "周二", check=False)
+    assert failed.returncode == 1 and '"code": "not_found"' in failed.stdout and "No entry" in failed.stderr
+
+
+def test_notes_are_edited_pinned_muted_and_pruned(shared, tmp_path):
+    shared.cli("notes", "edit", "tips", "--body", "Old text", "--expires", "2020-01-01")
+    editor = tmp_path / "editor.py"
+    editor.write_text(
+        "import pathlib, sys\nf = pathlib.Path(sys.argv[1])\nf.write_text(f.read_text() + 'More')"
+    )
+    shared.cli("notes", "edit", "tips", env={"VISUAL": f'"{sys.executable}" "{editor}"'})
+    assert shared.cli("notes", "show", "tips").stdout.endswith("\nOld text\nMore\n")
+    shared.cli("notes", "pin", "tips")
+    shared.cli("notes", "mute", "tips")
+    note = shared.json("notes", "show", "tips")
+    assert note["pinned"] and note["muted"]
+    shared.cli("notes", "pin", "--off", "tips")
+    assert "Nothing was deleted" in shared.cli("notes", "prune").stdout
+    assert (
+        shared.json("notes", "prune", "--apply")["commit"]
+        and not (shared.root / "notes" / "tips.md").exists()
+    )
+
+
+def test_output_is_plain_in_a_pipe_and_aligned_and_coloured_on_a_terminal(shared):
+    shared.call("write_note", name="发布流程", body="Wide")
+    shared.call("write_note", name="a", body="Narrow")
+    rows = [line.split("\t") for line in shared.cli("notes", "list").stdout.splitlines()]
+    assert [row[:3] for row in rows] == [["a", "global", "reference"], ["发布流程", "global", "reference"]]
+    shown = on_a_terminal(shared, "notes", "list")
+    assert "\x1b[33m" in shown
+    assert [line.partition("global")[0] for line in click.unstyle(shown).splitlines()] == [
+        "a         ",
+        "发布流程  ",
+    ]
+    assert on_a_terminal(shared, "notes", "list", NO_COLOR="1") == click.unstyle(shown)
+    for name in ("a", "发布流程"):
+        shared.call("delete_note", name=name)
+
+
+def test_a_terminal_escape_is_shown_as_text(shared):
+    shared.call("write_note", name="escapes", body=f"Before {ESCAPES} after")
+    assert "Before \\x1b]0;title\\x07\\x1b[2J\\x9b\\u202e after" in on_a_terminal(
+        shared, "notes", "show", "escapes"
+    )
+    printed = shared.cli("notes", "show", "escapes", "--json").stdout
+    assert not set(printed) & set("\x1b\x07\x9b\u202e") and "\\u009b\\u202e" in printed
+    shared.cli("notes", "delete", "escapes")
+
+
+def test_a_setting_applies_at_once(shared):
+    shared.call("ping")
+    assert shared.json("config", "set", "sections.persona_order", "-70")["value"] == -70
+    assert b'"persona": -70' in shared.home.manifest.read_bytes()
+
+
+def test_settings_need_no_daemon(daemon):
+    daemon.cli("config", "set", "budgets.user", "2000")
+    assert daemon.cli("config", "get", "budgets.user").stdout == "2000\n"
+    assert "budgets.user\t2000\tchanged\t" in daemon.cli("config", "list").stdout
+    wrong = daemon.cli("config", "set", "budget.usr", "1", check=False)
+    assert wrong.returncode == 1 and "The nearest is budgets.user" in wrong.stderr
+    assert daemon.json("config", "unset", "budgets.user")["value"] == 1500 and not daemon.processes()

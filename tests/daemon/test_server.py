@@ -1,0 +1,107 @@
+import http.client
+import json
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+
+from sidecar.cli.client import Client
+from sidecar.errors import TooLarge
+from tests.sidecars import Daemon
+
+
+@pytest.fixture(scope="module")
+def served(tmp_path_factory):
+    with Daemon(tmp_path_factory.mktemp("api") / "home") as daemon:
+        yield daemon
+
+
+def send(daemon, path="/v1/ping", body=b"{}", method="POST", **headers):
+    """The status, and the result or the error. A header that is None is left out."""
+    endpoint = Client(daemon.home).endpoint()
+    given = {"Authorization": f"Bearer {endpoint['token']}", "Connection": "close"} | headers
+    with closing(
+        http.client.HTTPConnection(endpoint["url"].removeprefix("http://"), timeout=60)
+    ) as connection:
+        connection.request(
+            method, path, body, {name.replace("_", "-"): value for name, value in given.items() if value}
+        )
+        response = connection.getresponse()
+        result = json.loads(response.read())
+    if response.status != 200:
+        assert list(result) == ["error"] and list(result["error"]) == ["code", "message"]
+    return response.status, result.get("error", result)
+
+
+@pytest.fixture
+def api(served):
+    return served.start()
+
+
+@pytest.mark.parametrize(
+    ("headers", "status", "reason"),
+    [
+        ({"Authorization": None}, 401, "token"),
+        ({"Authorization": "Bearer é"}, 401, "token"),
+        ({"Origin": "https://example.com"}, 403, "Origin"),
+        ({"Origin": "null"}, 403, "Origin"),
+        ({"Origin": "http://127.0.0.1:1"}, 403, "Origin"),
+        ({"Host": "example.com"}, 403, "Host"),
+    ],
+)
+def test_a_stranger_is_refused_with_the_reason(api, headers, status, reason):
+    for path in ("/v1/remember", "/v1/stop"):
+        answer = send(api, path, b'{"text": "Planted"}', **headers)
+        assert answer[0] == status and reason in answer[1]["message"]
+    assert "Planted" not in api.text("MEMORY.md") and send(api)[0] == 200
+
+
+def test_its_own_page_may_call_it(api):
+    assert send(api, Origin=Client(api.home).endpoint()["url"])[0] == 200
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "status", "code"),
+    [
+        ("/v1/remembr", b"{}", 404, "not_found"),
+        ("/v2/ping", b"{}", 404, "no_route"),
+        ("/v1/remember", b"{", 400, "invalid"),
+        ("/v1/remember", b"[]", 400, "invalid"),
+        ("/v1/remember", b"\xff", 400, "invalid"),
+        ("/v1/remember", b'{"text": 1}', 400, "invalid"),
+        ("/v1/remember", b"[" * 100_000, 400, "invalid"),
+        ("/v1/remember", b'{"text": ' + b"[" * 900 + b"]" * 900 + b"}", 400, "invalid"),
+        ("/v1/log", b'{"limit": ' + b"9" * 5000 + b"}", 400, "invalid"),
+        ("/v1/write_note", b'{"name": "../x", "body": "x"}', 400, "invalid"),
+        ("/v1/remember", b'{"text": "' + b"x" * 5000 + b'"}', 409, "over_budget"),
+    ],
+    ids=lambda value: str(value)[:24],
+)
+def test_every_error_has_one_shape(api, path, body, status, code):
+    answer = send(api, path, body)
+    assert (answer[0], answer[1]["code"]) == (status, code)
+
+
+def test_an_operation_is_never_a_get(api):
+    assert send(api, "/v1/stop", None, "GET")[0] == 405
+
+
+def test_the_refusal_of_an_oversized_request_reaches_the_client(api):
+    for body in (b" " * (12 << 20), iter([b" " * (1 << 20)] * 12)):
+        status, error = send(api, body=body)
+        assert status == 413 and "2 MiB" in error["message"]
+    assert send(api, body=b"", Content_Length=str(1 << 40))[0] == 413
+    assert send(api, body=b" " * (12 << 20), Authorization=None)[0] == 401
+    assert send(api, body=b"{}".ljust(2 << 20))[0] == 200
+    with pytest.raises(TooLarge, match="2 MiB"):
+        api.call("remember", text="x" * (2 << 20))
+
+
+def test_writes_that_arrive_together_are_all_kept(api):
+    def save(number):
+        return api.tool(f"s{number}", "memory_write", name=f"n{number % 4}", scope="user", body=f"{number}")
+
+    with ThreadPoolExecutor(8) as pool:
+        answers = list(pool.map(save, range(8)))
+    assert sum("Created" in each for each in answers) == 4
+    assert len(api.call("log", origin="agent")["commits"]) == 8
