@@ -104,7 +104,8 @@ class Backlog:
         }
 
     def is_failing(self) -> bool:
-        return any(retry.attempts >= _FAILING_AFTER for retry in self._retries().values())
+        attempts = (retry.attempts for retry in self._retries().values())
+        return max([self._progress.streak(), *attempts]) >= _FAILING_AFTER
 
     def status(self) -> dict[str, Any]:
         cursors, sessions = self._progress.cursors(), self._unreviewed()
@@ -128,10 +129,10 @@ class Backlog:
         found += [
             (
                 id,
-                f"Turn {turn} of session {id} was set aside. {error} "
-                "`dsh-sidecar consolidate --since DATE` tries it again.",
+                f"In session {id}, turn(s) {turns} were set aside. {error} "
+                "`dsh-sidecar consolidate --since DATE` tries them again.",
             )
-            for id, turn, error in self._progress.given_up()
+            for id, turns, error in self._progress.given_up()
             if self._index.session(id)
         ]
         paths = [path for _, _, path, _ in self._progress.waiting()]
@@ -161,19 +162,20 @@ class Backlog:
     def _run(self, since: float | None, dry_run: bool) -> Run:
         # A later start would move the cursor past turns that are pending.
         start = self._installed if since is None else min(since, self._installed)
-        return Run(start, revisits=since is not None, dry_run=dry_run, started=int(time.time()))
+        return Run(start, revisits=since is not None, dry_run=dry_run)
 
     def _due(self, id: str) -> float:
         settings, session = self._config.current.consolidation, self._index.session(id)
         if not session:
             return 0
-        cursor = self._progress.cursor(id)
+        cursor, retry = self._progress.cursor(id), self._progress.retry(id)
         urgent = (
-            cursor < self._asked.get(id, math.inf) <= session.finished
+            retry.attempts
+            or cursor < self._asked.get(id, math.inf) <= session.finished
             or session.finished - cursor >= settings.max_turns
         )
         quiet = 0 if urgent else session.updated / 1000 + settings.quiet_seconds
-        return max(quiet, self._progress.retry(id).due, self._pause[0])
+        return max(quiet, retry.due, self._pause[0])
 
     def _work(self, sessions: list[Session], run: Run) -> Outcome:
         outcome = Outcome()

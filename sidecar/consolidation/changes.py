@@ -51,6 +51,7 @@ class Change(NamedTuple):
     path: str
     old: Block | None = None
     new: str = ""  # an entry, or all that a note says
+    held: bool = False  # it was removed once, and the person may or may not have asked for it again
 
 
 class NeedsRepair(Exception):
@@ -70,13 +71,15 @@ def resolve(item: Item, evidence: Evidence, target: Target) -> Change:
         raise Invalid("a fact about the user needs their own words")
     if not target.is_usable(path):
         raise NeedsRepair(path)
-    if new and (hold := evidence.hold_on(new, item.quote, ground, path if item.op == "note" else "")):
+    hold = evidence.hold_on(new, item.quote, ground, path if item.op == "note" else "") if new else None
+    if hold and not ground.is_request_after(hold.time):
         raise Invalid(f'"{one_line(hold.text, 60)}" was removed, and has not been said again')
-    return Change(item, ground, path, old, new)
+    return Change(item, ground, path, old, new, held=bool(hold))
 
 
 def _note_path(item: Item, target: Target) -> str:
-    place = "project" if item.type == "project" else item.scope or "unscoped"
+    likely = "user" if item.type in ("user", "feedback") else "project"
+    place = "project" if item.type == "project" else item.scope or likely
     if place not in target.scopes:
         raise Invalid(f"no {place} note can be written from here")
     return target.note_path(target.scopes[place], item.name or item.description)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from sidecar.consolidation.requests import asks_to_forget, asks_to_remember_that
+from sidecar.consolidation.requests import asks_to_forget, asks_to_remember_that, request_in
 from sidecar.consolidation.turns import Turn
 from sidecar.errors import Invalid
 from sidecar.history.holds import Hold
@@ -22,6 +22,9 @@ _SPEAKER = re.compile(r"(?i)^\s*(?:user|assistant|用户|助手)\s*[:：]")
 class Ground(NamedTuple):
     turn: Turn
     by_person: bool
+
+    def is_request_after(self, time: float) -> bool:
+        return self.by_person and self.turn.time >= time and request_in(self.turn.user) == "remember"
 
 
 @dataclass(frozen=True)

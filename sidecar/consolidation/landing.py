@@ -12,6 +12,7 @@ from sidecar.consolidation.guards import Verdict
 from sidecar.consolidation.plans import Plan
 from sidecar.consolidation.turns import Turn
 from sidecar.history.holds import Holds
+from sidecar.history.journal import Record
 from sidecar.history.proposals import Proposals
 from sidecar.history.provenance import Provenance
 from sidecar.history.repository import Contents
@@ -72,9 +73,9 @@ class Landing:
         self,
         project: str | None,
         day: date | None = None,
-        is_newer: Callable[[float], bool] = lambda _: False,
+        is_newer: Callable[[Record], bool] = lambda _: False,
     ) -> Target:
-        """Use it inside `writing`. `is_newer` tells whether what was saved at some time outranks the evidence."""
+        """Use it inside `writing`. `is_newer` tells whether what a commit saved outranks the evidence."""
         settings, files = self._config.current, list_paths(project)
         if project and day:
             files["daily"] = layout.daily_path(project, day.isoformat())
@@ -116,7 +117,7 @@ class Landing:
         restored = any(arrival and arrival.origin == "revert" for arrival in arrivals)
         return restored or self._holds.is_declined(self._proposals.id_of(contents))
 
-    def _protection(self, is_newer: Callable[[float], bool], path: str, block: Block | None) -> str:
+    def _protection(self, is_newer: Callable[[Record], bool], path: str, block: Block | None) -> str:
         journal, draft = self.history.journal, Draft(self._read)
         # Of two copies of an entry, the history cannot tell which is the person's.
         shared = block and sum(each.key == block.key for each in draft.entries(path)) > 1
@@ -127,7 +128,7 @@ class Landing:
         ):
             return "It changes what a person wrote or edited."
         arrival = journal.arrival(path, block.key) if block else None
-        saved = arrival.time if arrival else journal.changed.get(path, 0)
+        saved = journal.record(arrival.commit if arrival else journal.commits([path], limit=1)[0])
         return "It changes what was saved after this conversation." if is_newer(saved) else ""
 
     def _told(self, scope: str) -> list[str]:

@@ -47,9 +47,11 @@ class Progress:
     def turns_aside(self, session_id: str) -> set[int]:
         return {n for (n,) in self._state.rows("SELECT turn FROM set_aside WHERE session_id = ?", session_id)}
 
-    def given_up(self) -> list[tuple[str, int, str]]:
-        """Session, turn and error."""
-        return self._state.rows("SELECT session_id, turn, error FROM set_aside WHERE error != ''")
+    def given_up(self) -> list[tuple[str, str, str]]:
+        """Each session that has such turns, their numbers, and one of the errors."""
+        return self._state.rows(
+            "SELECT session_id, group_concat(turn, ', '), error FROM set_aside WHERE error != '' GROUP BY 1"
+        )
 
     def retry(self, session_id: str) -> Retry:
         query = "SELECT attempts, unusable, size, due, error FROM retries WHERE session_id = ?"
@@ -72,6 +74,7 @@ class Progress:
         last = self.retry(session_id)
         count, size = last.unusable + unusable, last.size
         self._state.set_mark("review:failure", {"time": now, "session_id": session_id, "message": error})
+        self._state.set_mark("review:streak", self.streak() + 1)
         if unusable and count >= _SET_ASIDE_AFTER and len(turns) == 1:
             self.set_aside(session_id, turns, error)
             self.finish(session_id, (), turns[0])
@@ -81,6 +84,13 @@ class Progress:
         wait = min(settings.retry_base_seconds * 2 ** min(last.attempts, 30), settings.retry_max_seconds)
         row = Retry(last.attempts + 1, count, size, now + wait, error)
         self._state.rows("REPLACE INTO retries VALUES (?, ?, ?, ?, ?, ?)", session_id, *row)
+
+    def streak(self) -> int:
+        """The failures, in any session, since the last usable reply."""
+        return int(self._state.mark("review:streak", 0))
+
+    def end_streak(self) -> None:
+        self._state.set_mark("review:streak", 0)
 
     def last_failure(self) -> dict[str, object] | None:
         failure: dict[str, object] | None = self._state.mark("review:failure")

@@ -40,7 +40,6 @@ class Run:
     revisits: bool = False  # also take turns that were set aside
     patient: bool = False  # wait for `every_turns`
     dry_run: bool = False
-    started: float = 0
 
 
 class Review:
@@ -109,6 +108,7 @@ class Review:
             self.review(session, batch, turns, run, outcome)
             return
         if not run.dry_run:
+            self._progress.end_streak()
             self._progress.set_summary(session.id, answer.summary)
             self.on_summary()
         provenance = Provenance("review", session.id, batch[-1].number, tokens=reply.tokens)
@@ -182,7 +182,7 @@ class Review:
                 target = landing.target(
                     project,
                     date.fromtimestamp(last.time),
-                    lambda saved: run.revisits and last.time < saved < run.started,
+                    lambda saved: run.revisits and saved.time > last.time and saved.id not in outcome.commits,
                 )
                 mode = target.settings.consolidation.mode
                 verdict = judge(items, evidence, target, lambda *_: BY_MODE if mode == "proposal" else "")

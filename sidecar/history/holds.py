@@ -13,10 +13,10 @@ from sidecar.state import State
 # A review that replaces a fact works in the order of events, so the old fact may rightly come back.
 # One that only removes does so on the person's word.
 _REMOVED = """
-    SELECT path, key, text, moment, origin FROM (
-        SELECT path, key, text, seq, added, max(seq * 2 + added) FROM entry_changes GROUP BY path, key
-    ) AS gone JOIN commits USING (seq)
-    WHERE NOT added AND origin != 'nightly' AND NOT (
+    SELECT DISTINCT path, key, text, moment, origin FROM entry_changes AS gone CROSS JOIN commits USING (seq)
+    WHERE NOT added AND origin != 'nightly' AND NOT EXISTS (
+        SELECT 1 FROM entry_changes WHERE path = gone.path AND key = gone.key AND seq + added > gone.seq
+    ) AND NOT (
         origin = 'review' AND EXISTS (SELECT 1 FROM entry_changes WHERE seq = gone.seq AND replaces = gone.text))
 """
 

@@ -1,0 +1,89 @@
+import time
+from datetime import datetime, timedelta
+from types import SimpleNamespace
+
+import pytest
+
+from sidecar.daemon import jobs as module
+from sidecar.daemon.jobs import Jobs, next_run
+from sidecar.errors import Invalid
+from tests.reviews import ANSWER, Learner, add, replace
+from tests.sidecars import until
+
+FACT = "The staging port is 8443"
+
+
+def test_a_clock_that_jumps_three_days_and_back_gives_one_catch_up(sidecar, endpoint, monkeypatch):
+    learner = Learner(sidecar, endpoint)
+    evening = datetime.now().replace(hour=23, minute=0) - timedelta(days=10)
+    sidecar.parts.state.set_mark("installed", evening.timestamp())
+    clock = SimpleNamespace(monotonic=time.monotonic, time=evening.timestamp)
+    monkeypatch.setattr(module, "time", clock)
+    jobs = Jobs(sidecar.parts)
+    jobs.start()
+
+    def passes_by(hours):
+        """Memory changes each time, so every pass would call the model."""
+        learner.seed(f"Fact {hours}", f"Another {hours}")
+        clock.time = (evening + timedelta(hours=hours)).timestamp
+        for _ in range(3):
+            jobs.tick()
+            until(lambda: not jobs._scheduler.get_job("nightly pass") and not jobs.is_busy())
+        return len(endpoint.requests)
+
+    try:
+        assert passes_by(1) == 0
+        until(lambda: passes_by(82))
+        assert [passes_by(hours) for hours in (83, 2, 5, 29, 84)] == [1] * 5
+        until(lambda: passes_by(101) == 2)
+    finally:
+        jobs.close()
+
+
+@pytest.mark.parametrize(
+    ("line", "day"),
+    [("0 3 * * *", 5), ("0 3 * * 0", 8), ("0 3 * * 7", 8), ("0 3 * * 1-2", 9), ("0 3 * * sat", 7)],
+)
+def test_weekdays_count_as_in_a_crontab(line, day):
+    assert next_run(line, datetime(2026, 3, 4, 12).timestamp()) == datetime(2026, 3, day, 3).timestamp()
+
+
+@pytest.mark.parametrize("line", ["nightly", "0 25 * * *", "0 3 * *", " "])
+def test_a_wrong_crontab_line_is_named(line):
+    with pytest.raises(Invalid, match=r"consolidation\.nightly"):
+        next_run(line, time.time())
+
+
+def test_the_daemon_reviews_on_request_after_quiet_and_again_after_a_failure(daemon, endpoint):
+    daemon.start().configure(endpoint.settings | {"consolidation.retry_base_seconds": 0.1})
+    daemon.session("quiet").turn(FACT, ANSWER)
+    daemon.call("refresh")
+    endpoint.learn(add("Prefers tabs", "I prefer tabs"))
+    daemon.session("asks").turn("Remember that I prefer tabs", "OK")
+    until(lambda: "Prefers tabs" in daemon.section("memory"))
+    assert len(endpoint.requests) == 1
+
+    endpoint.replies.append(500)
+    endpoint.learn(add(FACT))
+    daemon.configure({"consolidation.quiet_seconds": 0.5})
+    until(lambda: FACT in daemon.text("MEMORY.md"))
+    assert len(endpoint.requests) == 3
+
+
+def test_the_commands_review_settle_and_lift(daemon, endpoint):
+    daemon.start().configure(endpoint.settings | {"consolidation.enabled": False})
+    daemon.call("remember", text="The staging port is 8080")
+    daemon.session("old", created="2025-03-01").turn(FACT, ANSWER)
+    declined = daemon.cli("consolidate", "--since", "2025-01-01", check=False, input="n\n")
+    assert declined.returncode and "1 turns in 1 sessions: about" in declined.stderr
+    assert endpoint.requests == []
+    endpoint.replies.append(500)
+    assert "HTTP 500" in daemon.cli("consolidate", "--since", "2025-01-01", "-y", check=False).stderr
+    endpoint.learn(replace("port is 8080", FACT), add("Staging exists", FACT))
+    assert "+ Staging exists" in daemon.cli("consolidate", "--since", "2025-01-01", "-y").stdout
+    id = daemon.call("proposals")["proposals"][0]["id"]
+    listed = daemon.cli("proposals").stdout
+    assert id in listed and "a person wrote" in listed and FACT in listed
+    daemon.cli("reject", id)
+    assert FACT in daemon.cli("holds").stdout
+    assert FACT in daemon.cli("lift", "8443").stdout
