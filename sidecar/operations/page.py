@@ -56,7 +56,7 @@ def overview(parts: Parts, *, workspace: str | None = None) -> Result:
         notes = sorted(parts.shelf.notes(scope).values(), key=lambda note: (not note.pinned, note.name))
         logs = [path for path in parts.history.repository.files(scope) if layout.kind_of(path) == "daily"]
         return {
-            "files": [outline(parts, path=path) | _use(parts, path) for path in paths],
+            "files": [outline(parts, path=path) | _condition(parts, path) for path in paths],
             "notes": [describe_note(parts, note) | {"listed": note.path in index.listed} for note in notes],
             "notes_index": {
                 "used": len(index.text.encode()),
@@ -134,6 +134,11 @@ def spend(parts: Parts, *, days: Annotated[int, Field(ge=1, le=366)] = 30) -> Re
     return {"days": parts.model.spend.days(date.today(), days)}
 
 
-def _use(parts: Parts, path: str) -> Result:
+def _condition(parts: Parts, path: str) -> Result:
     text, budget = parts.history.journal.good_text(path), budget_of(path, parts.config.current.budgets)
-    return {"used": size(text), "budget": budget, "left_out": fit(text, budget)[1]}
+    return {
+        "used": size(text),
+        "budget": budget,
+        "left_out": fit(text, budget)[1],
+        "problem": parts.problems.message("file", path),
+    }

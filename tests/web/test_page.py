@@ -4,6 +4,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
+from sidecar.cli.ui import open_page
 from sidecar.paths import HOOKS
 from sidecar.web.page import page_response
 
@@ -13,8 +14,11 @@ VIEWS = ("memory", "history", "proposals", "sessions", "settings")
 MARKUP = '<script>document.title="ran"</script><img src=x onerror=document.title="ran">'
 
 
-def test_ui_starts_the_daemon_and_its_address_opens_the_page(daemon, tab):
+def test_ui_starts_the_daemon_and_its_address_opens_the_page(daemon, tab, monkeypatch):
     url = daemon.json("ui", "--no-open")["url"]
+    opened = []
+    monkeypatch.setattr("webbrowser.open", opened.append)
+    assert [open_page(daemon.home)] == opened == [url]
     (daemon.root / "USER.md").write_text("- Written in an editor\n", encoding="utf-8")
     tab.goto(url.partition("#")[0])
     expect(tab.get_by_role("alert")).to_contain_text("no valid token")
@@ -55,6 +59,8 @@ def test_a_refresh_keeps_what_is_typed_and_the_focus(sidecar, visit):
     sidecar.configure({"search.auto_recall": False})
     expect(page.get_by_label("Automatic recall")).not_to_be_checked()
     expect(page.get_by_label("Daily token limit")).to_have_value("12")
+    page.get_by_role("link", name="Memory").click()
+    expect(page.get_by_label("New entry")).to_have_value("Half a thought")
 
 
 def test_a_hidden_page_does_not_poll(sidecar, tab, visit):

@@ -66,6 +66,17 @@ def test_a_refused_entry_stays_in_its_box(sidecar, visit):
     expect(page.get_by_label("New entry")).to_have_value("Too much")
 
 
+def test_an_overfull_or_unreadable_file_says_so(sidecar, visit):
+    (sidecar.root / "MEMORY.md").write_text("".join(f"- Entry {n}\n" for n in range(201)), encoding="utf-8")
+    (sidecar.root / "USER.md").write_bytes("- 喜欢喝茶\n".encode("gbk"))
+    sidecar.configure({"budgets.memory": 100})
+    sidecar.call("refresh")
+    page = visit()
+    expect(page.locator(".warning")).to_contain_text(["UTF-8", "left out of the prompt"])
+    page.locator("button.more:visible").click()
+    expect(page.get_by_text("Entry 200")).to_be_visible()
+
+
 def test_a_project_shows_its_own_memory_logs_and_prompt(sidecar, visit):
     shop = sidecar.workspace("shop")
     sidecar.call("remember", text="Moved the invoices", target="daily", workspace=shop)
@@ -197,6 +208,9 @@ def test_a_proposal_shows_its_diff_reason_and_evidence_and_is_settled(sidecar, e
     expect(page.locator("#tab-proposals .count")).to_have_text("1")
     expect(page.locator("ins")).to_have_text(f"- {LEARNED}")
     expect(card(page, proposal["reason"]).locator("blockquote")).to_have_text(SAID)
+    press(page, "中文")
+    expect(page.get_by_text("写入方式设为")).to_be_visible()
+    press(page, "English")
     press(page, verdict)
     expect(page.get_by_text("Nothing waits for you")).to_be_visible()
     assert (LEARNED in sidecar.text("MEMORY.md")) == (verdict == "Approve")

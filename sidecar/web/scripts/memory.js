@@ -9,7 +9,10 @@ import { routeTo } from './route.js'
 import { fileName, moment, shortDay, t } from './texts.js'
 
 const NOTES_AT_ONCE = 50
+const BLOCKS_AT_ONCE = 200
 const FILE_ROLES = { 'global/USER.md': 'user', 'global/MEMORY.md': 'global', 'global/SOUL.md': 'soul', 'global/IDENTITY.md': 'identity' }
+
+let draftEntry = '' // outlives a change of scope or view
 
 export function memoryView({ project: workspace }) {
   const scopes = h('nav.scopes', { 'aria-label': t('filter.scope') })
@@ -39,7 +42,10 @@ function scopeLink(project, current) {
 
 function composer(workspace) {
   const targets = workspace ? ['project', 'daily'] : ['global', 'user']
-  const text = h('textarea', { rows: 1, required: true, placeholder: t('memory.placeholder'), 'aria-label': t('memory.new_entry') })
+  const text = h('textarea', {
+    rows: 1, required: true, value: draftEntry, placeholder: t('memory.placeholder'), 'aria-label': t('memory.new_entry'),
+    oninput: () => { draftEntry = text.value },
+  })
   const target = select(t('memory.target'), targets.map(each => [each, t(`file.${each}`)]))
   async function add(force) {
     const typed = text.value
@@ -48,7 +54,7 @@ function composer(workspace) {
     if (result.duplicate) {
       return openDialog(t('memory.duplicate'), h('p.subject', result.duplicate), { label: t('memory.add_anyway'), submit: () => add(true) })
     }
-    if (text.value === typed) text.value = ''
+    if (draftEntry === typed) text.value = draftEntry = ''
     toast(result.warning || t('done.saved'), result)
     refresh()
   }
@@ -67,8 +73,21 @@ function fileCard(file) {
       cardTitle(role, { name: fileName(file.path) }),
       meter(t('memory.budget'), file),
       button(t('memory.edit_file'), () => editFile(file.path), 'small')),
+    file.problem && h('p.warning', file.problem),
     leftOut(file.left_out),
-    file.blocks.length ? h('ul.rows', file.blocks.map(block => blockRow(file.path, block))) : h('p.none', t(`file_empty.${role}`)))
+    file.blocks.length ? blockList(file) : h('p.none', t(`file_empty.${role}`)))
+}
+
+function blockList({ path, blocks }) {
+  const rows = h('ul.rows')
+  const more = button(t('action.more'), extend, 'quiet.more')
+  function extend() {
+    const shown = rows.children.length
+    rows.append(...blocks.slice(shown, shown + BLOCKS_AT_ONCE).map(block => blockRow(path, block)))
+    more.hidden = rows.children.length === blocks.length
+  }
+  extend()
+  return [rows, more]
 }
 
 function blockRow(path, { kind, text, origin, time }) {
@@ -84,7 +103,7 @@ function blockRow(path, { kind, text, origin, time }) {
 
 function dailyLog(path) {
   return disclosure(fileName(path).replace('.md', ''), () => call('outline', { path }), (content, log) =>
-    fill(content, [log], ({ blocks }) => h('ul.rows', blocks.map(block => blockRow(path, block)))))
+    fill(content, [log], each => h('div', blockList(each))))
 }
 
 function notesCard(workspace) {

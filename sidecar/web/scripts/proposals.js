@@ -4,7 +4,7 @@ import { changeHeader, diffView, evidenceView } from './changes.js'
 import { button, change } from './dialogs.js'
 import { emptyState, h } from './dom.js'
 import { disclosure, fill, live } from './live.js'
-import { moment, shortDay, t } from './texts.js'
+import { moment, shortDay, t, translated } from './texts.js'
 
 export function proposalsView() {
   const list = h('div.stack')
@@ -21,7 +21,7 @@ function proposalCard(proposal) {
   const { id } = proposal
   return h('article.card.change',
     changeHeader(proposal, moment(proposal.time)),
-    h('p', h('strong', t('proposals.reason')), proposal.reason),
+    h('p', h('strong', t('proposals.reason')), translated('reason', proposal.reason)),
     diffView(proposal.diff),
     evidenceView(proposal.evidence),
     h('div.actions',

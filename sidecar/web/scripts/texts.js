@@ -14,6 +14,15 @@ export function t(key, values = {}) {
   return (values.count === 1 ? one : many).replace(/\{(\w+)\}/g, (_, name) => spell(values[name]))
 }
 
+/** A message of the sidecar's, with each sentence that a table of texts has in the page's language. */
+export function translated(table, message) {
+  return Object.entries(TEXTS[table]).reduce((text, [key, [english]]) => {
+    const pattern = english.replaceAll('.', '\\.').replace(/\{(\w+)\}/g, '(?<$1>\\S+)')
+    const found = text.match(pattern)
+    return found ? text.replace(found[0], () => t(`${table}.${key}`, found.groups)) : text
+  }, message)
+}
+
 export const number = value => value.toLocaleString(document.documentElement.lang)
 
 const formatTime = options => time => new Date(time).toLocaleString(document.documentElement.lang, options)
