@@ -97,6 +97,11 @@ def _print(result: Any) -> None:
         say(f"  {line(each['what'])}\n    {line(each['why'])}")
     _print_unplaced(result["unplaced"])
     say()
+    for each in result["unregistered"]:
+        folder = line(each["folder"] or "its folder")
+        say(
+            f"{each['project']} is in use once {folder} is a workspace. --map {each['project']}=DIR moves it."
+        )
     if result["found"].get("version 1.0 logs"):
         say(
             "Version 1.0 wrote into session logs. `dsh-sidecar repair-logs` checks whether DSH can open them."

@@ -36,8 +36,8 @@ def translate(
         if key not in table:
             found.leave(f"The setting {key}", "It has no counterpart. docs/switching.md gives the reason.")
         for ours in table.get(key, "").split():
-            in_seconds = key.endswith("Ms") and isinstance(value, int | float)
-            found.settings[ours] = value / 1000 if in_seconds else value
+            in_seconds = key.endswith("Ms") and str(value).replace(".", "", 1).isdecimal()
+            found.settings[ours] = float(value) / 1000 if in_seconds else value
 
 
 def choose(found: Findings, wanted: Mapping[str, object], current: Settings) -> dict[str, object]:
@@ -72,4 +72,4 @@ def with_values(settings: Settings, values: Mapping[str, object]) -> Settings:
     for key, value in values.items():
         table, _, name = key.partition(".")
         tables[table][name] = value
-    return Settings.model_validate(tables)
+    return Settings.model_validate(tables, strict=False)  # a hand-edited file may quote its numbers

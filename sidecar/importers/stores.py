@@ -31,6 +31,8 @@ def locate(source: str | None, typed: str | None, around: Surroundings) -> tuple
     if path and not path.exists():
         raise NotFound(f"{path} does not exist.")
     if not source and path and path.is_file():
+        if path.suffix.lower() == ".md":
+            raise Invalid(f"{path.name} is not an export. To make it a note, copy it into the home's notes/.")
         source = memory_inject.NAME if "memoryDir" in read_json(path, dict[str, Any]) else exported.NAME
     if source not in READERS:
         raise Invalid(f"Say what to import: {', '.join(list(READERS)[:-1])}, or a file that `export` wrote.")

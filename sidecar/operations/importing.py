@@ -96,6 +96,11 @@ def import_store(
         "found": dict(+found.counts),
         "settings": values,
         "unplaced": unplaced,
+        "unregistered": [
+            {"project": project.key, "folder": project.folder or None}
+            for project, scope in scopes.items()
+            if project and scope == layout.project_scope(project.key) and scope not in history.live.scopes()
+        ],
         "left": [each._asdict() for each in found.left],
         "rivals": rivals,
     }

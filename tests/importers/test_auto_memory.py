@@ -28,7 +28,7 @@ def test_states_and_read_counts_arrive_in_their_scopes(sidecar):
         "stale": {"updated": 1_600_000_000_000},
     }
     auto_scope(sidecar, shop, {f"{name}.md": memory(name, name, **fields) for name, fields in hidden.items()})
-    write(sidecar.root / "memory", {"settings.json": {"staleAfterDays": 30}})
+    write(sidecar.root / "memory", {"settings.json": {"staleAfterDays": "30"}})
     run(sidecar)
     notes = notes_of(sidecar)
     assert {name: note["hidden"] for name, note in notes.items()} == {"role": ""} | {

@@ -74,7 +74,8 @@ def test_a_project_that_has_moved_is_mapped_to_its_new_workspace(export, fresh):
 
 def test_a_project_is_there_once_its_workspace_is_registered(export, fresh):
     later = fresh.root.parent / "later"
-    bring(fresh, export | {"projects": dict.fromkeys(export["projects"], str(later))})
+    result = bring(fresh, export | {"projects": dict.fromkeys(export["projects"], str(later))})
+    assert [each["folder"] for each in result["unregistered"]] == [str(later)]
     fresh.workspace("later")
     fresh.call("refresh")
     assert "Uses Vite." in fresh.section("memory", later)
