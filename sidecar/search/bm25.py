@@ -22,7 +22,7 @@ class Scores(NamedTuple):
     having: dict[str, Ints]  # each term's documents
 
     def having_all(self, terms: Iterable[str]) -> Ints:
-        lists = sorted((self.having[term] for term in terms if term in self.having), key=len)
+        lists = sorted((self.having[term] for term in self.having.keys() & terms), key=len)
         found = lists[0] if lists else np.zeros(0, np.intp)
         for documents in lists[1:]:
             if len(found):

@@ -4,6 +4,7 @@ The stock codec pickles blocks of Python numbers. Here a posting is one 32-bit w
 frequency, and a term's postings are its value in Whoosh's term table. Everything else is stock.
 """
 
+from array import array
 from bisect import bisect_left
 from collections.abc import Iterator
 from functools import lru_cache, partial
@@ -37,10 +38,26 @@ def unpack(postings: bytes) -> tuple[Ints, Ints]:
 
 class ArrayCodec(W3Codec):  # type: ignore[misc]
     def terms_writer(self, storage: Any, segment: Any) -> Any:
-        return OrderedHashWriter(segment.create_file(storage, self.TERMS_EXT))
+        writer = OrderedHashWriter(segment.create_file(storage, self.TERMS_EXT))
+        writer.buckets = [_Bucket() for _ in writer.buckets]
+        return writer
 
     def terms_reader(self, storage: Any, segment: Any) -> "Terms":
         return Terms(OrderedHashReader.open(storage, segment.make_filename(self.TERMS_EXT)))
+
+
+class _Bucket:
+    """The hashes and positions of terms being written. Whoosh's list of tuples takes eight times the memory."""
+
+    def __init__(self) -> None:
+        self._numbers = array("Q")
+        self.append = self._numbers.extend
+
+    def __len__(self) -> int:
+        return len(self._numbers) // 2
+
+    def __iter__(self) -> Iterator[tuple[int, int]]:
+        return zip(self._numbers[::2], self._numbers[1::2], strict=True)
 
 
 class Terms:

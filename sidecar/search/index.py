@@ -23,7 +23,7 @@ __all__ = ["Index", "MemoryFile"]
 
 log = logging.getLogger(__name__)
 
-_MEMORY_DELAY = 0.5  # lets the request that made a commit finish first
+_MEMORY_DELAY = 0.5  # lets a burst of commits finish first
 _SAVE_DELAY = 10.0  # what a kill loses in this time is read from the logs again
 
 
@@ -92,8 +92,8 @@ class Index:
         self._memory.stale = True
         with self._wake:
             if self._memory_due is None:
-                self._memory_due = time.monotonic() + _MEMORY_DELAY
                 self._wake.notify()
+            self._memory_due = time.monotonic() + _MEMORY_DELAY
 
     def rescan(self) -> None:
         with self._asking() as requests:
@@ -196,7 +196,12 @@ class Index:
             if requests.rescan or requests.waiters or _reached(self._memory_due):
                 self._memory_due = None
                 self._catch_up()
-            if self._backlog and not (self._store.full and self._can_save):
+            # A build finishes each save before it reads on, or it would hold two tails in memory.
+            if (
+                self._backlog
+                and not (self._store.full and self._can_save)
+                and not (self._building and self._saving)
+            ):
                 self._read(self._backlog.popitem()[0])
             elif self._saving or (self._can_save and (self._store.full or _reached(self._save_due))):
                 self._save_some()

@@ -25,6 +25,7 @@ from sidecar.search.table import HEAD, ROLES, Table
 _DAY = 86_400_000
 _MEMORY = ROLES.index("memory")
 _MATCHES = 3
+_MAX_PERIODS = 48
 _WORTH_SHOWING = 0.5  # of the score of the source's best passage
 _SHORTLIST = 20  # sources beyond those asked for that get the second pass
 _RUNNERS_UP = 2  # and the third
@@ -219,9 +220,12 @@ def _neighbours(table: Table, scores: Floats, rows: Ints) -> Floats:
 def _nearness(times: Ints, periods: list[Period]) -> Floats:
     """1 inside a period, and fading outside it: slower after it, as things are told once they happened."""
     nearness = np.zeros(len(times), np.float32)
-    for start, end in periods:
-        distance = np.maximum((start - times) * 3, times - end + 1).clip(0).astype(np.float32)
+    oldest = times.min(initial=1 << 62)
+    for start, end in list(dict.fromkeys(periods))[:_MAX_PERIODS]:
         fade = FADE_DAYS * _DAY + (end - start) * FADE_SHARE
+        if end + 10 * fade < oldest:  # as most are for a date with no year
+            continue
+        distance = np.maximum((start - times) * 3, times - end + 1).clip(0).astype(np.float32)
         np.maximum(nearness, np.where(distance == 0, 1, NEAR * np.exp(distance / -fade)), out=nearness)
     return nearness
 

@@ -34,7 +34,7 @@ _SCHEMA = Schema(
 )
 _CODEC = ArrayCodec()
 _STEP = 2000  # terms or documents that are written between two pauses
-_STEP_BYTES = 1 << 19
+_STEP_BYTES = 1 << 18
 
 
 class Damaged(Exception):

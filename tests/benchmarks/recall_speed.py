@@ -107,7 +107,7 @@ def race(title, engines, questions, clock, before=lambda: None):
 
 
 def after_a_turn(sidecar, engines, questions):
-    """A new turn empties the cache of scored postings."""
+    """As in real use: a new turn changes the statistics that every score rests on."""
     log = SessionLog(sidecar.root, "busy")
 
     def add_turn():
