@@ -26,7 +26,14 @@ def browser():
         unavailable("playwright is not installed")
     expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
-        options = {"args": ["--disable-gpu", "--disable-background-networking", "--no-proxy-server"]}
+        options = {
+            "args": [
+                "--disable-gpu",
+                "--disable-background-networking",
+                "--no-proxy-server",
+                "--disable-software-rasterizer",
+            ]
+        }
         if not Path(playwright.chromium.executable_path).exists():
             found = next(filter(None, map(shutil.which, BROWSERS)), None)
             options["executable_path"] = found or unavailable(
@@ -50,16 +57,28 @@ def address(sidecar):
         thread.join()
 
 
+@pytest.fixture(scope="module")
+def shared_tab(browser):
+    """Starting a tab costs more than most tests. Each test has its own port, and so its own storage."""
+    return browser.new_page(locale="en-US", reduced_motion="reduce")
+
+
 @pytest.fixture
-def tab(browser):
-    """An empty tab. A script error, a breach of the content policy or a request to another host fails the test."""
+def tab(shared_tab):
+    """A script error, a breach of the content policy or a request to another host fails the test."""
     faults = []
-    with browser.new_context(locale="en-US", reduced_motion="reduce") as context:
-        page = context.new_page()
-        page.on("pageerror", lambda error: faults.append(error.stack))
-        page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
-        page.on("request", lambda sent: sent.url.startswith("http://127.0.0.1:") or faults.append(sent.url))
-        yield page
+    listeners = {
+        "pageerror": lambda error: faults.append(error.stack),
+        "console": lambda line: "Content Security Policy" in line.text and faults.append(line.text),
+        "request": lambda sent: sent.url.startswith("http://127.0.0.1:") or faults.append(sent.url),
+    }
+    for event, listener in listeners.items():
+        shared_tab.on(event, listener)
+    shared_tab.set_viewport_size({"width": 960, "height": 640})
+    yield shared_tab
+    shared_tab.goto("about:blank")
+    for event, listener in listeners.items():
+        shared_tab.remove_listener(event, listener)
     assert not faults
 
 

@@ -75,7 +75,7 @@ def test_a_hidden_page_does_not_poll(sidecar, tab, visit):
 
     polls = []
     tab.on("request", lambda sent: sent.url.endswith("revision") and polls.append(sent))
-    tab.clock.install()
+    tab.clock.install()  # it stays for later tests, and runs at the normal pace
     expect(visit().get_by_text("No notes yet")).to_be_visible()
     set_hidden(True)
     tab.wait_for_load_state("networkidle")
