@@ -176,6 +176,10 @@ class Consolidation(Table):
     """A dedicated model for them."""
     nightly: str = "0 3 * * *"
     """When the nightly pass runs, as a crontab line in local time. Empty switches it off."""
+    nightly_provider: str = ""
+    """A provider for the nightly pass alone."""
+    nightly_model: str = ""
+    """A model for the nightly pass alone."""
     distil_after_days: int = Field(default=30, ge=1)
     """Daily logs older than this are distilled into project memory."""
 
