@@ -29,6 +29,7 @@ _MAX_PERIODS = 48
 _WORTH_SHOWING = 0.5  # of the score of the source's best passage
 _SHORTLIST = 20  # sources beyond those asked for that get the second pass
 _RUNNERS_UP = 2  # and the third
+_FAR = 300  # further sources among which preferred ones are looked for
 _LITERALS = 100  # passages that are read for the query's exact text
 
 # Of a neighbour's score.
@@ -36,7 +37,7 @@ BEFORE = 0.4
 AFTER = 0.35
 # Beside the best passage's score, which is 1.
 WHOLE = 0.5
-DATE = 1.5
+DATE = 2.0
 PHRASE = 0.6
 LITERAL = 0.5
 # Factors.
@@ -120,7 +121,7 @@ class Ranking:
         bonus = self._bonus(query, scored, rows, own)
         rough = self._best_by_source(sources, own / own.max() + bonus)
         rough += (rough > 0) * by_source * (WHOLE / by_source.max())
-        shortlist = dict(islice(self._allowed(self._best_first(rough), scope), count + _SHORTLIST))
+        shortlist = self._shortlist(rough, scope, count)
         if not shortlist:
             return []
 
@@ -146,15 +147,25 @@ class Ranking:
             for number in chosen
         ]
 
+    def _shortlist(self, scores: Floats, scope: Scope, count: int) -> dict[int, Source]:
+        allowed = self._allowed(self._best_first(scores), scope)
+        shortlist = dict(islice(allowed, count + _SHORTLIST))
+        if scope.prefers is not Scope.prefers:
+            shortlist.update(
+                islice((each for each in islice(allowed, _FAR) if scope.prefers(each[1])), count)
+            )
+        return shortlist
+
     def _bonus(self, query: Query, scored: Scores, rows: Ints, own: Floats) -> Floats:
         """What each passage earns by its time, and by holding the query's exact text."""
-        bonus = np.zeros(len(rows), np.float32)
+        bonus, times = np.zeros(len(rows), np.float32), self._store.table.time
         if query.periods:
-            bonus += DATE * _nearness(self._store.table.time.take(rows), query.periods)
+            # One common word said on the right day must not beat the answer given a week earlier.
+            bonus += DATE * _nearness(times.take(rows), query.periods) * np.sqrt(own / own.max())
         if query.literal and len(having := scored.having_all(query.literal_words)):
             places = rows.searchsorted(having)
             places = places[rows.take(places, mode="clip") == having]
-            for place in places[np.lexsort((places, own[places]))[-_LITERALS:]].tolist():
+            for place in places[np.lexsort((times[rows[places]], own[places]))[-_LITERALS:]].tolist():
                 if query.literal in flatten(self._text(int(rows[place]))[1]):
                     bonus[place] += LITERAL
         return bonus

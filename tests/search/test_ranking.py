@@ -1,3 +1,4 @@
+import re
 from datetime import datetime, timedelta
 
 import pytest
@@ -176,3 +177,21 @@ def test_a_query_that_is_only_a_time_lists_its_sessions(sidecar):
     assert found(sidecar, "what did we do yesterday?") == found(sidecar, "昨天做了什么") == ["one"]
     assert found(sidecar, "what did we do today?") == []
     assert found(sidecar, "2019-03-04") == ["two"]
+
+
+def test_a_misremembered_day_still_finds_a_far_better_match(sidecar):
+    for number in range(12):
+        sidecar.session(f"s{number}", created=NOON - timedelta(1)).turn("Restart the server", "Noted.")
+    sidecar.session("right", created=NOON - timedelta(40)).turn("The server has a mkcert certificate")
+    sidecar.call("refresh")
+    assert found(sidecar, "which certificate did the server get yesterday")[0] == "right"
+
+
+def test_the_callers_workspace_is_first_behind_many_better_matches(sidecar):
+    write(sidecar, **{f"s{number}": "The staging port is open" for number in range(50)})
+    sidecar.session("ours", "shop", created=NOON - timedelta(90)).turn(
+        "The staging port is open now", "Noted."
+    )
+    sidecar.workspace("shop", "caller")
+    sidecar.call("refresh")
+    assert re.findall(r"session=(\w+)", sidecar.tool("caller", "memory_search", query="port"))[0] == "ours"
