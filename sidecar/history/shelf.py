@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 from sidecar.history.writer import History
-from sidecar.memory.layout import GLOBAL, as_text
+from sidecar.memory.layout import GLOBAL, as_text, note_path
 from sidecar.memory.notes import Note, Use, parse_note
 from sidecar.settings import ConfigFile
 from sidecar.state import State
@@ -12,12 +13,18 @@ from sidecar.state import State
 _UNREAD = (0, 0.0)
 
 
+class _Parsed(NamedTuple):
+    files: Mapping[str, str]  # the blobs that it was made from
+    notes: Mapping[str, Note]
+    renamed: Mapping[str, Note]  # those with a name that does not spell their path
+
+
 class Shelf:
     def __init__(self, history: History, config: ConfigFile, state: State) -> None:
         self._history = history
         self._config = config
         self._state = state
-        self._parsed: dict[str, tuple[Mapping[str, str], dict[str, Note]]] = {}  # by scope: blobs, notes
+        self._parsed: dict[str, _Parsed] = {}  # by scope
         self._reads = {path: (count, last) for path, count, last in state.rows("SELECT * FROM note_reads")}
 
     def scopes(self, project: str | None) -> list[str]:
@@ -26,23 +33,13 @@ class Shelf:
 
     def notes(self, scope: str) -> Mapping[str, Note]:
         """By path."""
-        files = self._history.repository.files(scope)
-        known, notes = self._parsed.get(scope, ({}, {}))
-        if known is not files:
-            notes = dict(notes)  # another thread may be reading it
-            for path in notes.keys() - files.keys():
-                del notes[path]
-            for path, blob in sorted(files.items() - known.items()):
-                if path.startswith(f"{scope}/notes/"):
-                    notes[path] = self._parse(path, blob)
-            self._parsed[scope] = files, notes
-        return notes
+        return self._current(scope).notes
 
     def find(self, scope: str, name: str) -> Note | None:
         """A note by its file's name or, failing that, by the name in its front matter."""
-        notes = self.notes(scope) if name else {}
-        return notes.get(f"{scope}/notes/{name}.md") or min(
-            (note for note in notes.values() if name in (note.name, note.alias)),
+        parsed = self._current(scope)
+        return parsed.notes.get(note_path(scope, name)) or min(
+            (note for note in parsed.renamed.values() if name and name in (note.name, note.alias)),
             key=lambda note: (note.name != name, note.path),
             default=None,
         )
@@ -60,6 +57,21 @@ class Shelf:
     def mark_read(self, path: str, now: float, times: int = 1) -> None:
         self._reads[path] = (self._reads.get(path, _UNREAD)[0] + times, now)
         self._state.rows("REPLACE INTO note_reads VALUES (?, ?, ?)", path, *self._reads[path])
+
+    def _current(self, scope: str) -> _Parsed:
+        files, known = self._history.repository.files(scope), self._parsed.get(scope, _Parsed({}, {}, {}))
+        if known.files is files:
+            return known
+        notes, renamed = dict(known.notes), dict(known.renamed)  # another thread may be reading those
+        for path in sorted({path for path, _ in files.items() ^ known.files.items()}):
+            notes.pop(path, None)
+            renamed.pop(path, None)
+            if path in files and path.startswith(f"{scope}/notes/"):
+                notes[path] = note = self._parse(path, files[path])
+                if path != note_path(scope, note.name) or note.alias not in ("", note.name):
+                    renamed[path] = note
+        self._parsed[scope] = parsed = _Parsed(files, notes, renamed)
+        return parsed
 
     def _parse(self, path: str, blob: str) -> Note:
         """A note's own `updated` tells its age on arrival. It knows nothing of a later edit by hand."""

@@ -3,11 +3,11 @@
 import io
 import re
 from collections.abc import Mapping
+from itertools import accumulate
 from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap
-from ruamel.yaml.error import YAMLError
 from ruamel.yaml.events import AliasEvent
 
 from sidecar.errors import Invalid
@@ -15,6 +15,7 @@ from sidecar.memory.document import plain
 from sidecar.memory.entries import one_line
 
 MAX_FRONT_MATTER = 64 << 10
+_MAX_DEPTH = 32  # the parser's time grows with its square
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
 # Lines that need no YAML parser, which would take ten seconds over 10,000 notes.
@@ -67,7 +68,9 @@ def change_keys(front: str, fields: Mapping[str, object]) -> str:
     dumped = io.StringIO()
     if mapping:
         yaml.dump(mapping, dumped)
-    return (front if loaded is None else "") + dumped.getvalue()
+    changed = (front if loaded is None else "") + dumped.getvalue()
+    read_keys(changed)  # ruamel cannot write all that it reads
+    return changed
 
 
 def _field(key: object) -> str:
@@ -79,6 +82,9 @@ def _field(key: object) -> str:
 def _require_small(front: str) -> None:
     if len(front.encode()) > MAX_FRONT_MATTER:
         raise Invalid("Its front matter is larger than the limit of 64 KiB.")
+    steps = (1 if bracket in "[{" else -1 for bracket in re.findall(r"[][{}]", front))
+    if any(depth > _MAX_DEPTH for depth in accumulate(steps, lambda depth, step: max(0, depth + step))):
+        raise Invalid(f"Its front matter nests brackets more than {_MAX_DEPTH} deep.")
 
 
 def _load(front: str, yaml: YAML) -> Any:
@@ -86,7 +92,9 @@ def _load(front: str, yaml: YAML) -> Any:
         if "*" in front and any(isinstance(event, AliasEvent) for event in YAML(typ="base").parse(front)):
             raise Invalid("Its front matter uses a YAML alias (*name). Put the value in quotes.")
         mapping = yaml.load(front) if front.strip() else None
-    except (YAMLError, ValueError, TypeError, LookupError, RecursionError, AssertionError) as error:
+    except Invalid:
+        raise
+    except Exception as error:  # on odd input, ruamel raises nearly every built-in kind besides its own
         mark = getattr(error, "problem_mark", None)
         cause = f"{getattr(error, 'problem', '')}, line {mark.line + 2}" if mark else str(error)
         raise Invalid(f"Its front matter is not valid YAML ({one_line(cause, 160)}).") from None

@@ -7,7 +7,6 @@ import tempfile
 import time
 from pathlib import Path
 
-from sidecar.history.provenance import Provenance
 from sidecar.memory import layout
 from tests.benchmarks.large_home import sentence
 from tests.sidecars import Daemon, InProcess
@@ -24,16 +23,16 @@ def build(root, count, workspaces):
     rng = random.Random(1)
     with InProcess(root) as sidecar:
         folders = [sidecar.workspace(f"project-{each}", f"session-{each}") for each in range(workspaces)]
-        history = sidecar.start().parts.history
-        scopes, contents = history.live.scopes(), {}
+        live = sidecar.start().parts.history.live
+        scopes = live.scopes()
         for number in range(count):
             is_probe = number < PROBES
             keys = "pinned: true\nupdated: 2020-01-01" if is_probe else f"type: {rng.choice(TYPES)}"
             scope, name = (layout.GLOBAL, "zz-probe") if is_probe else (scopes[number % len(scopes)], "note")
             text = f"---\ndescription: {sentence(rng)}\n{keys}\n---\n\n{sentence(rng, 40)}\n"
-            contents[layout.note_path(scope, f"{name}-{number}")] = text.encode()
-        with history.writing():
-            history.commit(contents, Provenance("import"))
+            file = live.locate(layout.note_path(scope, f"{name}-{number}"))
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(text.encode())
         sidecar.call("refresh")
         sidecar.call("upkeep")
     return Daemon(root), folders[0] if folders else None

@@ -155,6 +155,14 @@ def test_a_dropped_file_is_a_note_and_keeps_its_name_and_text(sidecar):
     )
 
 
+def test_a_note_is_also_known_by_the_name_in_its_front_matter(sidecar):
+    drop(sidecar, "file.md", "---\nname: First Name\n---\nBody\n")
+    assert sidecar.call("note", name="first-name")["name"] == "file"
+    drop(sidecar, "file.md", "Body\n")
+    with pytest.raises(NotFound):
+        sidecar.call("note", name="first-name")
+
+
 def test_a_note_with_broken_front_matter_is_reported_and_left_alone(sidecar):
     drop(sidecar, "broken.md", text := "---\ndescription: a: b\n---\nBody\n")
     assert any("broken.md" in each and "line 2" in each for each in sidecar.problems())

@@ -35,6 +35,18 @@ def test_undo_takes_back_the_very_last_change(sidecar):
     assert "zsh" not in sidecar.text("MEMORY.md")
 
 
+def test_proposals_are_listed_and_settled(sidecar, endpoint):
+    sidecar.configure(endpoint.settings | {"consolidation.mode": "proposal"})
+    for verb, fact in (("reject", "Backups run on Sundays"), ("approve", "Staging listens on port 8443")):
+        sidecar.session(verb).turn(f"Please note this: {fact}.", "Understood, I will keep that in mind.")
+        endpoint.learn({"op": "add", "target": "global", "text": fact, "quote": fact})
+        sidecar.call("consolidate")
+        listed = slash(sidecar, "proposals")
+        assert f"+ {fact}" in listed
+        slash(sidecar, f"{verb} {listed.partition(':')[0]}")
+        assert (fact in sidecar.text("MEMORY.md")) == (verb == "approve")
+
+
 def test_anything_else_shows_the_usage(sidecar):
     for line in ("help", "search", "why", "off now"):
         with pytest.raises(Invalid, match="Usage: /memory"):
