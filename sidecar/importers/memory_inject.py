@@ -28,6 +28,8 @@ SETTINGS = {
     "captureTimeoutMs": "model.timeout_seconds",
     "extractProvider": "consolidation.provider",
     "extractModel": "consolidation.model",
+    "dreamModelProvider": "consolidation.nightly_provider",
+    "dreamModelName": "consolidation.nightly_model",
     "extractBaseURL": "model.base_url",
     "extractApiKeyEnv": "model.api_key_env",
 }
@@ -200,6 +202,8 @@ def _read_settings(found: Findings, file: Path, around: Surroundings) -> None:
         theirs |= {key: value for key, value in panel.items() if value != ""}
     # With no provider, its model is the endpoint's.
     table = SETTINGS | ({} if theirs.get("extractProvider") else {"extractModel": "model.name"})
+    if theirs.get("dreamModelProvider") == "headless":  # its name for DSH's default route, which is ours too
+        del theirs["dreamModelProvider"]
     translate(found, theirs, table, ["memoryDir", "limits"])
     limits = theirs.get("limits")
     for name, limit in limits.items() if isinstance(limits, dict) else ():

@@ -22,6 +22,7 @@ _ROUTES = [
     {"model.provider", "model.name", "model.base_url"},
     {"search.provider", "search.model"},
     {"consolidation.provider", "consolidation.model"},
+    {"consolidation.nightly_provider", "consolidation.nightly_model"},
 ]
 
 

@@ -97,11 +97,13 @@ def test_the_panel_overrides_the_profile_and_a_limit_only_raises_a_budget(sideca
     row = {"id": "memory-inject", "name": "dsh-memory-inject", "config": config}
     write(sidecar.root, {"cordis.patch.yml": [{"insert": [row]}]})
     panel = {"autoCapture": False, "limits": {"USER.md": 2500, "MEMORY.md": 300}}
+    panel |= {"dreamModelProvider": "headless", "dreamModelName": "large"}
     write(sidecar.root / "elsewhere", {"USER.md": "Prefers tabs.\n", ".settings.json": panel})
     result = run(sidecar)
     assert result["settings"] == {
         "consolidation.enabled": False,
         "scope.only_presets": ["code"],
+        "consolidation.nightly_model": "large",
         "budgets.user": 2500,
     }
     assert "The limit of 300 on MEMORY.md" in left(result)
