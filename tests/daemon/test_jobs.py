@@ -22,20 +22,20 @@ def test_a_clock_that_jumps_three_days_and_back_gives_one_catch_up(sidecar, endp
     jobs = Jobs(sidecar.parts)
     jobs.start()
 
-    def passes_by(hours):
+    def calls_by(hours, *, due=False):
         """Memory changes each time, so every pass would call the model."""
         learner.seed(f"Fact {hours}", f"Another {hours}")
         clock.time = (evening + timedelta(hours=hours)).timestamp
-        for _ in range(3):
-            jobs.tick()
-            until(lambda: not jobs._scheduler.get_job("nightly pass") and not jobs.is_busy())
+        jobs.tick()
+        until(lambda: not due or sidecar.parts.state.mark("nightly") == clock.time())
+        until(lambda: not jobs._scheduler.get_job("nightly pass") and not jobs.is_busy())
         return len(endpoint.requests)
 
     try:
-        assert passes_by(1) == 0
-        until(lambda: passes_by(82))
-        assert [passes_by(hours) for hours in (83, 2, 5, 29, 84)] == [1] * 5
-        until(lambda: passes_by(101) == 2)
+        assert calls_by(1) == 0
+        assert calls_by(82, due=True) == 1
+        assert [calls_by(hours) for hours in (83, 2, 5, 29, 84)] == [1] * 5
+        assert calls_by(102, due=True) == 2
     finally:
         jobs.close()
 
