@@ -79,7 +79,10 @@ class Nightly:
                 "logs": {layout.file_name(path): self._text(path)[: self._chars] for path in logs},
             }
         settings = self._config.current.consolidation
-        prompt, route = json.dumps(message, ensure_ascii=False), Route(settings.provider, settings.model)
+        route = Route(
+            settings.nightly_provider or settings.provider, settings.nightly_model or settings.model
+        )
+        prompt = json.dumps(message, ensure_ascii=False)
         reply = self._model.complete("nightly", _SYSTEM, prompt, dedicated=route)
         outcome.calls += 1
         outcome.tokens += reply.tokens

@@ -148,6 +148,13 @@ def test_an_unusable_reply_removes_no_log_and_is_paid_for_once_a_day(learner):
     assert learner.night(DISTILLED)["commits"]
 
 
+def test_the_pass_can_have_a_model_of_its_own(learner):
+    learner.sidecar.configure({"consolidation.model": "cheap", "consolidation.nightly_model": "strong"})
+    learner.review(" ".join(OTHERS), *map(add, OTHERS))
+    learner.night()
+    assert [request["model"] for request in learner.endpoint.requests] == ["cheap", "strong"]
+
+
 def test_gone_files_are_flagged_with_no_model(learner):
     for name in ("src/auth.py", "setup.cfg", "src/kept.py"):
         (learner.shop / name).parent.mkdir(exist_ok=True)
