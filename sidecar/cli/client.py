@@ -123,8 +123,9 @@ class Client:
         while self.is_locked():
             if time.monotonic() > deadline:
                 raise Hung(f"The sidecar did not stop within {_STOP_SECONDS} s. See {self.home.log}.")
-            with suppress(NotRunning):  # it may still be starting
-                asked = asked or self.request("stop") is not None
+            with suppress(NotRunning):  # it may still be starting, or another may have waited for the lock
+                self.request("stop")
+                asked = True
             time.sleep(0.03)
         return asked
 

@@ -134,6 +134,7 @@ def memory_write(
         raise Invalid("That name looks like a credential. Name the note after its subject.")
     if type == "project":
         require_project(project)
+        scope = scope or "project"  # even if the user has a note of that name
     # Some models send an empty text for each field that they mean to leave out.
     description = parts.scrub(one_line(description or "")) or None
     body = parts.scrub(visible(body or "")).strip() or None

@@ -46,6 +46,7 @@ def test_only_what_is_about_the_user_leaves_its_project_unasked(sidecar):
     ):
         assert f"Created the {scope}-scope" in write(sidecar, f"n{number}", session, body="x", **fields)
     assert "Updated the user-scope" in write(sidecar, "n3", body="y")
+    assert "Created the project-scope" in write(sidecar, "n3", body="z", type="project")
     for fields in ({}, {"scope": "project"}, {"type": "project", "scope": "user"}):
         with pytest.raises(Invalid, match="no project"):
             write(sidecar, "new", "unbound", body="x", **fields)
