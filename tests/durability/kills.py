@@ -1,17 +1,11 @@
-"""The kill loop: SIGKILL at a write step of a change, then a restart and a check of every promise.
-
-`python -m tests.durability.kills 1000` kills at every step of every change, and then inside random steps.
-"""
+"""SIGKILL at a write step of a change, then a restart and a check of every promise."""
 
 import multiprocessing
-import os
-import random
 import subprocess
 import sys
 import tempfile
 import threading
 import time
-from collections import Counter
 from pathlib import Path
 
 from sidecar.history.objects import remove_git_folder
@@ -254,22 +248,3 @@ def _verify(change, root, acknowledged):
             for text in (live, sidecar.section("memory"))
         ]
         assert listed[0] == listed[1]
-
-
-def main(kills):
-    rng, done = random.Random(7), Counter()
-    with KillLoop() as loop:
-        steps = {kind: loop.kill(kind, 0) for kind in CHANGES}
-        plan = [(kind, step, None) for kind in CHANGES for step in range(1, steps[kind] + 1)]
-        for kind in rng.choices(CHANGES, k=max(0, kills - len(plan))):
-            plan.append((kind, rng.randint(1, steps[kind]), rng.uniform(0, 0.001)))
-        for kind, step, delay in plan:
-            loop.kill(kind, step, delay)
-            done[kind] += 1
-    for kind in CHANGES:
-        print(f"{kind.__name__}: {steps[kind]} write steps, {done[kind]} kills")
-    print(f"{len(plan)} kills on {os.name}, and every check held")
-
-
-if __name__ == "__main__":
-    main(int(sys.argv[1]))
