@@ -9,10 +9,25 @@ import tempfile
 import time
 from pathlib import Path
 
+from sidecar.history.provenance import Provenance
+from sidecar.memory import layout
 from tests.benchmarks.large_home import build
+from tests.sidecars import InProcess
 
 TARGET_MS = 200
 ROUNDS = 21
+PROPOSALS = 20
+
+
+def propose(root):
+    with InProcess(root) as sidecar:
+        parts = sidecar.start().parts
+        with parts.history.writing() as repository:
+            for number in range(PROPOSALS):
+                text = f"{repository.text(layout.USER)}- Proposed entry {number}\n"
+                parts.proposals.propose(
+                    {layout.USER: text.encode()}, Provenance("review", f"session-{number}")
+                )
 
 
 def views(call):
@@ -33,7 +48,8 @@ def views(call):
         "Memory, the prompt": lambda: call("prompt", workspace=project),
         "History": history,
         "History, filtered": lambda: history(path=f"projects/{project}", origin="review"),
-        "Proposals, with what is held back": lambda: (call("proposals"), call("holds")),
+        "Proposals": lambda: call("proposals"),
+        "Proposals, what is held back": lambda: call("holds"),
         "Sessions": lambda: (call("projects"), call("sessions", limit=21)),
         "Sessions, a search": lambda: call("search", query="staging port", kind="session", limit=21),
         "Sessions, a transcript": lambda: (call("session", id=session), call("log", session_id=session)),
@@ -55,6 +71,7 @@ def main():
         build(Path(folder, "small", "home"), commits=100, sessions=20, workspaces=2) as small,
     ):
         for daemon in (large, small):
+            propose(daemon.root)
             daemon.start().call("refresh")
         baselines, slowest = views(small.call), 0
         print(f"{'ms':36}{'first':>8}{'median':>8}{'small':>8}{'ratio':>8}")

@@ -6,15 +6,29 @@ import { emptyState, h } from './dom.js'
 import { disclosure, fill, live } from './live.js'
 import { moment, shortDay, t, translated } from './texts.js'
 
+const HOLDS_AT_ONCE = 50
+
 export function proposalsView() {
   const list = h('div.stack')
   live(list, async () => withTitles((await call('proposals')).proposals), proposals =>
     fill(list, proposals, proposalCard, emptyState('proposals', t('proposals.none'), t('proposals.none_hint'))))
-  const held = disclosure(t('proposals.held'), () => call('holds'), (content, { holds }) => {
-    content.classList.add('rows')
-    fill(content, holds, holdRow, h('p.none', t('proposals.no_holds')))
-  })
-  return h('div.stack.narrow', list, h('section.card', held))
+  return h('div.stack.narrow', list, holdsCard())
+}
+
+function holdsCard() {
+  let holds = []
+  let shown = HOLDS_AT_ONCE
+  const rows = h('ul.rows')
+  const more = button(t('action.more'), () => { shown += HOLDS_AT_ONCE; list() }, 'quiet.more')
+  function list() {
+    fill(rows, holds.slice(0, shown), holdRow, h('li.none', t('proposals.no_holds')))
+    more.hidden = holds.length <= shown
+  }
+  return h('section.card', disclosure(t('proposals.held'), () => call('holds'), (content, result) => {
+    if (!rows.isConnected) content.append(rows, more)
+    holds = result.holds
+    list()
+  }))
 }
 
 function proposalCard(proposal) {
@@ -29,7 +43,7 @@ function proposalCard(proposal) {
       button(t('action.reject'), () => change('reject', { id }, t('done.rejected')))))
 }
 
-const holdRow = ({ text, time }) => h('div',
+const holdRow = ({ text, time }) => h('li',
   h('span.text', text),
   h('span.origin', h('time', { dateTime: time }, shortDay(time))),
-  button(t('proposals.lift'), () => change('lift', { text }, t('done.lifted')), 'small'))
+  h('span.actions', button(t('proposals.lift'), () => change('lift', { text }, t('done.lifted')), 'small')))
