@@ -35,6 +35,7 @@ class LiveFiles:
         self._state = state
         self._problems = problems
         self._faults: dict[str, tuple[str | None, str]] = {}  # by path: the blob looked at, and its fault
+        self._replaced: dict[str, str | None] = {}  # for each file just written: its base until then
         self.bases: dict[str, str] = dict(state.rows("SELECT path, blob FROM bases"))
 
     def scopes(self) -> list[str]:
@@ -136,9 +137,22 @@ class LiveFiles:
             remove_file(self.locate(path))
         elif not self._replace(path, data, unchanged):
             return False
+        self._replaced[path] = self.bases.get(path)
         self.set_bases({path: blob_id(data)})
         self._inspect(path, data)
         return True
+
+    def overtaken(self) -> Collection[str]:
+        """The files saved over in the moment since we wrote them, which get their earlier base again.
+
+        No person reacts that fast: such a save started from the earlier version, and deletes nothing of ours.
+        """
+        replaced, self._replaced = self._replaced, {}
+        saves = self._differing(replaced)
+        stale = {path: replaced[path] for path, data in saves.items() if blob_id(data) != replaced[path]}
+        if stale:
+            self.set_bases(stale)
+        return stale
 
     def set_bases(self, blobs: Blobs) -> None:
         with self._state.transaction(durable=bool(blobs)) as db:

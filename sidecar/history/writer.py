@@ -245,17 +245,24 @@ class History:
         self._make_folders(self._changed)
         for _ in range(_WRITE_ATTEMPTS):
             self._write_files()
-            if not self._noticed & self._lagging:
+            self._publish()
+            overtaken = self.live.overtaken()
+            self._noticed.update(overtaken)
+            if not overtaken and not self._noticed & self._lagging:
                 break
             self._take_in_files()
+        else:
+            self._publish()
+        changed, self._changed = self._changed, set()
+        for listener in self.listeners if changed else ():
+            listener(changed)
+
+    def _publish(self) -> None:
         try:
             self.checkout.publish()
             self._problems.clear("main", "")
         except (Stalled, OSError, pygit2.GitError) as error:
             self._report_stall(error)
-        changed, self._changed = self._changed, set()
-        for listener in self.listeners if changed else ():
-            listener(changed)
 
     def _write_files(self) -> None:
         present = set(filter(self.live.is_present, set(map(scope_of, self._lagging))))

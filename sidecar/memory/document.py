@@ -14,7 +14,10 @@ _PIECE = 512  # characters to normalise at a time: a run of combining marks take
 
 _LINE_END = re.compile(r"\r\n|\r|\n")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)")
-_BULLET = re.compile(r"\s*(?:(?:[-*+–－]|\d{1,9}[.)])[^\S\r\n]+|(?:[•·●▪◦]|\d{1,9}[、）])[^\S\r\n]*)(?=\S)")
+# Joining two files leaves a BOM in the middle, and pasting from the web a zero-width space.
+_BULLET = re.compile(
+    r"[\s\ufeff\u200b]*(?:(?:[-*+–－]|\d{1,9}[.)])[^\S\r\n]+|(?:[•·●▪◦]|\d{1,9}[、）])[^\S\r\n]*)(?=\S)"
+)
 _RULE = re.compile(r"([-*_])(?:\s*\1){2,}")
 _OPENER = re.compile(r"`{3,}(?=[^`]*$)|~{3,}|<!--(?!.*-->)")
 _CONFLICT = re.compile(r"(<{7}|\|{7}|={7}|>{7})(?: .*)?\s*")

@@ -17,6 +17,7 @@ from sidecar.memory.document import (
 )
 
 HEADING = "## Consolidated memory"
+_BLANK = re.compile(r"^[^\S\n]+$", re.MULTILINE)
 _INVISIBLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u2028-\u202e\u2066-\u2069\ufeff\ud800-\udfff]")
 
 
@@ -36,7 +37,7 @@ def one_line(text: str, limit: int | None = None) -> str:
 
 def tidy(text: str) -> str:
     """`text` as it will read back once it is saved as one entry."""
-    text = visible(text).strip().removeprefix("- ")
+    text = _BLANK.sub("", visible(text)).strip().removeprefix("- ")
     blocks = parse(entry_block(text, "\n").raw).blocks
     if not text or [block.kind for block in blocks] != ["entry"]:
         raise Invalid("An entry needs some text, and cannot have a region marker on a line of its own.")

@@ -23,7 +23,7 @@ _PATTERNS = [
     ("google-key", ("aiza",), _START + r"AIza[\w-]{30,}"),
     ("jwt", ("eyj",), _START + r"eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]{8,}"),
     ("bearer", ("bearer",), r"(?i:bearer) (?P<secret>(?=[\w.~+/-]{0,200}?\d)[\w.~+/-]{20,}=*)"),
-    ("password", ("://",), r"://[^\s:/@]{0,100}:(?P<secret>(?![$<{\[*])[^\s/@]{3,200})@"),
+    ("password", ("://",), r"://[^\s:/@\[]{0,100}:(?P<secret>(?![$<{\[*])[^\s/@]{3,200})@"),
     (
         "secret",
         ("key", "token", "secret", "passw", "密码", "密钥", "令牌"),

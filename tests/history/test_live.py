@@ -194,6 +194,20 @@ def test_a_save_in_the_middle_of_our_write_survives(sidecar, file, monkeypatch, 
     ]
 
 
+def test_a_save_of_the_version_that_we_just_replaced_deletes_nothing(sidecar, file, monkeypatch):
+    replace, saves = Path.replace, [sidecar.text("MEMORY.md") + "- Typed\n"]
+
+    def racing(source, target):
+        replace(source, target)
+        if target == file and saves:
+            save(file, saves.pop())
+
+    monkeypatch.setattr(Path, "replace", racing)
+    remember(sidecar, "Ours")
+    assert (entries(sidecar), removals(sidecar)) == (["Ours", "Typed"], [])
+    assert_settled(sidecar)
+
+
 @pytest.mark.parametrize("lost", ["repo", "state.db"])
 def test_losing_part_of_the_store_erases_no_live_file(sidecar, lost):
     shop = sidecar.workspace("shop")

@@ -16,7 +16,9 @@ def test_any_text_is_given_back_exactly(text):
     assert str(parse(text)) == text
 
 
-@pytest.mark.parametrize("bullet", ["- ", "* ", "+ ", "1. ", "12) ", "1、", "• ", "-\t", "-\u3000", "  -   "])
+@pytest.mark.parametrize(
+    "bullet", ["- ", "* ", "+ ", "1. ", "12) ", "1、", "• ", "-\t", "-\u3000", "\ufeff- ", "  -   "]
+)
 def test_any_bullet_starts_an_entry(bullet):
     assert texts(f"{bullet}Use pnpm\n{bullet}周二发布\n") == ["Use pnpm", "周二发布"]
 

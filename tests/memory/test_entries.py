@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from sidecar.errors import Conflict, Invalid, NotFound
@@ -12,6 +12,7 @@ EMPTY = f"{START}\n{END}\n"
 
 
 @given(markdown | st.text())
+@example("a\n\xa0\t\n- b")
 def test_an_entry_reads_back_as_it_was_tidied_or_is_refused(typed):
     try:
         entry = entries.tidy(typed)

@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from sidecar.memory.redaction import redact
@@ -53,6 +53,7 @@ def test_what_only_looks_random_stays(text):
 
 
 @given(st.lists(st.sampled_from([*PREFIXES, TAIL, "token", "=", ": ", "://", "@", " ", "密码"])).map("".join))
+@example(f"://token={TAIL}密码@")
 def test_redacting_twice_changes_nothing_more(text):
     assert redact(redact(text)) == redact(text)
 
