@@ -13,8 +13,10 @@ function rank(version) {
 export function passesGate(ctx) {
   const { mode, minimum } = manifest()?.gate ?? { mode: 'error', minimum: '0.1.0-rc.7' }
   if (mode === 'off') return true
+  // npm's command is a link to the script. A single-file build's script has no real path.
+  const script = attempt(() => fs.realpathSync(process.argv[1]), process.argv[1])
   const version = process.env.DSH_VERSION || readJson(ctx.get('profileContext')?.installAnchor)?.version
-    || attempt(() => createRequire(fs.realpathSync(process.argv[1]))('@deepseek-ai/dsh/package.json').version)
+    || attempt(() => createRequire(script)('@deepseek-ai/dsh/package.json').version)
   if (rank(version) && rank(version) >= rank(minimum)) return true
   const inert = Boolean(rank(version)) && mode === 'error'
   console.error(`dsh-memory-sidecar needs DSH ${minimum} or later, and this is ${version ?? 'an unknown version'}.${inert ? ' Memory is off.' : ''}`)

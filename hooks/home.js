@@ -14,13 +14,19 @@ export const readJson = file => attempt(() => JSON.parse(fs.readFileSync(file, '
 export const VERSION = readJson(new URL('./package.json', import.meta.url))?.version
 
 // Both programs replace files whole, so one stat tells whether what was parsed last is still good.
-const cache = new Map()
-function cached(file, parse) {
+function stampOf(file) {
   const stat = attempt(() => fs.statSync(file, { throwIfNoEntry: false }))
-  const stamp = stat && `${stat.ino} ${stat.ctimeMs} ${stat.size}`
-  const known = cache.get(file)
+  return stat && `${stat.ino} ${stat.ctimeMs} ${stat.size}`
+}
+
+// One look serves a whole synchronous run.
+const cache = new Map(), looked = new Set()
+function cached(file, parse) {
+  if (looked.has(file)) return cache.get(file)?.value
+  if (looked.add(file).size === 1) Promise.resolve().then(() => looked.clear())
+  const stamp = stampOf(file), known = cache.get(file)
   if (known?.stamp !== stamp) {
-    cache.set(file, { stamp, value: stat && attempt(() => parse(fs.readFileSync(file, 'utf8')), known?.value) })
+    cache.set(file, { stamp, value: stamp && attempt(() => parse(fs.readFileSync(file, 'utf8')), known?.value) })
   }
   return cache.get(file)?.value
 }
@@ -45,6 +51,8 @@ export function gitRootOr(directory) {
 
 // Windows and macOS ignore case in file names, and an SDK caller can choose any id.
 const pinFile = id => inHome('sidecar', 'pins', `${id.replace(/[^a-z0-9-]/g, c => `_${c.charCodeAt(0).toString(16)}_`)}.json`)
+
+export const pinStamp = id => stampOf(pinFile(id))
 
 export function readPin(id) {
   const pin = readJson(pinFile(id))

@@ -138,7 +138,10 @@ function offerings(ctx) {
 function addPage(ctx) {
   async function fetch(request) {
     const operation = new URL(request.url).searchParams.get('operation') ?? ''
-    if (!await reach()) return Response.json({ error: { code: 'not_running', message: 'The sidecar is not running. Run `dsh-sidecar up`.' } }, { status: 503 })
+    if (!await reach()) {
+      const error = { code: 'not_running', message: 'The sidecar is not running. Run `dsh-sidecar up`.' }
+      return request.method === 'GET' ? new Response(error.message, { status: 503 }) : Response.json({ error }, { status: 503 })
+    }
     const response = await (request.method === 'GET' ? open('/') : open(`/v1/${encodeURIComponent(operation)}`, await request.text()))
     const headers = Object.entries(response.headers).filter(([header]) => /^content-(type|security-policy)$/.test(header))
     return new Response(Buffer.concat(await response.toArray()), { status: response.statusCode, headers })

@@ -5,6 +5,8 @@ export const inject = ['llm', 'agentDefaultModel']
 
 export function apply(ctx) {
   process.stdin.on('end', () => process.exit(0)).resume()
+  const life = new AbortController()
+  ctx.effect(() => () => life.abort()) // a boot that fails must take no job
   // The providers and the credentials load alongside this plugin.
-  ctx.get('loader').await().then(() => relay(ctx, new AbortController().signal, { modelOnly: true }))
+  ctx.get('loader').await().then(() => relay(ctx, life.signal, { modelOnly: true }))
 }

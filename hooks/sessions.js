@@ -1,5 +1,5 @@
 // Each session's scope, and its pin: the snapshot that keeps its system prompt the same bytes.
-import { attempt, boundWorkspace, gitRootOr, manifest, readPin, section, writePin } from './home.js'
+import { attempt, boundWorkspace, gitRootOr, manifest, pinStamp, readPin, section, writePin } from './home.js'
 import { call, reach } from './sidecar.js'
 
 export const PINNED = ['persona', 'memory', 'notes']
@@ -48,7 +48,13 @@ function snapshot(state) {
   return { key, commit, head: commit, current: key, texts, notice: state.caller.subagent ? '' : reminders?.notice, updates: '', told: {}, seen: [] }
 }
 
+/** A purge rewrites the pins, so the file outranks what is held here. */
+function load(state) {
+  if (state.stamp !== (state.stamp = pinStamp(state.caller.id))) state.pin = readPin(state.caller.id) ?? state.pin
+}
+
 export function save(state, changes) {
+  load(state)
   state.pin = { ...state.pin, ...changes, session: state.caller.id, caller: state.caller }
   writePin(state.pin)
 }
@@ -63,10 +69,7 @@ async function pin(state, changes) {
 export async function prepare(state) {
   const { caller, header } = state
   if (isExcluded(caller)) return
-  if (state.manifest !== manifest() || !state.pin) { // a purge rewrites the pins
-    state.manifest = manifest()
-    state.pin = readPin(caller.id) ?? state.pin
-  }
+  load(state)
   if (!state.pin) {
     const inherited = header.parentSession && !header.origin && readPin(header.parentSession)
     await (inherited ? save(state, inherited) : pin(state))

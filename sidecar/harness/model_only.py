@@ -11,12 +11,11 @@ from ruamel.yaml import YAML
 
 from sidecar.files import read_file, write_file
 from sidecar.harness.plugin import PROFILE, copy_plugin, inserted_rows, patch_rows
-from sidecar.harness.version import detect_version, rank
+from sidecar.harness.version import ask_version, rank
 from sidecar.memory.entries import one_line
 from sidecar.memory.redaction import redact
 from sidecar.paths import Home
 from sidecar.processes import NO_WINDOW
-from sidecar.settings.schema import Harness
 
 _DEFAULT_ROUTE = {"provider": "deepseek-official", "model": "deepseek-flash"}
 
@@ -60,7 +59,8 @@ class ModelOnlyHarness:
                 process.wait()
 
     def _write_profile(self, dsh: str) -> Path:
-        home, version = self._home, rank(detect_version(self._home, Harness(command=dsh)) or "")
+        # DSH_VERSION is for the gate. Here a wrong version would name packages that are not there.
+        home, version = self._home, rank(ask_version(self._home, dsh))
         packages = {"llm": "llm", "credentials": "credentials-local", "llm-pi-ai": "llm-pi-ai"}
         if version and version[:2] < (0, 2):
             packages |= {"llm-deepseek": "llm-deepseek", "settings": "settings-file"}

@@ -49,10 +49,16 @@ def uninstall(home: Home) -> bool:
                 f"{home.patch} inserts {ROW_ID} together with other plugins. Remove it there by hand."
             )
         _write(home, _without(text, ours), len(rows) - 1)
-    if not any(home.root.glob("profiles/*/node_modules/dsh-memory-sidecar")):  # `dsh plugin add` links to it
+    if not bundled_profiles(home):  # they may link to the copy
         shutil.rmtree(home.plugin, ignore_errors=True)
     shutil.rmtree(home.root / "profiles" / PROFILE, ignore_errors=True)
     return ours is not None
+
+
+def bundled_profiles(home: Home) -> list[str]:
+    """The profiles that have the plugin through `dsh plugin add`."""
+    manifests = sorted(home.root.glob("profiles/*/package.json"))
+    return [file.parent.name for file in manifests if b'"dsh-memory-sidecar"' in file.read_bytes()]
 
 
 def is_installed(home: Home) -> bool:

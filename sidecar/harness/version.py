@@ -28,8 +28,11 @@ def detect_version(home: Home, settings: Harness) -> str | None:
     """None if there is no DSH to ask; empty if it does not say."""
     if override := os.environ.get("DSH_VERSION"):
         return override
-    if not (dsh := find_dsh(settings)):
-        return None
+    dsh = find_dsh(settings)
+    return dsh and ask_version(home, dsh)
+
+
+def ask_version(home: Home, dsh: str) -> str:
     try:
         env = {**os.environ, "DSH_HOME": str(home.root)}
         done = subprocess.run(

@@ -12,9 +12,7 @@ from sidecar.operations.places import project_at, require_included
 from sidecar.sections import render
 from sidecar.sections.folder import NAMES
 from sidecar.sections.texts import TEXTS
-from sidecar.sections.updates import find_updates, render_updates
-
-_MAX_TOLD = 100
+from sidecar.sections.updates import find_updates, render_updates, told_after
 
 
 @operation
@@ -112,13 +110,7 @@ def updates(
         found = [update for update in found if not update.path.startswith("global/notes/")]
     if settings.sections.updates:
         blocks.append(text := render_updates(found, settings.budgets.updates))
-        for update in found:
-            if (
-                update.new
-                and inert(update.line()) in text
-                and update.new not in told.setdefault(update.path, [])
-            ):
-                told[update.path] = [*told[update.path], update.new][-_MAX_TOLD:]
+        told = told_after(told, found, text)
     return {"text": "\n".join(filter(None, blocks)), "told": told}
 
 

@@ -70,7 +70,7 @@ class Rig(Daemon):
             "DEEPSEEK_BASE_URL": self.model.url,
             "DEEPSEEK_API_KEY": KEY,
         }
-        # The first overlay outranks every other file, so no test can switch these on by accident.
+        # An overlay outranks the home's patch file, which tests rewrite.
         self._offline = self.overlay(switched(OUTBOUND, on=False))
         self.set(settings or {})
 

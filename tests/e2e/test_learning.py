@@ -8,8 +8,6 @@ from tests.e2e.rig import DSH, KEY
 from tests.e2e.scripted_model import CACHED_TOKENS, INPUT_TOKENS, OUTPUT_TOKENS, CutOff
 from tests.sidecars import until
 
-pytestmark = pytest.mark.core
-
 
 def fact(text, quote, target="global"):
     return {"op": "add", "target": target, "text": text, "quote": quote}
@@ -85,6 +83,7 @@ def test_a_new_session_is_told_that_proposals_wait(rig, sdk):
     assert TEXTS["proposals_wait"] not in sdk.say(session, "Hi again").context
 
 
+@pytest.mark.core
 def test_with_the_harness_closed_a_model_only_one_uses_the_stored_key_and_route(fresh):
     fresh.set({"model.start_harness": True, "harness.command": DSH})
     with fresh.up().web(DEEPSEEK_API_KEY="") as web:

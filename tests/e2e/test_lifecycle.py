@@ -57,7 +57,6 @@ def test_a_json_patch_file_boots_before_and_after(fresh):
     assert "From JSON." in fresh.headless("Hello.")[0].system
 
 
-@pytest.mark.core
 def test_a_session_keeps_its_first_bytes_through_a_restart_of_everything(fresh):
     fresh.up().call("remember", text="Deploys go to Frankfurt")
     with fresh.web() as web:
@@ -73,6 +72,17 @@ def test_a_session_keeps_its_first_bytes_through_a_restart_of_everything(fresh):
     assert "Frankfurt" in ours and ours in resumed.system and "Singapore" not in resumed.system
     assert "Singapore" in resumed.context
     assert "Singapore" in new.system and "Frankfurt" not in new.text
+
+
+def test_a_running_web_harness_follows_up_and_uninstall(fresh):
+    with fresh.web() as web:
+        fresh.up().call("remember", text="Installed while running")
+        until(lambda: fresh.call("status")["harnesses"])
+        request = web.ask()
+        assert "Installed while running" in request.system and "memory_read" in request.tools
+        fresh.cli("uninstall")
+        until(lambda: "memory_read" not in web.ask().tools)
+        assert "Installed while running" not in web.ask().text
 
 
 def test_the_plugin_works_before_the_sidecar_has_ever_run(fresh):

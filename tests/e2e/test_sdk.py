@@ -10,8 +10,6 @@ from sidecar.sections.texts import TEXTS
 from tests.e2e.scripted_model import use
 from tests.sidecars import until
 
-pytestmark = pytest.mark.core
-
 
 @pytest.fixture(scope="module")
 def sdk(rig):
@@ -65,6 +63,15 @@ def test_the_directory_gives_a_project_only_when_asked_to(rig, sdk):
     finally:
         rig.configure({"scope.by_directory": False})
     assert "Bazel" not in sdk.ask().text
+
+
+def test_a_purge_reaches_a_running_sessions_system_prompt(rig, sdk):
+    rig.call("remember", text="The door code is marmalade-4471")
+    assert "marmalade-4471" in sdk.say(session := sdk.session(), "Hello.").system
+    rig.call("purge", text="marmalade-4471", apply=True)
+    newest = sdk.say(session, "Go on.").system.rpartition(TEXTS["memory"])[2]  # some models keep older copies
+    assert "The door code is" in newest and "marmalade-4471" not in newest
+    assert not any(b"marmalade-4471" in file.read_bytes() for file in rig.home.pins.iterdir())
 
 
 def test_a_damaged_pin_or_manifest_stops_no_turn(rig, sdk):

@@ -22,7 +22,7 @@ TOOLS = {
 
 @pytest.fixture(scope="module")
 def web(rig):
-    rig.call("remember", text="The owner drinks oolong", target="user")
+    rig.call("remember", text="The owner drinks oolong, and writes {{ .Go.templates }}", target="user")
     rig.configure({"scope.exclude_directories": ["Secret-Lab"], "consolidation.enabled": False})
     with rig.web() as running:
         yield running
@@ -44,7 +44,7 @@ def test_only_a_bound_session_gets_its_projects_memory(rig, web):
     assert "euros" not in bound.text
 
     unbound = web.say(web.session(cwd=str(rig.folder("a/我的 api"))), "Hello.")
-    assert "oolong" in unbound.system and "8443" not in unbound.text
+    assert "oolong, and writes {{ .Go.templates }}" in unbound.system and "8443" not in unbound.text
     assert TEXTS["scope_none"] in unbound.context
 
 

@@ -120,7 +120,10 @@ def test_installing_again_repairs_the_copy(home):
 
 def test_the_copy_stays_while_a_profile_links_to_it(home):
     install(home)
-    (home.root / "profiles/web/node_modules/dsh-memory-sidecar").mkdir(parents=True)
+    (profile := home.root / "profiles" / "web").mkdir(parents=True)
+    (profile / "package.json").write_text(
+        '{"dependencies": {"dsh-memory-sidecar": "link:../../sidecar/plugin"}}'
+    )
     uninstall(home)
     assert (home.plugin / "index.js").exists()
 

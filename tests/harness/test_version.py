@@ -1,4 +1,5 @@
 import sys
+from itertools import pairwise
 
 import pytest
 
@@ -28,7 +29,7 @@ def test_versions_sort_as_releases_do():
         "0.2.1-rc.2",
         "0.10.0",
     ]
-    assert sorted(reversed(versions), key=rank) == versions
+    assert all(rank(older) < rank(newer) for older, newer in pairwise(versions))
 
 
 @pytest.mark.parametrize("version", [MINIMUM, "0.1.0", " v0.1.5rc1\n", "1.0.0+build.5"])
