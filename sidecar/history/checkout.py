@@ -30,6 +30,7 @@ class Checkout:
         self._intent = folder / "sidecar-intent"
         self._published = folder / "sidecar-published"
         self._clean_index: tuple[object, ...] = ()
+        self._draft: tuple[object, pygit2.Index] | None = None  # the index as we last wrote it
 
     def base(self) -> str | None:
         """The last `main` that we published or took in."""
@@ -133,7 +134,8 @@ class Checkout:
         draft.unlink(missing_ok=True)
         if real.exists():
             draft.hardlink_to(real)
-        index = pygit2.Index(draft)
+        last, self._draft = self._draft, None
+        index = last[1] if last and last[0] == self._index_version(None) else pygit2.Index(draft)
         for path, blob in changes.items():
             if blob:
                 index.add(pygit2.IndexEntry(path, pygit2.Oid(hex=blob), pygit2.enums.FileMode.BLOB))
@@ -142,6 +144,7 @@ class Checkout:
         index.write()
         _sync(draft)
         replace(draft, real)
+        self._draft = (self._index_version(None), index)
 
 
 def _record(old: str | None, new: str) -> bytes:

@@ -17,6 +17,7 @@ from sidecar.memory.layout import as_text, file_name, kind_of, scope_of
 HEAD = "refs/sidecar/head"
 MAIN = "refs/heads/main"
 AUTHOR = ("dsh-sidecar", "dsh-sidecar@localhost")
+_LARGE_FOLDER = 500
 
 Blobs = Mapping[str, str | None]  # path: blob id, or None for no file
 Contents = Mapping[str, bytes | None]
@@ -44,6 +45,7 @@ class Repository:
         if fresh:
             pygit2.init_repository(self.folder, initial_head="main")
         self.git = pygit2.Repository(self.folder, RepositoryOpenFlag.NO_SEARCH)
+        self._large: tuple[pygit2.Oid | None, pygit2.TreeBuilder] | None = None
         self._configure()
         if not self.ref(HEAD):
             first = self.ref(MAIN) or self.create({}, Provenance("edit").message("Start the memory"), [])
@@ -148,7 +150,7 @@ class Repository:
         return changed
 
     def _tree(self, tree: pygit2.Tree | None, blobs: Blobs) -> pygit2.Oid | None:
-        builder = self.git.TreeBuilder(tree) if tree is not None else self.git.TreeBuilder()
+        builder = self._builder(tree)
         folders: dict[str, dict[str, str | None]] = defaultdict(dict)
         items: list[tuple[str, pygit2.Oid | str | None, FileMode]] = []
         for path, blob in blobs.items():
@@ -164,7 +166,19 @@ class Repository:
                 builder.insert(name, id, mode)
             elif builder.get(name) is not None:
                 builder.remove(name)
-        return builder.write() if len(builder) else None
+        written = builder.write() if len(builder) else None
+        if len(builder) > _LARGE_FOLDER:
+            self._large = (written, builder)
+        return written
+
+    def _builder(self, tree: pygit2.Tree | None) -> pygit2.TreeBuilder:
+        """The last large folder stays open: reading it again would take a third as long as writing it."""
+        if tree is None:
+            return self.git.TreeBuilder()
+        if self._large and self._large[0] == tree.id:
+            (_, builder), self._large = self._large, None
+            return builder
+        return self.git.TreeBuilder(tree)
 
     def _configure(self) -> None:
         """Stock git merges by entry too, and converts no line ends. Python may have moved since last time."""

@@ -53,6 +53,7 @@ class Document:
         return self.bom + (text if self.terminated else text.removesuffix("\n").removesuffix("\r"))
 
 
+@lru_cache(maxsize=4)  # a new entry, however long, is compared with every old one
 def normalise(text: str) -> str:
     """An entry's identity: its text without regard to case, width or spacing."""
     pieces = (text[at : at + _PIECE] for at in range(0, len(text), _PIECE))

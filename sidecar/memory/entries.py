@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from sidecar.errors import Conflict, Invalid, NotFound
+from sidecar.errors import Conflict, Invalid, NotFound, TooLarge
 from sidecar.memory.document import (
     END,
     START,
@@ -15,6 +15,7 @@ from sidecar.memory.document import (
     plain,
     with_line_ends,
 )
+from sidecar.memory.layout import MAX_FILE
 
 HEADING = "## Consolidated memory"
 _BLANK = re.compile(r"^[^\S\n]+$", re.MULTILINE)
@@ -37,6 +38,8 @@ def one_line(text: str, limit: int | None = None) -> str:
 
 def tidy(text: str) -> str:
     """`text` as it will read back once it is saved as one entry."""
+    if len(text) > MAX_FILE:
+        raise TooLarge("An entry cannot be larger than a memory file's limit of 1 MiB.")
     text = _BLANK.sub("", visible(text)).strip().removeprefix("- ")
     blocks = parse(entry_block(text, "\n").raw).blocks
     if not text or [block.kind for block in blocks] != ["entry"]:

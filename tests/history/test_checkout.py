@@ -161,6 +161,20 @@ def test_another_branch_is_not_memory_until_it_is_merged(sidecar):
     assert_settled(sidecar)
 
 
+def test_a_large_folder_that_we_and_git_change_in_turns_keeps_every_change(sidecar, monkeypatch):
+    monkeypatch.setattr("sidecar.history.repository._LARGE_FOLDER", 3)  # `global` holds four files
+    for fact in ("One", "Two"):
+        remember(sidecar, fact)
+    add_line(sidecar.home.repo / "global/USER.md", "By git")
+    sidecar.git("commit", "-am", "Mine")
+    remember(sidecar, "Three")
+    assert (entries(sidecar), "By git" in sidecar.git("show", "main:global/USER.md").stdout) == (
+        ["One", "Two", "Three"],
+        True,
+    )
+    assert_settled(sidecar)
+
+
 def test_a_lock_left_by_our_own_crash_is_cleared_at_once(sidecar):
     lock = kill_while_publishing(sidecar, "_write_index")
     sidecar.start()

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from sidecar.errors import Conflict, Invalid, NotFound
+from sidecar.errors import Conflict, Invalid, NotFound, TooLarge
 from sidecar.memory import entries
 from sidecar.memory.document import END, START, parse
 from tests.edits import texts
@@ -50,6 +50,11 @@ def test_a_broken_region_is_named_and_not_written(markers):
 def test_an_entry_cannot_be_empty_or_end_the_region(typed):
     with pytest.raises(Invalid):
         entries.tidy(typed)
+
+
+def test_an_entry_that_no_file_could_hold_is_refused():
+    with pytest.raises(TooLarge, match="1 MiB"):
+        entries.tidy("a" * ((1 << 20) + 1))
 
 
 def test_a_daily_log_is_appended_to_even_without_a_final_line_end():
