@@ -67,7 +67,8 @@ def test_the_directory_gives_a_project_only_when_asked_to(rig, sdk):
 
 def test_a_purge_reaches_a_running_sessions_system_prompt(rig, sdk):
     rig.call("remember", text="The door code is marmalade-4471")
-    assert "marmalade-4471" in sdk.say(session := sdk.session(), "Hello.").system
+    session = sdk.session()
+    assert "marmalade-4471" in sdk.say(session, "Hello.").system
     rig.call("purge", text="marmalade-4471", apply=True)
     newest = sdk.say(session, "Go on.").system.rpartition(TEXTS["memory"])[2]  # some models keep older copies
     assert "The door code is" in newest and "marmalade-4471" not in newest
