@@ -67,8 +67,9 @@ def word_terms(word: str) -> tuple[str, ...]:
 
 
 def clues(term: str) -> list[str]:
-    """A lower-case word that gives `term` contains one of these. Stemming rewrites two letters at most."""
-    return [term[: max(min(len(term) - 1, 3), len(term) - 2) or 1], *_OTHER_FORMS.get(term, ())]
+    """A lower-case word that gives `term` contains one of these. A stem may end in a letter of its own."""
+    rewritten = len(term) > 2 and term.endswith(("e", "i", "bl"))
+    return [term[:-1] if rewritten else term, *_OTHER_FORMS.get(term, ())]
 
 
 def _forms(word: str) -> list[str]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
@@ -36,6 +37,7 @@ class BM25:
     def __init__(self, store: Store) -> None:
         self.version = store.version
         self._store = store
+        self._frequency = lru_cache(1024)(store.frequency)
         table, rows = store.table, slice(store.table.size)
         lengths = (table.length[rows] * table.alive[rows]).astype(np.float32)
         totals = np.zeros(int(table.source.max()) + 1, np.float32)
@@ -48,7 +50,7 @@ class BM25:
 
     def frequency(self, term: str) -> int:
         """About how many documents have `term`: deleted ones count until their segment is merged."""
-        return min(self._store.frequency(term), self.count)
+        return min(self._frequency(term), self.count)
 
     def idf(self, term: str) -> float:
         return _idf(self.frequency(term), self.count)

@@ -30,7 +30,7 @@ def expand(query: Query, store: Store, bm25: BM25) -> dict[str, float]:
         for relative in _relatives(word, known, store, bm25):
             weights.setdefault(relative, weight * min(1, idf / bm25.idf(relative)))
     common = max(_COMMON, bm25.count * _COMMON_SHARE)
-    if any(weight >= _MINOR and bm25.frequency(term) for term, weight in weights.items()):
+    if bm25.count > common and any(bm25.frequency(term) for term in weights if weights[term] >= _MINOR):
         weights = {
             term: weight
             for term, weight in weights.items()

@@ -78,11 +78,12 @@ def parse(text: str, today: date) -> Query:
         weights[term] = max(weight, weights.get(term, 0))
     quoted = _QUOTED.search(text)
     literal = (quoted[1] if quoted else subject).strip("\"'`“”?!.。 ")
-    literal_words = _words(_weighted(literal))
+    words = _words(weighted)
+    literal_words = _words(_weighted(literal)) if quoted else words
     if not literal_words or (len(literal_words) == 1 and " " not in literal):
         literal = ""
     listing = dates.likeliest if timeless else []
-    return Query(weights, _words(weighted), flatten(literal), literal_words, dates.periods, listing)
+    return Query(weights, words, flatten(literal), literal_words, dates.periods, listing)
 
 
 def flatten(text: str) -> str:

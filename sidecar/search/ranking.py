@@ -243,6 +243,8 @@ def _nearness(times: Ints, periods: list[Period]) -> Floats:
 
 def _phrasing(phrases: set[tuple[str, str]], marks: list[Mark]) -> float:
     """The share of the query's neighbouring words that are neighbours here too."""
+    if len({mark[2] for mark in marks}) < 2:
+        return 0
     found = {
         (first, second)
         for step in range(1, min(len(marks), 4))

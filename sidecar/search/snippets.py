@@ -29,7 +29,10 @@ class Marker:
         self._cjk = [term for term in cjk if len(term) > 1 or term in words]
         self._characters = [term for term in cjk if term not in self._cjk]
         self._words = frozenset(values).difference(cjk)
-        self._clues = {clue for term in self._words for clue in clues(term)}
+        self._clues: list[str] = []
+        for clue in sorted(clue for term in self._words for clue in clues(term)):
+            if not (self._clues and clue.startswith(self._clues[-1])):
+                self._clues.append(clue)
 
     def marks(self, text: str) -> list[Mark]:
         """In order of position."""
