@@ -21,6 +21,8 @@ from sidecar.search.segments import Folder, Part, Segment, reading
 from sidecar.search.table import FACTS, HEAD, ROLES, Document, Table
 from sidecar.search.tail import Tail
 
+_LARGE = 1 << 16  # documents. Merging such segments gains a search little, and costs a build another pass
+
 
 @dataclass(frozen=True)
 class Source:
@@ -216,7 +218,8 @@ class Store:
         table = self.table
         if table.size - rows.start >= MAX_DOCUMENTS:
             return False
-        if table.size - rows.stop >= (rows.stop - rows.start) * (0.25 if tidy else 15):
+        size = rows.stop - rows.start
+        if table.size - rows.stop >= size * (0.25 if tidy and size < _LARGE else 15):
             return True
         return tidy and bool(
             table.alive[rows].mean() < 0.7 or np.isin(table.source[rows], [*self._erased]).any()

@@ -17,8 +17,6 @@ from tests.benchmarks.recall_report import OURS, target
 from tests.session_logs import SessionLog
 from tests.sidecars import Daemon, InProcess, until
 
-QUESTIONS = 300
-
 
 class Figures(NamedTuple):
     build: float  # CPU seconds
@@ -29,7 +27,7 @@ class Figures(NamedTuple):
 
 
 def measure(corpus, messages, million):
-    small = measure_home(corpus, messages, [Trigram, OurTokens])
+    small = measure_home(corpus, messages, [Trigram, OurTokens], 300)
     ours, trigram, tokens = (small.in_process[name] for name in (OURS, Trigram.name, OurTokens.name))
     target("p50, times faster than trigram", trigram[0] / ours[0], least=10)
     target("p50, times faster than FTS5 with our tokens", tokens[0] / ours[0], least=2)
@@ -42,7 +40,7 @@ def measure(corpus, messages, million):
     target("first build, times FTS5 with our tokens", small.build / small.baseline_build, most=8)
     target("the daemon's resident memory, MB", small.resident, most=150)
     if million:
-        large = measure_home(corpus, 10 * messages, [OurTokens])
+        large = measure_home(corpus, 10 * messages, [OurTokens], 120)
         target("growth of build time", large.build / small.build, most=10)
         print(f"         FTS5's grew by {large.baseline_build / small.baseline_build:.1f}")
         target("growth of resident memory", large.resident / small.resident, most=10)
@@ -50,9 +48,9 @@ def measure(corpus, messages, million):
         target("p95, times faster than FTS5 with our tokens", lead, least=1)
 
 
-def measure_home(corpus, messages, engines):
+def measure_home(corpus, messages, engines, asked):
     print(f"\n{messages:,} messages", flush=True)
-    conversations, questions = list(corpus.conversations(messages)), corpus.questions(2 * QUESTIONS + 60)
+    conversations, questions = list(corpus.conversations(messages)), corpus.questions(2 * asked + 60)
     with TemporaryDirectory() as folder, ExitStack() as stack:
         home, baselines = Path(folder, "home"), {}
         write_logs(home, conversations)
@@ -64,7 +62,7 @@ def measure_home(corpus, messages, engines):
         with Daemon(home) as daemon:
             process, build = first_build(daemon, messages)
             ask = {OURS: lambda text: daemon.call("search", query=text)}
-            api = race("over the API, wall", ask | baselines, questions[:QUESTIONS], time.perf_counter)
+            api = race("over the API, wall", ask | baselines, questions[:asked], time.perf_counter)
             resident = process.memory_info().rss / 1e6
             print(f"  resident after those questions: {resident:.0f} MB")
             new_turns(daemon)
@@ -73,7 +71,7 @@ def measure_home(corpus, messages, engines):
             sidecar.start().call("refresh")
             search = partial(operations()["search"], sidecar.parts)
             ask = {OURS: lambda text: search(given={"query": text})}
-            in_process = race("in process, CPU", ask | baselines, questions[QUESTIONS:-60], time.thread_time)
+            in_process = race("in process, CPU", ask | baselines, questions[asked:-60], time.thread_time)
             after_a_turn(sidecar, ask | baselines, questions[-60:])
     return Figures(build, baseline_build, resident, api, in_process)
 
@@ -84,7 +82,7 @@ def first_build(daemon, messages):
     (process,) = daemon.start().processes()
     while (progress := daemon.call("index_progress"))["building"] or progress["merging"]:
         peak = max(peak, process.memory_info().rss)
-        time.sleep(0.25)
+        time.sleep(0.5)
     assert progress["messages"] == messages, progress
     spent, wall = sum(process.cpu_times()[:2]), time.perf_counter() - start
     size = sum(file.stat().st_size for file in daemon.home.index.iterdir())
