@@ -2,8 +2,10 @@ import os
 import re
 from pathlib import Path
 
+import pygit2
 import pytest
 from hypothesis import settings
+from pygit2.enums import ConfigLevel
 
 from tests.scripted_endpoint import ScriptedEndpoint
 from tests.sidecars import Daemon, InProcess
@@ -27,6 +29,8 @@ def scratch_environment(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("HOME", str(user))
     monkeypatch.setenv("USERPROFILE", str(user))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    for level in (ConfigLevel.GLOBAL, ConfigLevel.XDG, ConfigLevel.SYSTEM):  # libgit2 read the variables once
+        pygit2.settings.search_path[level] = str(user)
 
 
 @pytest.fixture

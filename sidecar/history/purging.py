@@ -4,6 +4,8 @@ import json
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from pygit2.enums import RepositoryState
+
 from sidecar.errors import Conflict
 from sidecar.files import read_file, write_file
 from sidecar.history.erasing import drop_old_objects, move_refs, rewrite_commits
@@ -54,9 +56,11 @@ def clean_files(secret: Secret, history: History) -> Contents:
 
 
 def require_calm(history: History) -> None:
-    if history.repository.ref(MAIN) != history.repository.head:
+    repository = history.repository
+    elsewhere = repository.git.references["HEAD"].target != MAIN or repository.ref(MAIN) != repository.head
+    if elsewhere or history.checkout.lock.exists() or repository.git.state() != RepositoryState.NONE:
         raise Conflict(
-            f"The history cannot be rewritten while git is at work in {history.repository.folder}, or has "
+            f"The history cannot be rewritten while git is at work in {repository.folder}, or has "
             "uncommitted changes there. Finish that, and purge again."
         )
 

@@ -35,6 +35,7 @@ def find_damage(home: Home, *, deep: bool = True, last: str | None = None) -> st
     try:
         git = pygit2.Repository(home.repo, RepositoryOpenFlag.NO_SEARCH)
         git.index.read()
+        git.references["HEAD"]  # raises if that file is garbled
         tips = {
             name: str(git.references[name].peel(pygit2.Commit).id)
             for name in {*git.references, *_ours(folder)}
