@@ -1,6 +1,7 @@
 """Where things are: in a DSH home, and in the installed package."""
 
 import os
+from functools import lru_cache
 from pathlib import Path
 
 _PACKAGE = Path(__file__).parent
@@ -15,6 +16,7 @@ def shipped_text(name: str) -> str:
     return (CONFIG / name).read_text(encoding="utf-8")
 
 
+@lru_cache(maxsize=1024)
 def memory_folder(workspace: Path) -> Path:
     return workspace / ".dsh" / "memory"
 

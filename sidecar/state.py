@@ -27,7 +27,7 @@ MIGRATIONS = (
         seq INTEGER NOT NULL, path TEXT NOT NULL, added INTEGER NOT NULL, key TEXT NOT NULL,
         text TEXT NOT NULL, replaces TEXT);
     CREATE INDEX entry_changes_by_commit ON entry_changes (seq);
-    CREATE INDEX entry_changes_by_entry ON entry_changes (path, key);
+    CREATE INDEX entry_changes_by_entry ON entry_changes (path, key, seq, added);
 
     CREATE TABLE note_reads (path TEXT PRIMARY KEY, count INTEGER NOT NULL, last REAL NOT NULL);
     CREATE TABLE private_sessions (session_id TEXT PRIMARY KEY);

@@ -97,6 +97,10 @@ def uninstall() -> None:
         say(
             "The plugin is removed. Restart DSH to unload it." if removed else "The plugin was not installed."
         )
+        for profile in plugin.bundled_profiles(place):
+            warn(
+                f"Profile {profile} still has it: `dsh plugin --profile {profile} remove dsh-memory-sidecar`."
+            )
         say(f"Your memory files stay where they are, and their history is in {place.repo}.")
 
 

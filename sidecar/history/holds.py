@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sidecar.history.journal import Journal
 from sidecar.memory.document import normalise
 from sidecar.memory.entries import one_line
-from sidecar.memory.layout import kind_of, scope_of
+from sidecar.memory.layout import GLOBAL, kind_of
 from sidecar.memory.likeness import is_restated
 from sidecar.state import State
 
@@ -14,7 +14,7 @@ from sidecar.state import State
 # One that only removes does so on the person's word.
 _REMOVED = """
     SELECT DISTINCT path, key, text, moment, origin FROM entry_changes AS gone CROSS JOIN commits USING (seq)
-    WHERE NOT added AND origin != 'nightly' AND NOT EXISTS (
+    WHERE path > ? AND path < ? AND NOT added AND origin != 'nightly' AND NOT EXISTS (
         SELECT 1 FROM entry_changes WHERE path = gone.path AND key = gone.key AND seq + added > gone.seq
     ) AND NOT (
         origin = 'review' AND EXISTS (SELECT 1 FROM entry_changes WHERE seq = gone.seq AND replaces = gone.text))
@@ -47,8 +47,9 @@ class Holds:
         lifts = {key: time for key, _, time, lifted in extra if lifted}
         holds = [Hold(text, "", time, True) for _, text, time, lifted in extra if not lifted] + [
             Hold(text, path, time, origin != "agent")
-            for path, key, text, time, origin in self._state.rows(_REMOVED)
-            if time > lifts.get(key, 0) and (scopes is None or scope_of(path) in scopes)
+            for scope in set((GLOBAL, "projects") if scopes is None else scopes)
+            for path, key, text, time, origin in self._state.rows(_REMOVED, f"{scope}/", f"{scope}0")
+            if time > lifts.get(key, 0)
         ]
         return sorted(holds, key=lambda hold: -hold.time)
 

@@ -5,6 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 
 import pygit2
+from pygit2.errors import check_error
+from pygit2.ffi import C, ffi
 
 from sidecar.files import make_folder, replace, sync_folder
 from sidecar.history.objects import Objects, remove_git_file, remove_git_folder
@@ -37,8 +39,11 @@ def keep_only(git_folder: Path, ids: Collection[str]) -> None:
             remove_git_file(file)
 
 
-def trim_reflogs(git_folder: Path) -> None:
-    """They only repeat the private ref's history, which drops nothing."""
+def trim(git_folder: Path) -> None:
+    """Hold the writer. Emptied folders keep their size, and the reflogs only repeat the private ref's history."""
+    for folder in git_folder.glob("objects/??"):
+        with suppress(OSError):  # it is not empty
+            folder.rmdir()
     for log in (git_folder / "logs" / "HEAD", git_folder / "logs" / "refs" / "heads" / "main"):
         if log.is_file() and len(lines := log.read_bytes().splitlines(keepends=True)) > 2 * _REFLOG_LINES:
             log.write_bytes(b"".join(lines[-_REFLOG_LINES:]))
@@ -55,8 +60,11 @@ def _write_pack(git_folder: Path, ids: Collection[str]) -> set[Path]:
     scratch = pygit2.init_repository(draft, bare=True)  # the real one may be too damaged to open
     scratch.odb.add_disk_alternate(git_folder / "objects")
     builder = pygit2.PackBuilder(scratch)
-    for id in sorted(ids):
-        builder.add(pygit2.Oid(hex=id))
+    # libgit2 finds deltas among objects of one path, which `add` cannot pass. Without, a pack is twice the size.
+    for id, path in Objects(git_folder).paths(set(ids)).items():
+        oid = ffi.new("git_oid *")
+        ffi.buffer(oid)[:] = bytes.fromhex(id)
+        check_error(C.git_packbuilder_insert(builder._packbuilder, oid, path))
     builder.write(draft / "objects" / "pack")
     del builder
     scratch.free()

@@ -1,6 +1,8 @@
 """Which workspace is which project. The key file in a project's memory folder decides."""
 
+import os
 import secrets
+import stat
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -11,6 +13,7 @@ from sidecar.paths import memory_folder
 from sidecar.state import State
 
 KEY_FILE = ".key"
+_NAME_SURROGATE = 0x20000000  # on Windows: a link or a junction, and not merely a file in OneDrive
 _IGNORE_ALL = b"# Delete this file to share the project's memory through git.\n*\n"
 
 
@@ -76,10 +79,15 @@ class Projects:
 
 def is_linked(workspace: Path, path: Path) -> bool:
     """Whether the way from a workspace down to `path` passes a symlink or a junction."""
-    try:
-        return path.resolve() != workspace.resolve() / path.relative_to(workspace)
-    except RuntimeError:  # a loop of links
-        return True
+    names = path.parts[len(workspace.parts) :]
+    for depth in range(1, len(names) + 1):
+        try:
+            status = os.lstat(os.path.join(workspace, *names[:depth]))  # noqa: PTH118 (it is on every write's path)
+        except OSError:
+            return False
+        if stat.S_ISLNK(status.st_mode) or getattr(status, "st_reparse_tag", 0) & _NAME_SURROGATE:
+            return True
+    return False
 
 
 def _read_key(workspace: Path) -> str | None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from sidecar.consolidation.requests import request_in
-from sidecar.errors import Forbidden, Invalid, SidecarError
+from sidecar.errors import Forbidden, Invalid, OverBudget, SidecarError
 from sidecar.harness.logs import read_whole
 from sidecar.history.bindings import Caller
 from sidecar.history.provenance import Provenance
@@ -41,7 +41,7 @@ def remember(
 ) -> Result:
     """Add an entry. A near-duplicate is reported in `duplicate` and not added, unless `force`."""
     path = target_path(target, project_at(parts, workspace) if target in ("project", "daily") else None)
-    entry = tidy(text)
+    entry = _entry(parts, path, text)
     with parts.history.writing(path) as repository:
         draft = Draft(repository.text)
         twin = draft.duplicate(path, entry)
@@ -73,7 +73,7 @@ def reword(parts: Parts, *, path: str, old: str, text: str) -> Result:
     path = resolve_place(parts, path)
     with parts.history.writing(path) as repository:
         draft = Draft(repository.text)
-        draft.replace(path, draft.find(path, old), tidy(text))
+        draft.replace(path, draft.find(path, old), _entry(parts, path, text))
         require_room(path, draft.original(path), draft.text(path), parts.config.current.budgets)
         return {"commit": parts.history.commit(draft.contents, Provenance("user")), "path": path}
 
@@ -135,6 +135,18 @@ def require_not_held(parts: Parts, caller: Caller, text: str, scopes: Sequence[s
     )
 
 
+def _entry(parts: Parts, path: str, text: str) -> str:
+    """One that could never fit is refused before it is compared with anything."""
+    budgets = parts.config.current.budgets
+    budget = budgets.daily if layout.kind_of(path) == "daily" else budget_of(path, budgets)
+    if size(text.strip()) > budget:
+        raise OverBudget(
+            f"That entry has {size(text):,} characters, and the whole budget of {layout.file_name(path)} is "
+            f"{budget:,}. Shorten it, or save it as a note."
+        )
+    return tidy(text)
+
+
 def _take_step(parts: Parts, caller: Caller, draft: Draft, step: Step, path: str) -> str:
     if step.action != "add" and layout.kind_of(path) == "daily":
         raise Invalid("A daily log is append-only. Add an entry that corrects it.")
@@ -146,7 +158,7 @@ def _take_step(parts: Parts, caller: Caller, draft: Draft, step: Step, path: str
         raise Invalid(
             "`add` takes `text`. `remove` takes `old`, some words of the entry. `replace` takes both."
         )
-    entry = tidy(parts.scrub(tidy(step.text)))
+    entry = _entry(parts, path, parts.scrub(tidy(step.text)))
     old = draft.find_managed(path, step.old) if step.old else None
     if twin := draft.duplicate(path, entry, besides=old):
         if old:

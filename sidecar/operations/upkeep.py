@@ -3,7 +3,7 @@
 import re
 import time
 
-from sidecar.history.packing import pack, trim_reflogs
+from sidecar.history.packing import pack, trim
 from sidecar.history.salvage import ensure_sound, find_damage
 from sidecar.operations import Result, operation
 from sidecar.operations.parts import Parts
@@ -21,7 +21,7 @@ def upkeep(parts: Parts) -> Result:
         if parts.home.sync.is_dir():
             pack(parts.home.sync / ".git")
     with parts.history.lock:
-        trim_reflogs(git_folder)
+        trim(git_folder)
     return {"packed": packed, "pruned_pins": _prune_pins(parts)}
 
 

@@ -7,7 +7,7 @@ from functools import partial
 from sidecar.cli.checkup.findings import Finding, Patient
 from sidecar.errors import SidecarError
 from sidecar.files import read_file
-from sidecar.harness.plugin import ROW_ID, copy_plugin, install, is_installed, patch_rows
+from sidecar.harness.plugin import ROW_ID, bundled_profiles, copy_plugin, install, is_installed, patch_rows
 from sidecar.harness.rivals import rival_rows
 from sidecar.harness.version import HOW_TO_GET, MINIMUM, check_version, detect_version, find_dsh, rank
 from sidecar.memory.redaction import redact
@@ -38,9 +38,7 @@ def plugin(patient: Patient) -> Iterator[Finding]:
         install(home)
 
     has_row = is_installed(home)
-    bundles = sorted(
-        each.parents[1].name for each in home.root.glob("profiles/*/node_modules/dsh-memory-sidecar")
-    )
+    bundles = bundled_profiles(home)
     if not has_row and not bundles:
         message = f"{home.patch} does not load the plugin, so DSH gets no memory."
         yield Finding("problem", message, "Run `dsh-sidecar up`, then restart DSH.", add)
