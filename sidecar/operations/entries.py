@@ -138,8 +138,9 @@ def require_not_held(parts: Parts, caller: Caller, text: str, scopes: Sequence[s
 def _entry(parts: Parts, path: str, text: str) -> str:
     """One that could never fit is refused before it is compared with anything."""
     budgets = parts.config.current.budgets
-    budget = budgets.daily if layout.kind_of(path) == "daily" else budget_of(path, budgets)
-    if size(text.strip()) > budget:
+    if layout.kind_of(path) == "daily":
+        require_room(path, "", text.strip(), budgets)
+    elif size(text.strip()) > (budget := budget_of(path, budgets)):
         raise OverBudget(
             f"That entry has {size(text):,} characters, and the whole budget of {layout.file_name(path)} is "
             f"{budget:,}. Shorten it, or save it as a note."
