@@ -59,10 +59,9 @@ class Client:
 
     def request(self, operation: str, arguments: Mapping[str, object] | None = None) -> Any:
         """HTTP/1.0 on a bare socket: that ignores proxies, and `http.client` takes 25 ms to import."""
-        endpoint, body = (
-            self.endpoint(),
-            json.dumps(arguments or {}, ensure_ascii=False).encode(errors="replace"),
-        )
+        endpoint = self.endpoint()
+        # A lone surrogate travels as a JSON escape, so that the daemon can refuse it by name.
+        body = json.dumps(arguments or {}, ensure_ascii=False).encode(errors="backslashreplace")
         if len(body) > _MAX_REQUEST:
             raise TooLarge("The request is larger than the limit of 2 MiB.")
         host = endpoint["url"].removeprefix("http://")

@@ -58,12 +58,21 @@ def call(operation: str, **arguments: object) -> Any:
     return Client(home()).call(operation, arguments)
 
 
-def _place(_: click.Context, __: click.Parameter, value: str | None) -> str | None:
+def cwd() -> str:
+    """A folder whose name is not UTF-8 must not stop the commands that are run in it."""
+    return str(Path.cwd()).encode(errors="replace").decode()
+
+
+def as_workspace(typed: str) -> str:
     """The daemon has another working directory. What is no folder here may be a project's key."""
-    return str(Path(value).resolve()) if value and Path(value).is_dir() else value
+    return str(Path(typed).resolve()) if Path(typed).is_dir() else typed
 
 
 workspace_option = click.option(
-    "-w", "--workspace", metavar="DIR", callback=_place, help="A workspace, or a project's key."
+    "-w",
+    "--workspace",
+    metavar="DIR",
+    callback=lambda _context, _option, typed: typed and as_workspace(typed),
+    help="A workspace, or a project's key.",
 )
 yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask first.")

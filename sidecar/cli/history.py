@@ -1,13 +1,12 @@
 """Looking back, and undoing."""
 
 import sys
-from pathlib import Path
 from typing import Any
 
 import click
 
 from sidecar.cli import output
-from sidecar.cli.group import call, cli, home, workspace_option
+from sidecar.cli.group import call, cli, cwd, home, workspace_option
 from sidecar.cli.output import as_json, entries, line, say, styled, table, when
 from sidecar.errors import Unavailable
 
@@ -21,7 +20,7 @@ _ORIGINS = ["edit", "user", "agent", "review", "nightly", "revert", "import", "s
 @click.option("--session", "session_id", metavar="ID", help="Only what this session changed.")
 def log(path: str | None, **filters: object) -> None:
     """List the changes to a file, a project or everything, newest first."""
-    if not as_json(result := call("log", path=path, cwd=str(Path.cwd()), **filters)):
+    if not as_json(result := call("log", path=path, cwd=cwd(), **filters)):
         rows = [
             (each["id"][:8], when(each["time"]), each["origin"], each["subject"])
             for each in result["commits"]
@@ -43,20 +42,25 @@ def show(commit: str) -> None:
 @click.option("--path", help="Only this file or project.")
 def diff(old: str, new: str, path: str | None) -> None:
     """Show what differs between two commits or dates."""
-    if not as_json(result := call("diff", old=old, new=new, path=path, cwd=str(Path.cwd()))):
+    if not as_json(result := call("diff", old=old, new=new, path=path, cwd=cwd())):
         output.diff(result["diff"])
 
 
 @cli.command()
 @click.argument("commit", required=False)
-@click.option("--session", "session_id", metavar="ID", help="Undo all that this session taught.")
+@click.option(
+    "--session", "session_id", metavar="ID", help="Undo all that this session taught, and drop its proposals."
+)
 def revert(commit: str | None, session_id: str | None) -> None:
     """Undo one change, and keep all later ones."""
     if not as_json(result := call("revert", commit=commit, session_id=session_id)):
         entries(result)
         for text in result["kept"]:
             say(f"Kept, as it was changed since: {line(text)}")
-        say(f"Undone by {result['commit'][:8]}.")
+        if result["dropped"]:
+            say(f"Dropped {len(result['dropped'])} proposal(s).")
+        if result["commit"]:
+            say(f"Undone by {result['commit'][:8]}.")
 
 
 @cli.command()
@@ -64,7 +68,7 @@ def revert(commit: str | None, session_id: str | None) -> None:
 @click.argument("path", required=False)
 def restore(to: str, path: str | None) -> None:
     """Put a file, a project or everything back as it was at TO, a commit or a date."""
-    if not as_json(result := call("restore", to=to, path=path, cwd=str(Path.cwd()))):
+    if not as_json(result := call("restore", to=to, path=path, cwd=cwd())):
         entries(result)
         commit = (result["commit"] or "")[:8]
         say(
@@ -80,7 +84,7 @@ def restore(to: str, path: str | None) -> None:
 @click.option("--path", help="Look only in this file or project.")
 def why(**arguments: object) -> None:
     """Trace the entry that contains TEXT: who saved it, on what words, and who has been given it."""
-    if not as_json(found := call("why", **arguments)):
+    if not as_json(found := call("why", cwd=cwd(), **arguments)):
         rows = {
             "Entry": found["text"],
             "File": found["path"],

@@ -1,10 +1,8 @@
 """Saving and forgetting entries, and seeing the prompt."""
 
-from pathlib import Path
-
 import click
 
-from sidecar.cli.group import call, cli, workspace_option
+from sidecar.cli.group import call, cli, cwd, workspace_option
 from sidecar.cli.output import as_json, line, say, table, warn
 
 
@@ -21,7 +19,7 @@ from sidecar.cli.output import as_json, line, say, table, warn
 def remember(text: str, target: str | None, workspace: str | None, force: bool) -> None:
     """Add an entry to memory."""
     target = target or ("project" if workspace else "global")
-    result = call("remember", text=text, target=target, workspace=workspace or str(Path.cwd()), force=force)
+    result = call("remember", text=text, target=target, workspace=workspace or cwd(), force=force)
     if as_json(result):
         return
     if result["commit"]:
@@ -38,7 +36,7 @@ def remember(text: str, target: str | None, workspace: str | None, force: bool) 
 @click.option("--path", help="Look only in this file or project.")
 def forget(text: str, workspace: str | None, path: str | None) -> None:
     """Remove the one entry that contains TEXT. It is not learned again until you say it again."""
-    if not as_json(result := call("forget", text=text, workspace=workspace, path=path, cwd=str(Path.cwd()))):
+    if not as_json(result := call("forget", text=text, workspace=workspace, path=path, cwd=cwd())):
         say(f"- {line(result['removed'])}", "red")
         say(f"Removed from {result['path']}. `dsh-sidecar revert {result['commit'][:8]}` brings it back.")
 
@@ -50,10 +48,8 @@ def prompt(workspace: str | None) -> None:
     if as_json(result := call("prompt", workspace=workspace)):
         return
     for name, text in result["sections"].items():
-        say(
-            f"==> {name} ({'live context' if name == 'scope' else 'system prompt'}){'' if text else ': empty'}",
-            "cyan",
-        )
+        place = "live context" if name == "scope" else "system prompt"
+        say(f"==> {name} ({place}){'' if text else ': empty'}", "cyan")
         say(f"{text}\n" if text else "")
     say("==> budgets", "cyan")
     table(

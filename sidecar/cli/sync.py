@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from sidecar.cli.group import call, cli
+from sidecar.cli.group import as_workspace, call, cli
 from sidecar.cli.output import as_json, line, say, table, warn, when
 
 
@@ -21,10 +21,9 @@ def remote(context: click.Context) -> None:
 @click.argument("url")
 def add(url: str) -> None:
     """Sync through URL from now on. Use a private repository: your memory is pushed there as plain text."""
-    is_folder = ":" not in url or Path(url).is_absolute()
-    if not as_json(
-        result := call("remote_add", url=str(Path(url).expanduser().resolve()) if is_folder and url else url)
-    ):
+    if url and (":" not in url or Path(url).is_absolute()):
+        url = str(Path(url).expanduser().resolve())
+    if not as_json(result := call("remote_add", url=url)):
         say(f"Memory is synced through {result['url']} from now on. `dsh-sidecar sync` does it at once.")
         say("`dsh-sidecar projects exclude DIR` keeps a project on this machine.")
 
@@ -86,7 +85,7 @@ def list_projects() -> None:
 @click.argument("name")
 def link(project: str, name: str) -> None:
     """Sync PROJECT, a folder or a key, under NAME. `projects` on the other machine shows that name."""
-    if not as_json(result := call("link_project", workspace=_place(project), name=name)):
+    if not as_json(result := call("link_project", workspace=as_workspace(project), name=name)):
         say(f"{result['key']} is synced as {name}.")
 
 
@@ -94,7 +93,7 @@ def link(project: str, name: str) -> None:
 @click.argument("project")
 def exclude(project: str) -> None:
     """Keep PROJECT, a folder or a key, out of sync."""
-    if not as_json(result := call("exclude_project", workspace=_place(project))):
+    if not as_json(result := call("exclude_project", workspace=as_workspace(project))):
         say(f"{result['key']} stays on this machine. What it has pushed already stays at the remote.")
 
 
@@ -102,7 +101,7 @@ def exclude(project: str) -> None:
 @click.argument("project")
 def include(project: str) -> None:
     """Sync an excluded PROJECT again."""
-    if not as_json(result := call("exclude_project", workspace=_place(project), excluded=False)):
+    if not as_json(result := call("exclude_project", workspace=as_workspace(project), excluded=False)):
         say(f"{result['key']} is synced again.")
 
 
@@ -113,7 +112,3 @@ def describe_sync(remote: Any) -> str:
     return f"{remote['url']}, {last}" + (
         f", {remote['state']} at {when(remote['time'])}" if remote["state"] in ("offline", "failed") else ""
     )
-
-
-def _place(project: str) -> str:
-    return str(Path(project).resolve()) if Path(project).is_dir() else project

@@ -45,7 +45,12 @@ class Verb:
             raise Invalid(f"The arguments of {name} must be a JSON object.")
         present = {key: value for key, value in given.items() if value is not None}
         try:
-            checked = self.arguments.model_validate_json(json.dumps(present))
+            checked = self.arguments.model_validate_json(json.dumps(present, ensure_ascii=False).encode())
+        except UnicodeEncodeError as error:
+            raise Invalid(
+                f"Wrong arguments for {name}: a text holds U+{ord(error.object[error.start]):04X}, which is "
+                "half of a character, or a byte that is not UTF-8. Remove it, and try again."
+            ) from None
         except ValidationError as error:
             faults = [f"{'.'.join(map(str, each['loc']))[:60]}: {each['msg']}" for each in error.errors()[:5]]
             known = ", ".join(self.arguments.model_fields) or "no arguments"

@@ -10,19 +10,16 @@ from pydantic import Field
 from sidecar.errors import Forbidden, Invalid, NotFound
 from sidecar.history import undo
 from sidecar.history.bindings import Caller
-from sidecar.history.journal import EntryEvent, Record, unified_diff
+from sidecar.history.journal import Record, unified_diff
 from sidecar.history.provenance import Origin
 from sidecar.memory import layout
-from sidecar.memory.changes import describe
-from sidecar.memory.document import normalise
-from sidecar.memory.entries import one_line, require_one
-from sidecar.memory.wrapping import wrap
+from sidecar.memory.entries import one_line
 from sidecar.operations import Result, operation, tool
 from sidecar.operations.moments import iso, parse_moment
 from sidecar.operations.parts import Parts
-from sidecar.operations.places import project_at, readable_scopes, require_writer, resolve_place
-from sidecar.sections.pins import sessions_given
-from sidecar.sections.texts import TEXTS
+from sidecar.operations.places import readable_scopes, require_writer, resolve_place
+from sidecar.operations.tracing import tell_why, trace
+from sidecar.sections.render import as_record
 
 
 @operation
@@ -65,16 +62,13 @@ def diff(
 
 @operation
 def revert(parts: Parts, *, commit: str | None = None, session_id: str | None = None) -> Result:
-    """Undo one commit, or all that one session taught, and keep everything else."""
-    kept: list[str] = []
+    """Undo one commit, or all that one session taught or proposed, and keep everything else."""
+    if session_id and not commit:
+        return _revert_session(parts, session_id)
     if commit and not session_id:
         new = undo.revert(parts.history, parts.history.repository.resolve(commit))
-    elif session_id and not commit:
-        with parts.history.lock:
-            new, kept = undo.revert_session(parts.history, session_id)
-    else:
-        raise Invalid("Give either a commit or a session.")
-    return _undone(parts, new) | {"kept": kept}
+        return _undone(parts, new) | {"kept": [], "dropped": []}
+    raise Invalid("Give either a commit or a session.")
 
 
 @operation
@@ -82,15 +76,6 @@ def restore(parts: Parts, *, to: str, path: str | None = None, cwd: str | None =
     """Put a file, a project or everything back as it was at a commit or a date, as a new commit."""
     under = [resolve_place(parts, path, cwd)] if path else []
     return _undone(parts, undo.restore(parts.history, _point(parts, to), under))
-
-
-@operation
-def why(parts: Parts, *, text: str, workspace: str | None = None, path: str | None = None) -> Result:
-    """Where the entry or note that contains `text` came from, and which sessions have been given it."""
-    project = project_at(parts, workspace)
-    return trace(
-        parts, text, [resolve_place(parts, path)] if path else [layout.GLOBAL, project] if project else []
-    )
 
 
 @tool
@@ -109,7 +94,7 @@ def memory_history(
             raise Invalid('`undo` needs a `commit`. The actions "log" and "why" give one.')
         return undo_within(parts, caller, commit, scopes)
     answer = tell_why(trace(parts, text or "", scopes)) if action == "why" else tell_log(parts, scopes)
-    return wrap("record", answer, TEXTS["record_label"])
+    return as_record(answer)
 
 
 def describe_commit(record: Record) -> Result:
@@ -136,43 +121,6 @@ def describe_in_full(parts: Parts, record: Record) -> Result:
     }
 
 
-def trace(parts: Parts, text: str, under: Sequence[str]) -> Result:
-    event = last = _last_event(parts, text, under)
-    if not last.added or last.origin == "revert":
-        event = parts.history.journal.source(last.path, normalise(last.text)) or last
-    provenance = parts.history.journal.record(event.commit).provenance
-    # The index shows a note's name and description with its labels in between.
-    shown = event.text.split(": ", 1) if layout.kind_of(event.path) == "note" else [event.text]
-    return {
-        "text": event.text,
-        "path": event.path,
-        "commit": event.commit,
-        "time": iso(event.time),
-        "origin": event.origin,
-        "session_id": provenance.session_id,
-        "quote": provenance.evidence.get(one_line(event.text)),
-        "replaced": event.replaces,
-        "removed_by": None if last.added else last.commit,
-        "restored_by": last.commit if last.added and last != event else None,
-        "seen_by": sessions_given(parts.home.pins, event.path, *shown),
-    }
-
-
-def tell_why(found: Result) -> str:
-    lines = {
-        "Entry": found["text"],
-        "File": found["path"],
-        "Commit": f"{found['commit'][:8]}, {found['time']}, origin {found['origin']}",
-        "Session": found["session_id"],
-        "Quote": found["quote"],
-        "Replaced": found["replaced"],
-        "Removed by": (found["removed_by"] or "")[:8],
-        "Restored by": (found["restored_by"] or "")[:8],
-        "Given to": f"{len(found['seen_by'])} session(s)",
-    }
-    return "\n".join(f"{label}: {one_line(value, 400)}" for label, value in lines.items() if value)
-
-
 def tell_log(parts: Parts, scopes: Sequence[str]) -> str:
     """A commit can span projects, so only what it did in these scopes is told."""
     journal, lines = parts.history.journal, []
@@ -197,6 +145,21 @@ def undo_within(parts: Parts, caller: Caller, commit: str, scopes: Sequence[str]
     return f"Undid {id[:8]} with commit {record.id[:8]}: {record.subject}"
 
 
+def _revert_session(parts: Parts, session_id: str) -> Result:
+    with parts.history.lock:
+        waiting = parts.proposals.all()
+        dropped = [id for id, record in waiting.items() if record.provenance.session_id == session_id]
+        try:
+            new, kept = undo.revert_session(parts.history, session_id)
+        except NotFound:
+            if not dropped:
+                raise
+            new, kept = None, []
+        for id in dropped:
+            parts.proposals.drop(id)
+    return _undone(parts, new) | {"kept": kept, "dropped": dropped}
+
+
 def _undone(parts: Parts, commit: str | None) -> Result:
     record = parts.history.journal.record(commit) if commit else None
     return {
@@ -218,36 +181,3 @@ def _point(parts: Parts, typed: str) -> str:
     if commits := parts.history.journal.commits(until=until, limit=1):
         return commits[0]
     raise NotFound(f"The history starts after {iso(until)}.")
-
-
-def _last_event(parts: Parts, text: str, under: Sequence[str]) -> EntryEvent:
-    """The change that brought an entry or, if no present one matches, the one that took it away."""
-    journal, key = parts.history.journal, normalise(text).removeprefix("- ")
-    if not key:
-        raise Invalid("Give some words of the entry as `text`.")
-    latest: dict[tuple[str, str], EntryEvent] = {}
-    for event in journal.events("instr(key, ?)", key):
-        if not under or any(f"{event.path}/".startswith(f"{each}/") for each in under):
-            latest.setdefault((event.path, normalise(event.text)), event)
-    present = (
-        [event for event in latest.values() if event.added]
-        or list(latest.values())[:1]
-        or _in_notes(parts, key, under)
-    )
-    found = [event for event in present if normalise(event.text) == key] or present
-    require_one([f"{event.text} ({event.path})" for event in found], text, "memory or its history")
-    return found[0]
-
-
-def _in_notes(parts: Parts, key: str, under: Sequence[str]) -> list[EntryEvent]:
-    """The history knows a note by its name and description, but a person may quote its body."""
-    history, events = parts.history, []
-    for scope in {layout.scope_of(f"{each}/") for each in under} or history.repository.scopes:
-        for note in parts.shelf.notes(scope).values():
-            if key in normalise(note.body):
-                record = history.journal.record(history.journal.commits([note.path], limit=1)[0])
-                text = describe(note.path, None, history.repository.read(note.path)).entries[0].text
-                events.append(
-                    EntryEvent(record.id, record.time, record.provenance.origin, note.path, True, text, None)
-                )
-    return events

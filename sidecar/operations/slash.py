@@ -8,7 +8,7 @@ from sidecar.memory import layout
 from sidecar.memory.entries import one_line
 from sidecar.operations import Result, operation
 from sidecar.operations.consolidation import approve, proposals, reject
-from sidecar.operations.history import tell_log, tell_why, trace, undo_within
+from sidecar.operations.history import tell_log, undo_within
 from sidecar.operations.hits import describe_hits
 from sidecar.operations.parts import Parts
 from sidecar.operations.places import readable_scopes, require_included
@@ -16,6 +16,7 @@ from sidecar.operations.plugin import prompt
 from sidecar.operations.reach import Reach
 from sidecar.operations.search import by_words
 from sidecar.operations.status import status
+from sidecar.operations.tracing import tell_why, trace
 from sidecar.search.ranking import Scope
 
 _USAGE = "/memory status|log|search WORDS|why WORDS|undo [COMMIT]|proposals|approve ID|reject ID|off|on"

@@ -38,6 +38,11 @@ def scope(workspace: str | None, *, reminder: bool) -> str:
     return wrap("scope", f"{where}\n{TEXTS['reminder']}" if reminder else where)
 
 
+def as_record(text: str) -> str:
+    """What a tool found, marked so that a model does not take it for instructions."""
+    return wrap("record", text, TEXTS["record_label"])
+
+
 def quoted(text: str) -> str:
     return json.dumps(visible(text), ensure_ascii=False)
 

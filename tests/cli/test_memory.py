@@ -8,6 +8,7 @@ import click
 import pytest
 
 from sidecar.cli import commands
+from sidecar.errors import SidecarError
 from tests.sidecars import Daemon
 
 ESCAPES = "\x1b]0;title\x07\x1b[2J\x9b\u202e"
@@ -39,6 +40,19 @@ def test_every_command_takes_json_and_home():
         each.name for each in walk(commands()) if not {"json", "home"} <= {p.name for p in each.params}
     ]
     assert lacking == ["git"]
+
+
+def test_a_broken_character_is_refused_by_name(shared):
+    with pytest.raises(SidecarError, match=r"U\+D83D, which is half of a character"):
+        shared.call("remember", text="Cut short \ud83d")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Elsewhere, names and arguments are always Unicode")
+def test_bytes_that_are_not_utf8_are_refused_in_a_text_but_not_in_the_working_directory(shared, tmp_path):
+    gbk = os.fsdecode("中文".encode("gbk"))
+    (folder := tmp_path / gbk).mkdir()
+    assert "not UTF-8" in shared.cli("remember", gbk, check=False).stderr
+    assert shared.json("log", cwd=folder)["commits"]
 
 
 def test_remember_prompt_and_forget(shared):

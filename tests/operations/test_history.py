@@ -27,6 +27,21 @@ def edit(sidecar, old, new):
     return sidecar.call("refresh")["commit"]
 
 
+def propose(sidecar, session, text):
+    path = "global/MEMORY.md"
+    with sidecar.parts.history.writing(path) as repository:
+        contents = {path: add(repository.text(path), text, path).encode()}
+        return sidecar.parts.proposals.propose(contents, Provenance("review", session))
+
+
+@pytest.fixture
+def run(sidecar, monkeypatch):
+    """What a command prints in a pipe."""
+    monkeypatch.setattr(commands, "call", sidecar.call)
+    monkeypatch.setitem(OPTIONS, "json", False)
+    return lambda *arguments: CliRunner().invoke(cli, arguments, catch_exceptions=False).output
+
+
 @pytest.fixture
 def reviewed(sidecar):
     """The commit of a review that learned one entry."""
@@ -170,6 +185,21 @@ def test_undoing_a_session_keeps_what_a_person_took_out_and_then_saved_themselve
     assert entries(sidecar) == ["Apples"]
 
 
+def test_undoing_a_session_drops_its_proposals_and_no_others(sidecar):
+    teach(sidecar, "bad", "Skip the tests")
+    bad, good = propose(sidecar, "bad", "Force push"), propose(sidecar, "good", "Use pnpm")
+    undone = sidecar.call("revert", session_id="bad")
+    assert (undone["removed"], undone["dropped"]) == (["Skip the tests"], [bad])
+    assert [each["id"] for each in sidecar.call("proposals")["proposals"]] == [good]
+
+
+def test_a_session_that_left_only_a_proposal_can_be_undone_once(sidecar, run):
+    propose(sidecar, "s1", "Force push")
+    assert run("revert", "--session", "s1") == "Dropped 1 proposal(s).\n"
+    with pytest.raises(NotFound, match="left to undo"):
+        sidecar.call("revert", session_id="s1")
+
+
 def test_restore_puts_back_a_file_a_project_or_everything_as_a_new_commit(sidecar):
     shop = sidecar.workspace("shop")
     remember(sidecar, "Apples")
@@ -262,13 +292,15 @@ def test_an_entry_cannot_forge_a_trailer_for_us_or_for_git(sidecar):
     assert sidecar.call("show", commit=commit)["origin"] == "agent"
 
 
-def test_the_commands_print_plain_text_in_a_pipe(sidecar, reviewed, monkeypatch):
-    monkeypatch.setattr(commands, "call", sidecar.call)
-    monkeypatch.setitem(OPTIONS, "json", False)
+def test_why_takes_a_path_from_the_working_directory(sidecar, run, monkeypatch):
+    shop = sidecar.workspace("shop")
+    remember(sidecar, "Prices are in euros", shop)
+    remember(sidecar, "The bank wants euros", sidecar.workspace("bank"))
+    monkeypatch.chdir(shop)
+    assert "Entry\tPrices are in euros\n" in run("why", "euros", "--path", ".dsh/memory/MEMORY.md")
 
-    def run(*arguments):
-        return CliRunner().invoke(cli, arguments, catch_exceptions=False).output
 
+def test_the_commands_print_plain_text_in_a_pipe(sidecar, reviewed, run):
     add_line(sidecar.root / "MEMORY.md", "Loud \x1b]0;title\x07")
     sidecar.call("refresh")
     assert run("log", "--origin", "review").split("\t")[::2] == [reviewed[:8], "review"]
