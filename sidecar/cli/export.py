@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from sidecar.cli.group import call, cli, workspace_option
-from sidecar.cli.output import OPTIONS, as_json, safe, say
+from sidecar.cli.output import as_json, print_json, safe, say
 from sidecar.errors import Conflict
 
 
@@ -45,7 +45,7 @@ def export(
         write_file(file.resolve(), text.encode())
         if not as_json({"path": str(file.resolve())}):
             say(f"Wrote {file}." + ("" if is_fragment else " `dsh-sidecar import` reads it back."))
-        return
-    OPTIONS["json"] = OPTIONS.get("json") or not is_fragment
-    if not as_json(result):
+    elif not is_fragment:
+        print_json(result)
+    elif not as_json(result):
         click.echo(safe(result["text"]), nl=False)

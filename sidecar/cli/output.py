@@ -36,15 +36,16 @@ def warn(text: object) -> None:
     click.echo(styled(text, "yellow"), err=True)
 
 
+def print_json(result: object) -> None:
+    text = json.dumps(result, ensure_ascii=False, indent=2)
+    click.echo(_CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", text))
+
+
 def as_json(result: object) -> bool:
     """Print the result if `--json` was given, and say whether it was."""
-    if OPTIONS.get("json"):
-        click.echo(
-            _CONTROL.sub(
-                lambda found: f"\\u{ord(found[0]):04x}", json.dumps(result, ensure_ascii=False, indent=2)
-            )
-        )
-    return bool(OPTIONS.get("json"))
+    if wanted := bool(OPTIONS.get("json")):
+        print_json(result)
+    return wanted
 
 
 def report_error(error: Exception) -> None:
@@ -66,20 +67,17 @@ def table(rows: Iterable[Sequence[object]], colours: Sequence[str | None] = ()) 
             click.echo("\t".join(row))
 
 
-def entries(change: Any, indent: str = "") -> None:
+def entries(change: Any) -> None:
     """What a commit, a proposal or a review removed and added."""
     for sign, key in (("-", "removed"), ("+", "added")):
         for text in change[key]:
-            say(f"{indent}{sign} {line(text)}", _DIFF_COLOURS[sign])
+            say(f"{sign} {line(text)}", _DIFF_COLOURS[sign])
 
 
 def diff(text: str) -> None:
     for row in text.splitlines():
-        say(
-            row,
-            None if row.startswith(("+++ ", "--- ")) else _DIFF_COLOURS.get(row[:1]),
-            bold=row.startswith(("+++ ", "--- ")),
-        )
+        is_header = row.startswith(("+++ ", "--- "))
+        say(row, None if is_header else _DIFF_COLOURS.get(row[:1]), bold=is_header)
 
 
 def when(iso: str) -> str:

@@ -1,4 +1,4 @@
-"""Purging a text, and upkeep."""
+"""Purging a text."""
 
 import sys
 
@@ -41,10 +41,3 @@ def purge(text: str, dry_run: bool, yes: bool) -> None:
         for place in result["beyond_reach"]:
             say(f"- {place}")
     sys.exit(bool(result["remaining"]))
-
-
-@cli.command()
-def upkeep() -> None:
-    """Pack the repository and prune old pins now. The sidecar also does this every hour."""
-    if not as_json(result := call("upkeep")):
-        say(f"Packed {result['packed']:,} objects, and pruned {result['pruned_pins']:,} pins.")

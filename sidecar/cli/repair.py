@@ -23,10 +23,11 @@ def repair_logs(apply: bool, wrap: bool) -> None:
 
     Without --apply, only list the logs.
     """
+    from sidecar.harness.locations import logs_folder
     from sidecar.harness.logs import find_logs
     from sidecar.settings import ConfigFile
 
-    sessions = home().root / Path(ConfigFile(home().config).reload().harness.sessions_dir).expanduser()
+    sessions = logs_folder(home(), ConfigFile(home().config).reload().harness)
     checked = [_mend(log, apply=apply, wrap=wrap) for log in sorted(find_logs(sessions))]
     logs = [each for each in checked if each["events"] or each["error"]]
     result = {
@@ -55,15 +56,18 @@ def _mend(log: Path, *, apply: bool, wrap: bool) -> dict[str, Any]:
         if count_legacy_events(log, wrap=True):
             is_first_format = log.name.startswith("session.jsonl")
             found["needs_wrap"] = is_first_format and not wrap
-            found["events"] = count_legacy_events(log, wrap=wrap and is_first_format)
+            wrap = wrap and is_first_format
+            found["events"] = count_legacy_events(log, wrap=wrap)
             if apply and found["events"]:
                 home().create()
-                found["backup"] = str(
-                    repair(log, home().sidecar / "log-backups", wrap=wrap and is_first_format)
-                )
+                found["backup"] = str(repair(log, _backups(), wrap=wrap))
     except (SidecarError, OSError) as error:
         found["error"] = str(error)
     return found
+
+
+def _backups() -> Path:
+    return home().sidecar / "log-backups"
 
 
 def _print(result: Any) -> None:
@@ -75,9 +79,7 @@ def _print(result: Any) -> None:
     if not result["logs"]:
         say(f"None of {result['checked']} log(s) has an event to mend.")
     elif good and result["applied"]:
-        say(
-            f"Mended {len(good)} of {result['checked']} log(s). Backups are in {home().sidecar / 'log-backups'}."
-        )
+        say(f"Mended {len(good)} of {result['checked']} log(s). Backups are in {_backups()}.")
     elif good:
         say(
             f"{len(good)} of {result['checked']} log(s) need mending. Nothing was changed: close DSH, and add --apply."

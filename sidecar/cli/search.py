@@ -53,19 +53,16 @@ def sessions(offset: int, **filters: object) -> None:
     """List past sessions, newest first."""
     if as_json(result := call("sessions", offset=offset, **filters)):
         return
-    table(
+    rows = [
         (
-            (
-                when(each["time"]),
-                each["session_id"],
-                f"{each['turns']} turn{'s' * (each['turns'] != 1)}",
-                title,
-            )
-            for each in result["sessions"]
-            for title in [each["title"] or each["opening"][:80]]
-        ),
-        [None, "yellow"],
-    )
+            when(each["time"]),
+            each["session_id"],
+            f"{each['turns']} turn{'s' * (each['turns'] != 1)}",
+            each["title"] or each["opening"][:80],
+        )
+        for each in result["sessions"]
+    ]
+    table(rows, [None, "yellow"])
     if not result["sessions"]:
         say("No sessions." + _filter_hint(filters))
     elif (shown := offset + len(result["sessions"])) < result["total"]:

@@ -62,9 +62,8 @@ def judge(items: Sequence[Item], evidence: Evidence, target: Target, doubt: Doub
 
 def _plan(changes: Iterable[Change], target: Target, reason: str = "") -> Plan:
     plan = Plan(target, reason)
-    for change in sorted(
-        changes, key=lambda change: (bool(change.new), not change.old)
-    ):  # room is made first
+    # Removals first, then replacements: they make room for what is added.
+    for change in sorted(changes, key=lambda change: (bool(change.new), not change.old)):
         plan.take(change)
     return plan
 

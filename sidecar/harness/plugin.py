@@ -25,7 +25,7 @@ ROW = {"insert": [{"id": ROW_ID, "name": "./sidecar/plugin/index.js"}]}
 
 
 def copy_plugin(home: Home) -> None:
-    for source in filter(lambda file: file.is_file(), HOOKS.iterdir()):
+    for source in filter(Path.is_file, HOOKS.iterdir()):
         if read_file(home.plugin / source.name) != source.read_bytes():
             write_file(home.plugin / source.name, source.read_bytes())
 

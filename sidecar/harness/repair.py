@@ -49,12 +49,10 @@ def legacy_watermark(log: Path) -> int | None:
         return None
     with _reading(log):
         events = [event for event in _events(log, *_HINTS) if event["type"] in LEGACY_EVENTS]
+        if not events:
+            return None
         results = [event["data"] for event in events if event["type"] == LEGACY_EVENTS[-1]]
-        return (
-            max((int(each["throughSeq"]) for each in results if _advances(each)), default=-1)
-            if events
-            else None
-        )
+        return max((int(each["throughSeq"]) for each in results if _advances(each)), default=-1)
 
 
 def count_legacy_events(log: Path, *, wrap: bool) -> int:

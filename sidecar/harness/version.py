@@ -14,14 +14,13 @@ from sidecar.settings.schema import Harness
 
 MINIMUM = "0.1.0-rc.7"
 HOW_TO_GET = "Get it with `npm install -g @deepseek-ai/dsh`, or `pip install --pre deepseek-harness-sdk`."
+_NOT_FOUND = f"DeepSeek Harness (dsh) was not found on PATH. {HOW_TO_GET}"
 _VERSION = re.compile(r"v?(\d+)\.(\d+)\.(\d+)(?:-?([a-z]+)\.?(\d*))?", re.IGNORECASE)
 
 
 def find_dsh(settings: Harness) -> str | None:
-    beside_python = str(Path(sys.executable).parent)
-    return shutil.which(settings.command or "dsh") or shutil.which(
-        settings.command or "dsh", path=beside_python
-    )
+    command = settings.command or "dsh"
+    return shutil.which(command) or shutil.which(command, path=Path(sys.executable).parent)
 
 
 def detect_version(home: Home, settings: Harness) -> str | None:
@@ -65,10 +64,10 @@ def rank(version: str) -> tuple[int, int, int, str, int] | None:
 def check_version(home: Home, settings: Harness) -> str:
     """A warning, or nothing. Raises if the gate refuses this DSH."""
     if settings.version_gate == "off":
-        return "" if find_dsh(settings) else f"DeepSeek Harness (dsh) was not found on PATH. {HOW_TO_GET}"
+        return "" if find_dsh(settings) else _NOT_FOUND
     version = detect_version(home, settings)
     if version is None:
-        return f"DeepSeek Harness (dsh) was not found on PATH. {HOW_TO_GET}"
+        return _NOT_FOUND
     found, needed = rank(version), rank(MINIMUM)
     if not found or not needed:
         source = version and f" from {version!r}"

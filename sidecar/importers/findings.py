@@ -19,9 +19,8 @@ class Surroundings:
     logs: Path
     workspaces: Sequence[str] = ()
     directories: Sequence[str] = ()  # where its sessions ran
-    moved: Mapping[str, str] = field(
-        default_factory=dict
-    )  # by a project's label: where the person says it is
+    # By a project's label: where the person says it is.
+    moved: Mapping[str, str] = field(default_factory=dict)
 
 
 class Project(NamedTuple):

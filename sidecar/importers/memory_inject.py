@@ -35,6 +35,8 @@ SETTINGS = {
 }
 _BUDGETS = {"USER.md": "budgets.user", "MEMORY.md": "budgets.memory"}
 _SEPARATOR = re.compile(r"^[^\S\n]*§[^\S\n]*$", re.MULTILINE)
+# The plugin's example files start with comment lines, which it takes for part of the first entry.
+_COMMENTS = re.compile(r"\A(?:# .*(?:\n+|$))+")
 _RELATED = re.compile(r"^(相关[：:] *)([^\[\]\n]+)$", re.MULTILINE)
 _ARCHIVE = "归档"
 
@@ -114,9 +116,7 @@ def _read_entries(found: Findings, lists: Mapping[str, Sequence[str]], pins: Seq
     for name, pieces in lists.items():
         file = "USER.md" if name.lower() == "user.md" else "MEMORY.md"
         for number, piece in enumerate(map(str.strip, pieces)):
-            # The plugin's example files start with comment lines, which it takes for part of the first entry.
-            comments = re.match(r"(?:# .*(?:\n+|$))*", piece if number == 0 else "")
-            text = piece[comments.end() :] if comments else piece
+            text = piece if number else _COMMENTS.sub("", piece)
             if text != piece:
                 found.leave(
                     f"The top of {name}: {one_line(piece.removesuffix(text), 80)}", "It is a comment."

@@ -230,13 +230,9 @@ def _scrubbed(text: str, scrub: Callable[[str], str]) -> str:
     def clean(value: Any) -> Any:
         if isinstance(value, dict):
             return {key: clean(each) for key, each in value.items()}
-        return (
-            list(map(clean, value))
-            if isinstance(value, list)
-            else scrub(value)
-            if isinstance(value, str)
-            else value
-        )
+        if isinstance(value, list):
+            return list(map(clean, value))
+        return scrub(value) if isinstance(value, str) else value
 
     if scrub(text) == text:
         return text

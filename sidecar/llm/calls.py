@@ -40,6 +40,11 @@ class MustWait(Unavailable):
     code = "model_unavailable"
 
 
+class NoRoute(MustWait):
+    def __init__(self) -> None:
+        super().__init__("There is no route to a model. Start DSH, or set model.base_url and model.name.")
+
+
 def estimate_tokens(text: str) -> int:
     """On the high side: three bytes to a token is about right for Chinese, and generous for English."""
     return len(text.encode(errors="replace")) // 3 + 1

@@ -8,7 +8,7 @@ from datetime import date
 
 from sidecar.harness.model_only import ModelOnlyHarness
 from sidecar.harness.version import find_dsh
-from sidecar.llm.calls import Call, MustWait, Refused, Reply, Route, estimate_tokens
+from sidecar.llm.calls import Call, MustWait, NoRoute, Refused, Reply, Route, estimate_tokens
 from sidecar.llm.endpoint import call_endpoint
 from sidecar.llm.relay import Harness, HarnessLeft, Relay
 from sidecar.llm.spend import Spend
@@ -17,7 +17,7 @@ from sidecar.settings import ConfigFile
 
 _SHORTEST_REPLY = 256
 _BOOT_SECONDS = 60
-_NO_ROUTE = Route()
+_UNSET = Route()
 
 
 class Model:
@@ -54,8 +54,8 @@ class Model:
         system: str,
         prompt: str,
         *,
-        dedicated: Route = _NO_ROUTE,
-        session: Route = _NO_ROUTE,
+        dedicated: Route = _UNSET,
+        session: Route = _UNSET,
         timeout: float | None = None,
     ) -> Reply:
         """The route is the purpose's `dedicated` one, else that of the settings, else the `session`'s."""
@@ -119,9 +119,7 @@ class Model:
             settings = self._config.current
             dsh = find_dsh(settings.harness)
             if self._closed or not dsh or not settings.model.start_harness:
-                raise MustWait(
-                    "There is no route to a model. Start DSH, or set model.base_url and model.name."
-                )
+                raise NoRoute
             self._own.start(dsh)
             deadline = time.monotonic() + _BOOT_SECONDS
             while self._own.is_running() and time.monotonic() < deadline:

@@ -71,8 +71,10 @@ class Relay:
 
 
 def _settle(future: Future[Reply] | None, outcome: Reply | Exception) -> None:
+    if not future:
+        return
     with suppress(InvalidStateError):  # it was settled already
-        if future and isinstance(outcome, Reply):
+        if isinstance(outcome, Reply):
             future.set_result(outcome)
-        elif future and isinstance(outcome, Exception):
+        else:
             future.set_exception(outcome)

@@ -11,6 +11,7 @@ from sidecar.memory.document import parse
 from sidecar.memory.entries import visible
 from sidecar.operations import Result, operation
 from sidecar.operations.moments import iso
+from sidecar.operations.notes import scope_name
 from sidecar.operations.parts import Parts
 from sidecar.operations.places import project_at
 
@@ -62,9 +63,8 @@ def export_agents(parts: Parts, *, workspace: str | None = None, only_project: b
         notes = sorted(parts.shelf.notes(scope).values(), key=lambda note: (not note.pinned, note.name))
         for note in () if only_project and scope == layout.GLOBAL else notes:
             if not parts.shelf.hidden(note, time.time()):
-                sections[f"{note.name} ({'user' if scope == layout.GLOBAL else 'project'} note)"] = _note(
-                    note.description, note.body
-                )
+                title = f"{note.name} ({scope_name(note.path)} note)"
+                sections[title] = _note(note.description, note.body)
     body = "".join(f"\n### {title}\n\n{text}\n" for title, text in sections.items() if text)
     return {"text": parts.scrub(visible(f"## Memory, exported on {date.today()}\n{body}"))}
 

@@ -5,14 +5,13 @@ from collections.abc import Sequence
 
 from sidecar.memory import layout
 from sidecar.memory.entries import one_line
-from sidecar.memory.wrapping import wrap
 from sidecar.operations import Result
 from sidecar.operations.moments import iso, minute
 from sidecar.operations.parts import Parts
 from sidecar.operations.reach import workspace_of
 from sidecar.paths import shipped_text
 from sidecar.search.hits import Hit
-from sidecar.sections.texts import TEXTS
+from sidecar.sections.render import as_record
 
 SEARCH_TEXTS = tomllib.loads(shipped_text("search_texts.toml"))
 _TOLD_CHARS = 10_000
@@ -32,7 +31,7 @@ def tell_hits(parts: Parts, hits: Sequence[Hit], head: str = "") -> str:
         told.append(text)
     lines = [
         head,
-        wrap("record", "\n\n".join(told), TEXTS["record_label"]) if told else SEARCH_TEXTS["nothing"],
+        as_record("\n\n".join(told)) if told else SEARCH_TEXTS["nothing"],
         SEARCH_TEXTS["more"].format(count=len(hits) - len(told)) if len(told) < len(hits) else "",
         SEARCH_TEXTS["next"] if told else "",
         SEARCH_TEXTS["rebuilding"] if parts.index.building else "",

@@ -35,7 +35,8 @@ def find_stores(parts: Parts) -> Result:
                 is_done = Ledger(parts.state, source).has("store", str(store.resolve()))
                 found["imported" if is_done else "stores"].append({"source": source, "path": str(store)})
         except (SidecarError, OSError) as error:
-            found["problems"] += {str(error)} - set(found["problems"])
+            if str(error) not in found["problems"]:
+                found["problems"].append(str(error))
     return found
 
 

@@ -8,11 +8,12 @@ from pydantic import Field
 
 from sidecar.errors import Conflict, Invalid
 from sidecar.memory import layout
-from sidecar.memory.budgets import budget_of, fit, readable, size
+from sidecar.memory.budgets import readable
 from sidecar.memory.document import Block, parse
 from sidecar.memory.entries import one_line
 from sidecar.memory.notes import NoteType, note_name
 from sidecar.operations import Result, operation
+from sidecar.operations.budgets import file_use, notes_use
 from sidecar.operations.entries import forget, reword
 from sidecar.operations.moments import iso
 from sidecar.operations.notes import describe_note, write_note
@@ -58,11 +59,7 @@ def overview(parts: Parts, *, workspace: str | None = None) -> Result:
         return {
             "files": [outline(parts, path=path) | _condition(parts, path) for path in paths],
             "notes": [describe_note(parts, note) | {"listed": note.path in index.listed} for note in notes],
-            "notes_index": {
-                "used": len(index.text.encode()),
-                "budget": parts.config.current.budgets.notes_bytes,
-                "left_out": index.left_out,
-            },
+            "notes_index": notes_use(parts, index),
             "daily_logs": sorted(logs, reverse=True),
         }
 
@@ -70,8 +67,7 @@ def overview(parts: Parts, *, workspace: str | None = None) -> Result:
 @operation
 def outline(parts: Parts, *, path: str) -> Result:
     """A file's entries and other lines in their order, each entry with its origin and time."""
-    if not layout.kind_of(path):
-        raise Invalid(f"{path[:200]!r} is not a memory file.")
+    _require_memory_file(path)
     journal = parts.history.journal
 
     def describe(block: Block) -> Result:
@@ -85,8 +81,7 @@ def outline(parts: Parts, *, path: str) -> Result:
 @operation
 def change_entry(parts: Parts, *, path: str, old: str, text: str | None = None) -> Result:
     """`reword` or, without `text`, `forget`, but only while the entry still reads exactly `old`."""
-    if not layout.kind_of(path):
-        raise Invalid(f"{path[:200]!r} is not a memory file.")
+    _require_memory_file(path)
     with parts.history.writing(path) as repository:
         if all(entry.text != old for entry in parse(repository.text(path)).entries):
             raise Conflict(f'Nothing was saved: "{one_line(old, 80)}" has been changed or removed meanwhile.')
@@ -135,10 +130,9 @@ def spend(parts: Parts, *, days: Annotated[int, Field(ge=1, le=366)] = 30) -> Re
 
 
 def _condition(parts: Parts, path: str) -> Result:
-    text, budget = parts.history.journal.good_text(path), budget_of(path, parts.config.current.budgets)
-    return {
-        "used": size(text),
-        "budget": budget,
-        "left_out": fit(text, budget)[1],
-        "problem": parts.problems.message("file", path),
-    }
+    return file_use(parts, path) | {"problem": parts.problems.message("file", path)}
+
+
+def _require_memory_file(path: str) -> None:
+    if not layout.kind_of(path):
+        raise Invalid(f"{path[:200]!r} is not a memory file.")

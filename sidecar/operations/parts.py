@@ -14,6 +14,7 @@ from sidecar.consolidation.progress import Progress
 from sidecar.consolidation.review import Review
 from sidecar.errors import Invalid, SidecarError
 from sidecar.harness.edits import AgentEdits
+from sidecar.harness.locations import logs_folder, registry_file
 from sidecar.history.bindings import Bindings
 from sidecar.history.holds import Holds
 from sidecar.history.links import Links
@@ -47,8 +48,8 @@ class Parts:
         self._load_settings()
         self.on_settings: Callable[[], None] = lambda: None
         self.scrub = Scrubber(state)
-        self.logs = home.root / Path(config.current.harness.sessions_dir).expanduser()
-        registry = home.root / Path(config.current.harness.storages_dir).expanduser() / "workspace.json"
+        self.logs = logs_folder(home, config.current.harness)
+        registry = registry_file(home, config.current.harness)
         if not state.mark("installed"):
             state.set_mark("installed", int(time.time()))
 

@@ -3,10 +3,10 @@
 from sidecar.errors import Forbidden
 from sidecar.history.bindings import Caller
 from sidecar.memory import layout
-from sidecar.memory.budgets import budget_of, fit, size
 from sidecar.memory.entries import one_line
 from sidecar.memory.wrapping import inert
 from sidecar.operations import Result, find, operation, tools
+from sidecar.operations.budgets import file_use, notes_use
 from sidecar.operations.parts import Parts
 from sidecar.operations.places import project_at, require_included
 from sidecar.sections import render
@@ -18,50 +18,31 @@ from sidecar.sections.updates import find_updates, render_updates, told_after
 @operation
 def prompt(parts: Parts, *, workspace: str | None = None) -> Result:
     """Exactly what a new session would be given, in `workspace` or in none, with each budget's use."""
-    project, budgets = project_at(parts, workspace), parts.config.current.budgets
+    project = project_at(parts, workspace)
     scope = project or layout.GLOBAL
     parts.history.reconcile({layout.GLOBAL, scope})
     sections = {name: parts.sections.text(scope, name) for name in NAMES}
-    sections["scope"] = "\n".join(
-        filter(None, [sections["scope"], parts.sections.describe()["reminders"]["notice"]])
-    )
-    use = []
-    for path in dict.fromkeys(
-        [layout.SOUL, layout.IDENTITY, layout.USER, layout.MEMORY, layout.list_path(scope)]
-    ):
-        text, budget = parts.history.journal.good_text(path), budget_of(path, budgets)
-        use.append(
-            {
-                "name": path,
-                "used": size(text),
-                "budget": budget,
-                "unit": "characters",
-                "left_out": fit(text, budget)[1],
-            }
-        )
+    notice = parts.sections.describe()["reminders"]["notice"]
+    sections["scope"] = "\n".join(filter(None, [sections["scope"], notice]))
+    paths = dict.fromkeys([layout.SOUL, layout.IDENTITY, layout.USER, layout.MEMORY, layout.list_path(scope)])
+    use = [{"name": path, "unit": "characters"} | file_use(parts, path) for path in paths]
     index = parts.sections.notes_index(parts.shelf.scopes(project))
-    use.append(
-        {
-            "name": "notes",
-            "used": len(index.text.encode()),
-            "budget": budgets.notes_bytes,
-            "unit": "bytes",
-            "left_out": index.left_out,
-        }
-    )
+    use.append({"name": "notes", "unit": "bytes"} | notes_use(parts, index))
     return {"key": layout.key_of(scope), "sections": sections, "budgets": use}
 
 
 @operation
 def report_plugin(parts: Parts, *, profile: str = "", clashes: list[str]) -> Result:
     """For the plugin: the names that another plugin had taken."""
-    known = parts.state.mark("clashes", {})
-    message = clashes and (
-        f"Another DSH plugin has already registered {one_line(', '.join(clashes), 200)}, so ours is not in use"
-        f"{profile and f' in profile {one_line(profile, 40)}'}. Disable the other memory plugin."
-    )
-    if known.get(profile, "") != (message or ""):
-        parts.state.set_mark("clashes", known | {profile: message or ""})
+    known, message = parts.state.mark("clashes", {}), ""
+    if clashes:
+        where = profile and f" in profile {one_line(profile, 40)}"
+        message = (
+            f"Another DSH plugin has already registered {one_line(', '.join(clashes), 200)}, "
+            f"so ours is not in use{where}. Disable the other memory plugin."
+        )
+    if known.get(profile, "") != message:
+        parts.state.set_mark("clashes", known | {profile: message})
     return {}
 
 
@@ -90,10 +71,8 @@ def updates(
     """For the plugin: what changed since a session pinned the sections of `key` at `commit`."""
     require_included(parts, session)
     history, settings, told = parts.history, parts.config.current, told or {}
-    project, pinned = (
-        parts.bindings.scope_of(session),
-        None if key == layout.GLOBAL else layout.project_scope(key),
-    )
+    project = parts.bindings.scope_of(session)
+    pinned = None if key == layout.GLOBAL else layout.project_scope(key)
     blocks = [TEXTS["project_changed"]] if moved else []
     if pinned and project != pinned:
         blocks.append(TEXTS["project_left"])
@@ -136,8 +115,6 @@ def _whole_project(parts: Parts, project: str) -> list[str]:
         path, parts.history.journal.good_text(path), parts.config.current.budgets.project
     )
     blocks = [memory, parts.sections.notes_index([project]).text]
-    return (
-        [inert(TEXTS["project_arrived"].format(workspace=render.quoted(workspace))), *blocks]
-        if any(blocks)
-        else []
-    )
+    if not any(blocks):
+        return []
+    return [inert(TEXTS["project_arrived"].format(workspace=render.quoted(workspace))), *blocks]

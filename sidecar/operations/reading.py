@@ -13,13 +13,13 @@ from sidecar.memory import layout
 from sidecar.memory.days import parse_day
 from sidecar.memory.entries import one_line, visible
 from sidecar.memory.notes import Note
-from sidecar.memory.wrapping import wrap
 from sidecar.operations import tool
 from sidecar.operations.notes import AGENT_LISTS, ScopeName, notes_named, session_scopes
 from sidecar.operations.parts import Parts
 from sidecar.operations.places import require_project
 from sidecar.operations.transcripts import read_session
 from sidecar.sections.ranking import note_row
+from sidecar.sections.render import as_record
 from sidecar.sections.texts import TEXTS
 
 _PAGE_CHARS = 12_000
@@ -111,21 +111,24 @@ def _note_text(parts: Parts, project: str | None, note: Note) -> str:
     shelf.mark_read(note.path, now)
     with parts.history.lock:
         parts.sections.changed([note.path])
+    hidden = shelf.hidden(note, now)
     facts = [
-        f"Last changed {days} days ago." + (" Check it before you rely on it." if days >= _OLD_DAYS else ""),
-        *([f"It is {why}."] if (why := shelf.hidden(note, now)) else []),
-        *filter(None, [note.problem]),
+        f"Last changed {days} days ago.",
+        TEXTS["old_note"] if days >= _OLD_DAYS else "",
+        hidden and f"It is {hidden}.",
+        note.problem,
     ]
-    links = [
-        next(
-            (note_row(found) for each in shelf.scopes(project) if (found := shelf.find(each, name))),
-            f"- {name}: no such note",
-        )
-        for name in note.links[:_LINKS]
-    ]
-    return "\n".join(
-        [note_row(note)[2:], " ".join(facts), "", note.body, *(["", "Links:", *links] if links else [])]
-    )
+    lines = [note_row(note).removeprefix("- "), " ".join(filter(None, facts)), "", note.body]
+    if note.links:
+        lines += ["", "Links:", *(_link_row(parts, project, name) for name in note.links[:_LINKS])]
+    return "\n".join(lines)
+
+
+def _link_row(parts: Parts, project: str | None, name: str) -> str:
+    for scope in parts.shelf.scopes(project):
+        if note := parts.shelf.find(scope, name):
+            return note_row(note)
+    return f"- {name}: no such note"
 
 
 def _paged(text: str, page: int) -> str:
@@ -133,5 +136,5 @@ def _paged(text: str, page: int) -> str:
     pages = max(1, -(-len(text) // _PAGE_CHARS))
     if page > pages:
         raise Invalid(f"There are only {pages} page(s).")
-    shown = wrap("record", text[(page - 1) * _PAGE_CHARS : page * _PAGE_CHARS], TEXTS["record_label"])
+    shown = as_record(text[(page - 1) * _PAGE_CHARS : page * _PAGE_CHARS])
     return shown + (f"\nPage {page} of {pages}." if pages > 1 else "")

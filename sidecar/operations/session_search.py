@@ -10,7 +10,7 @@ from pydantic import Field
 
 from sidecar.errors import Unavailable
 from sidecar.history.bindings import Caller
-from sidecar.llm.calls import CallFailed, MustWait, Route
+from sidecar.llm.calls import CallFailed, NoRoute, Route
 from sidecar.memory.entries import one_line
 from sidecar.memory.wrapping import inert
 from sidecar.operations import Result, operation, tool
@@ -86,7 +86,7 @@ def _find(parts: Parts, query: str, scope: Scope, limit: int, route: Route) -> F
 
 def _by_meaning(parts: Parts, query: str, scope: Scope, limit: int, route: Route) -> list[Hit]:
     if not parts.model.is_reachable():
-        raise MustWait("There is no route to a model. Start DSH, or set model.base_url and model.name.")
+        raise NoRoute
     settings = parts.config.current.search
     deadline = time.monotonic() + min(_SECONDS, parts.config.current.model.timeout_seconds)
 

@@ -1,14 +1,15 @@
 """How the sidecar is doing, and its settings."""
 
 import os
+from collections.abc import Iterator
 from datetime import date
 from importlib.metadata import version
 from typing import Any
 
 from sidecar import __version__
 from sidecar.memory import layout
-from sidecar.memory.budgets import budget_of, fit
 from sidecar.operations import Result, operation
+from sidecar.operations.budgets import file_use
 from sidecar.operations.parts import Parts
 from sidecar.operations.purge import finish_purge
 from sidecar.operations.sync import remote
@@ -38,12 +39,13 @@ def refresh(parts: Parts, *, wait: bool = True) -> Result:
 def status(parts: Parts) -> Result:
     """Problems, the index, the review's backlog, and the tokens spent."""
     today, spend, repository = date.today(), parts.model.spend, parts.history.repository
+    problems = [dict(zip(("area", "subject", "message"), each, strict=True)) for each in _problems(parts)]
     return {
         "running": True,
         "pid": os.getpid(),
         "version": __version__,
         "home": str(parts.home.root),
-        "problems": _problems(parts),
+        "problems": parts.problems.all() + problems,
         "head": repository.head,
         "commits": parts.history.journal.position(repository.head),
         "workspaces": len(parts.history.projects.scopes),
@@ -87,37 +89,25 @@ def config_set(parts: Parts, *, values: dict[str, Any]) -> Result:
     return describe_settings(parts.config.current)
 
 
-def _problems(parts: Parts) -> list[dict[str, str]]:
-    found = [
-        ("notice", "", f"{text} `dsh-sidecar dismiss` clears this notice.")
-        for text in parts.state.mark("notices", [])
-    ]
-    found += [("review", subject, message) for subject, message in parts.backlog.problems()]
-    found += [
-        ("plugin", profile, message)
-        for profile, message in parts.state.mark("clashes", {}).items()
-        if message
-    ]
+def _problems(parts: Parts) -> Iterator[tuple[str, str, str]]:
+    """Area, subject and message of those that are worked out on request."""
+    for text in parts.state.mark("notices", []):
+        yield "notice", "", f"{text} `dsh-sidecar dismiss` clears this notice."
+    for subject, message in parts.backlog.problems():
+        yield "review", subject, message
+    for profile, message in parts.state.mark("clashes", {}).items():
+        if message:
+            yield "plugin", profile, message
     if (synced := remote(parts))["message"] and synced["state"] != "offline":
-        found.append(("sync", "", synced["message"]))
+        yield "sync", "", synced["message"]
     installed = version("dsh-memory-sidecar")
     if installed != __version__:
-        found.append(
-            (
-                "version",
-                "sidecar",
-                f"The running sidecar is {__version__}, but {installed} is installed. Run `dsh-sidecar up`.",
-            )
-        )
+        message = f"The running sidecar is {__version__}, but {installed} is installed."
+        yield "version", "sidecar", f"{message} Run `dsh-sidecar up`."
     for old in {harness.version for harness in parts.model.relay.harnesses} - {installed}:
-        found.append(
-            ("version", "plugin", f"DSH has loaded plugin {old}, but {installed} is installed. Restart DSH.")
-        )
-    budgets, live = parts.config.current.budgets, parts.history.live
+        yield "version", "plugin", f"DSH has loaded plugin {old}, but {installed} is installed. Restart DSH."
+    live = parts.history.live
     for path in (layout.SOUL, layout.IDENTITY, layout.USER, *map(layout.list_path, live.scopes())):
-        if left_out := fit(parts.history.journal.good_text(path), budget_of(path, budgets))[1]:
+        if left_out := file_use(parts, path)["left_out"]:
             message = f"{live.locate(path)} is over its budget, so the prompt leaves out {left_out} entries."
-            found.append(("budget", path, f"{message} Shorten it, or raise the budget."))
-    return parts.problems.all() + [
-        dict(zip(("area", "subject", "message"), each, strict=True)) for each in found
-    ]
+            yield "budget", path, f"{message} Shorten it, or raise the budget."

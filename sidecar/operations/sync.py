@@ -50,10 +50,8 @@ def sync(parts: Parts) -> Result:
             raise
         parts.state.set_mark("remote projects", exchange.pop("remote_projects"))
         skipped = ", ".join(exchange["skipped"][:5])
-        return (
-            _record(parts, "synced", skipped and f"Not synced, as a link, over 1 MiB or not UTF-8: {skipped}")
-            | exchange
-        )
+        message = skipped and f"Not synced, as a link, over 1 MiB or not UTF-8: {skipped}"
+        return _record(parts, "synced", message) | exchange
 
 
 @operation

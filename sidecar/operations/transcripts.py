@@ -11,14 +11,13 @@ from sidecar.errors import Invalid, NotFound
 from sidecar.harness.logs import Message, Session, read_whole
 from sidecar.history.bindings import Caller
 from sidecar.memory.entries import one_line, visible
-from sidecar.memory.wrapping import wrap
 from sidecar.operations import Result, operation
 from sidecar.operations.hits import SEARCH_TEXTS
 from sidecar.operations.moments import iso, minute
 from sidecar.operations.parts import Parts
 from sidecar.operations.reach import Moment, Reach, window, within_workspace, workspace_of
 from sidecar.search.store import Source
-from sidecar.sections.texts import TEXTS
+from sidecar.sections.render import as_record
 
 _PAGE_MESSAGES = 50
 _PAGE_CHARS = 12_000
@@ -119,22 +118,16 @@ def read_session(parts: Parts, caller: Caller, session_id: str, around: str | No
     ]
     if summary := _summary(parts, found):
         head.append(f"summary: {one_line(summary, 800)}")
-    record = wrap("record", "\n".join([*head, "", text]), TEXTS["record_label"])
+    record = as_record("\n".join([*head, "", text]))
     return f"{record}\n{foot.format(page=page, pages=pages)}"
 
 
 def _find(parts: Parts, id: str) -> Session:
     """By its id, or by enough of its start."""
-    exact = parts.index.session(id)
-    near = (
-        [exact]
-        if exact
-        else [
-            each
-            for each in parts.index.sessions().values()
-            if id and (each.id.startswith(id) or each.id.startswith(f"session-{id}"))
-        ]
-    )
+    if exact := parts.index.session(id):
+        return exact
+    starts = (id, f"session-{id}")
+    near = [each for each in parts.index.sessions().values() if id and each.id.startswith(starts)]
     if len(near) > 1:
         raise Invalid(f"{len(near)} sessions start with {id[:80]!r}. Give more of the id.")
     if not near:
@@ -155,7 +148,7 @@ def _facts(parts: Parts, session: Session, summary: str) -> Result:
 
 
 def _summary(parts: Parts, session: Session) -> str:
-    return parts.scrub(parts.progress.summaries().get(session.id, ""))
+    return parts.scrub(parts.progress.summary(session.id))
 
 
 def _place(messages: Sequence[Message], id: str) -> int:

@@ -29,10 +29,12 @@ class Update(NamedTuple):
     def line(self) -> str:
         where, old, new = _place(self.path), one_line(self.old), one_line(self.new)
         if old == new:
-            return f"- Changed in {where}, so read it again before you rely on it: {new}"
+            return TEXTS["update_changed"].format(where=where, new=new)
         if old and new:
-            return f"- Corrected in {where}: {new} (was: {one_line(old, 120)})"
-        return f"- Added to {where}: {new}" if new else f"- Withdrawn from {where}: {one_line(old, 200)}"
+            return TEXTS["update_corrected"].format(where=where, new=new, old=one_line(old, 120))
+        if new:
+            return TEXTS["update_added"].format(where=where, new=new)
+        return TEXTS["update_withdrawn"].format(where=where, old=one_line(old, 200))
 
 
 def find_updates(

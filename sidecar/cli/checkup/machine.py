@@ -11,6 +11,7 @@ from pathlib import Path
 from sidecar.cli.checkup.findings import Finding, Patient
 from sidecar.cli.client import Hung, NotRunning
 from sidecar.files import read_file
+from sidecar.harness.locations import logs_folder, registry_file
 from sidecar.harness.registry import read_registry
 from sidecar.paths import Home
 from sidecar.settings import ConfigFile
@@ -74,12 +75,12 @@ def daemon(patient: Patient) -> Iterator[Finding]:
 
 def watching(patient: Patient) -> Iterator[Finding]:
     """Linux needs an inotify instance for each watched tree, and a watch for each folder in it."""
-    settings, root = patient.settings, patient.home.root
+    settings, home = patient.settings, patient.home
     if settings.daemon.watcher == "polling" or not INOTIFY.is_dir():
         yield Finding("ok", f"The {settings.daemon.watcher} watcher needs no limit raised here")
         return
-    logs = root / Path(settings.harness.sessions_dir).expanduser()
-    registry = read_registry(root / Path(settings.harness.storages_dir).expanduser() / "workspace.json")
+    logs = logs_folder(home, settings.harness)
+    registry = read_registry(registry_file(home, settings.harness))
     workspaces = max(len(registry.titles), patient.status["workspaces"] if patient.status else 0)
     folders = sum(1 for pattern in ("*/", "*/*/") for _ in logs.glob(pattern))
     needs = {"instances": _FIXED_WATCHES + workspaces, "watches": _FIXED_WATCHES + 2 * workspaces + folders}
