@@ -16,6 +16,7 @@ from sidecar.memory.layout import as_text, file_name, kind_of, scope_of
 
 HEAD = "refs/sidecar/head"
 MAIN = "refs/heads/main"
+_CACHE_BYTES = 2 << 20  # libgit2 would keep 256 MiB of old commits and trees, and more once they are parsed
 AUTHOR = ("dsh-sidecar", "dsh-sidecar@localhost")
 _LARGE_FOLDER = 500
 
@@ -38,6 +39,7 @@ class Repository:
     def open(self) -> None:
         """Also the way to see a repository that was rewritten or repacked."""
         pygit2.settings.enable_fsync_gitdir(True)
+        pygit2.settings.cache_max_size(_CACHE_BYTES)
         fresh = not (self.git_folder / "info" / "attributes").exists()  # the last thing that set-up writes
         for pattern in ("refs/sidecar/*.lock", "refs/proposals/*.lock", *(["*.lock"] if fresh else [])):
             for lock in self.git_folder.glob(pattern):  # only we can have left these

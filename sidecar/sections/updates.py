@@ -10,9 +10,10 @@ from sidecar.memory.budgets import readable
 from sidecar.memory.document import normalise
 from sidecar.memory.entries import one_line
 from sidecar.memory.likeness import overlap
-from sidecar.memory.merge import merge_file, rewordings
+from sidecar.memory.merge import rewordings
 from sidecar.memory.notes import Note, parse_note
 from sidecar.memory.wrapping import inert, wrap
+from sidecar.sections.own_writes import own_writes
 from sidecar.sections.render import TAGS
 from sidecar.sections.texts import TEXTS
 
@@ -43,24 +44,14 @@ def find_updates(
     """The net change since `commit`, but for what the session wrote itself."""
     pinned = repository.changes(repository.head, commit)
     known = {path: repository.data(blob) for path, blob in pinned.items() if _is_shown(path, scopes)}
-    own: set[str] = set()
-    for record in map(
-        journal.record, reversed(journal.commits(session_id=one_line(session_id), after=commit))
-    ):
-        if record.provenance.origin != "revert":
-            own.update(record.added, record.removed)
-            for path in (each for each in record.paths if _is_shown(each, scopes)):
-                before, after = (
-                    repository.read(path, id) for id in (repository.parent(record.id), record.id)
-                )
-                seen = known[path] if path in known else repository.read(path)
-                known[path] = merge_file(path, before, seen, after, theirs_wins=True).data
+    own = own_writes(repository, journal, commit, session_id)
+    known |= {path: data for path, data in own.files.items() if _is_shown(path, scopes)}
     then, updates = repository.commit(commit).commit_time, list[Update]()
     for path in sorted({*known, *(each for each in told if _is_shown(each, scopes))}):
         new = journal.good_text(path)
         old = layout.as_text(known[path] or b"") if path in known else new
         old = journal.good_text(path, commit) if old is None else old
-        announced = [text for text in told.get(path, ()) if text not in own]
+        announced = [text for text in told.get(path, ()) if text not in own.texts]
         if layout.kind_of(path) == "note":
             updates += _compare_notes(
                 path, _note(path, old, then), _note(path, new, journal.changed.get(path, 0)), announced
