@@ -10,6 +10,7 @@ import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 
 from tests.benchmarks.large_home import sentence
@@ -60,7 +61,8 @@ def main(minutes):
         limits = {"budgets.memory": 20_000, "model.daily_token_limit": 10**9, "consolidation.max_turns": 5}
         daemon.start().configure(endpoint.settings | limits)
         (process,) = daemon.processes()
-        with ThreadPoolExecutor(9) as pool:
+        with ThreadPoolExecutor(9) as pool, ExitStack() as stack:
+            stack.callback(over.set)
             writers = [pool.submit(converse, daemon, number, log, over) for number, log in enumerate(logs)]
             writers.append(pool.submit(edit, daemon, over))
             print("minute\tresident MB\tthreads\topen files\tcommits")
@@ -70,7 +72,6 @@ def main(minutes):
                 print(
                     f"{minutes * tenth / 10:g}", *use, daemon.call("status")["commits"], sep="\t", flush=True
                 )
-            over.set()
         written = [writer.result() for writer in writers]
         daemon.call("refresh")
         added = [text for commit in daemon.call("log", limit=10**6)["commits"] for text in commit["added"]]
