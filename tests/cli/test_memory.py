@@ -42,6 +42,12 @@ def test_every_command_takes_json_and_home():
     assert lacking == ["git"]
 
 
+def test_a_command_loads_no_module_that_it_does_not_need():
+    script = "from sidecar.cli import commands; print(*commands('search').commands)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert ("search" in loaded, "import" in loaded) == (True, False)
+
+
 def test_a_broken_character_is_refused_by_name(shared):
     with pytest.raises(SidecarError, match=r"U\+D83D, which is half of a character"):
         shared.call("remember", text="Cut short \ud83d")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import redirect_stdout
 from typing import NamedTuple
 
-from sidecar.cli.group import cli
+from sidecar.cli import commands
 from sidecar.cli.output import OPTIONS
 from sidecar.cli.showcase.stage import SCRIPT, Stage
 
@@ -58,7 +58,7 @@ def _run(stage: Stage, *arguments: str) -> tuple[str, str]:
     OPTIONS.update(home=stage.home.root, json=False)
     try:
         with redirect_stdout(screen):
-            cli.main(arguments, "dsh-sidecar", standalone_mode=False)
+            commands().main(arguments, "dsh-sidecar", standalone_mode=False)
     finally:
         OPTIONS.clear()
         OPTIONS.update(options)
