@@ -13,6 +13,7 @@ from pygit2.enums import ObjectType
 
 _TREE_ENTRY = re.compile(rb"([0-7]+) ([^\0]+)\0(.{20})", re.DOTALL)
 _LINK = re.compile(rb"^(?:tree|parent|object) ([0-9a-f]{40})$", re.MULTILINE)
+_HEADER_LINE = re.compile(rb"^(.*?)( \d+ [+-]\d{4})?$", re.MULTILINE)  # its time is no text, and must stay
 _FOLDER, _SUBMODULE = b"40000", b"160000"
 
 
@@ -126,7 +127,9 @@ class Copier:
             return None
         header, gap, message = raw.data.partition(b"\n\n")
         links = [f"tree {tree}", *(f"parent {parent}" for parent in parents)]
-        rest = self._change(_LINK.sub(b"", header).lstrip(b"\n"))
+        rest = _HEADER_LINE.sub(
+            lambda line: self._change(line[1]) + (line[2] or b""), _LINK.sub(b"", header).lstrip(b"\n")
+        )
         message = re.sub(
             rb"\b[0-9a-f]{40}\b",
             lambda id: (self.ids.get(id[0].decode()) or id[0].decode()).encode(),

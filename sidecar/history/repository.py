@@ -21,6 +21,7 @@ AUTHOR = ("dsh-sidecar", "dsh-sidecar@localhost")
 _LARGE_FOLDER = 500
 
 Blobs = Mapping[str, str | None]  # path: blob id, or None for no file
+Scopes = Mapping[str, Mapping[str, str]]  # scope: its memory files and their blob ids
 Contents = Mapping[str, bytes | None]
 
 
@@ -53,10 +54,9 @@ class Repository:
             first = self.ref(MAIN) or self.create({}, Provenance("edit").message("Start the memory"), [])
             self.git.references.create(HEAD, first)
         self.head = str(self.git.references[HEAD].target)
-        self.scopes: Mapping[str, Mapping[str, str]] = {}
-        self._previous: tuple[str, Mapping[str, Mapping[str, str]]] = ("", self.scopes)
+        self._previous: tuple[str, Scopes] = ("", {})
         self._last: tuple[str | None, str, Blobs] = ("", "", {})
-        self._follow(self.changes(None, self.head))
+        self.scopes = _applied({}, _memory_files(self.changes(None, self.head)))
 
     def files(self, scope: str) -> Mapping[str, str]:
         """A scope's memory files and their blob ids."""
@@ -136,19 +136,9 @@ class Repository:
         changes = self.changes(self.head, commit)
         self.git.references.create(HEAD, commit, force=True)
         self._previous = (self.head, self.scopes)
-        changed = self._follow(changes)
+        changed = _memory_files(changes)
+        self.scopes = _applied(self.scopes, changed)
         self.head = commit
-        return changed
-
-    def _follow(self, changes: Blobs) -> Blobs:
-        changed = {path: blob for path, blob in changes.items() if kind_of(path)}
-        scopes = {scope: dict(self.files(scope)) for scope in set(map(scope_of, changed))}
-        for path, blob in changed.items():
-            if blob:
-                scopes[scope_of(path)][path] = blob
-            else:
-                scopes[scope_of(path)].pop(path, None)
-        self.scopes = {**self.scopes, **scopes}
         return changed
 
     def _tree(self, tree: pygit2.Tree | None, blobs: Blobs) -> pygit2.Oid | None:
@@ -200,6 +190,20 @@ class Repository:
         attributes, rules = self.git_folder / "info" / "attributes", b"* -text -filter\n*.md merge=entries\n"
         if read_file(attributes) != rules:
             write_file(attributes, rules)
+
+
+def _memory_files(changes: Blobs) -> Blobs:
+    return {path: blob for path, blob in changes.items() if kind_of(path)}
+
+
+def _applied(scopes: Scopes, changes: Blobs) -> Scopes:
+    copies = {scope: dict(scopes.get(scope, {})) for scope in set(map(scope_of, changes))}
+    for path, blob in changes.items():
+        if blob:
+            copies[scope_of(path)][path] = blob
+        else:
+            copies[scope_of(path)].pop(path, None)
+    return {**scopes, **copies}
 
 
 def _folder(item: pygit2.Object | None) -> pygit2.Tree | None:

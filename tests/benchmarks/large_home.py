@@ -3,6 +3,8 @@
 import random
 import time
 
+import pygit2
+
 from sidecar.history.provenance import Provenance
 from sidecar.memory import layout
 from sidecar.memory.changes import describe, subject
@@ -77,6 +79,7 @@ def _commit(history, rng, commits, sessions):
     """Real commits, with the live files and `main` brought up to date once, at the end."""
     paths = [layout.MEMORY, *map(layout.list_path, history.projects.workspaces)]
     with history.writing() as repository:
+        pygit2.settings.enable_fsync_gitdir(False)  # until the next repository is opened
         for _ in range(commits):
             path, text, draft = rng.choice(paths), sentence(rng), Draft(repository.text)
             if len(entries := draft.entries(path)) >= _ENTRIES:
