@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from itertools import pairwise
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from sidecar.errors import Unavailable
 from sidecar.files import make_folder, replace, sync_folder
 from sidecar.history.objects import Copier, Objects, read_refs, remove_git_folder
 from sidecar.history.repository import HEAD, MAIN, Repository
+from sidecar.history.sync import BASE, NEXT
 from sidecar.memory.entries import one_line
 from sidecar.paths import Home
 from sidecar.state import State
@@ -32,8 +33,10 @@ def find_damage(home: Home, *, deep: bool = True, last: str | None = None) -> st
     refs, objects = read_refs(folder), Objects(folder)
     if not last and not (folder / HEAD).exists() and not refs:
         return ""  # there is none yet
+    opened = ExitStack()
     try:
         git = pygit2.Repository(home.repo, RepositoryOpenFlag.NO_SEARCH)
+        opened.callback(git.free)  # Windows cannot move a folder with an open pack
         git.index.read()
         git.references["HEAD"]  # raises if that file is garbled
         tips = {
@@ -48,14 +51,16 @@ def find_damage(home: Home, *, deep: bool = True, last: str | None = None) -> st
         if "not owned by" in str(error) or "ermission denied" in str(error):
             raise Unavailable(f"Cannot open {home.repo}: {error}. Check its owner and permissions.") from None
         return f"it cannot be opened: {one_line(str(error), 120)}"
+    finally:
+        opened.close()
     return next((f"object {id[:8]} cannot be read" for id, raw in objects.walk(roots) if not raw), "")
 
 
 def ensure_sound(home: Home, state: State, *, deep: bool, release: Callable[[], None] = lambda: None) -> bool:
     """Whether it had to be replaced. `release` is called before it moves. A crash at any step is finished here."""
     fresh = home.repo.with_name("repo.new")
+    known = [id for (id,) in state.rows("SELECT id FROM commits ORDER BY seq DESC")]
     if not state.mark(_UNDER_WAY):
-        known = [id for (id,) in state.rows("SELECT id FROM commits ORDER BY seq DESC")]
         damage = find_damage(home, deep=deep, last=known[0] if known else None)
         if not damage:
             return False
@@ -68,6 +73,8 @@ def ensure_sound(home: Home, state: State, *, deep: bool, release: Callable[[], 
         with state.transaction(durable=True):
             state.set_mark(_UNDER_WAY, str(aside))
             state.set_mark("notices", [*state.mark("notices", []), notice])
+    elif fresh.exists() and home.repo.exists():  # it could not be moved, and commits may have gone on in it
+        _rescue(home.repo, fresh, known)
     if fresh.exists():
         release()
         if home.repo.exists():
@@ -105,7 +112,9 @@ def _rescue(old: Path, new: Path, known: list[str]) -> int:
     head = _best(copier, git, [refs.get(HEAD), *known[:1], refs.get(MAIN)]) or str(
         git.references[HEAD].target
     )
-    _set_refs(git, {name: copier.commit(id) for name, id in refs.items()} | {HEAD: head, MAIN: head})
+    # Against sync's base, whatever could not be saved would count as deleted, and go on every machine.
+    kept = {name: copier.commit(id) for name, id in refs.items() if name not in (BASE, NEXT)}
+    _set_refs(git, kept | {HEAD: head, MAIN: head})
     git.reset(head, ResetMode.HARD)
     count = sum(1 for _ in git.walk(head))
     git.free()

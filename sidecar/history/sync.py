@@ -26,9 +26,11 @@ from sidecar.memory.merge import Merged, merge_file
 from sidecar.memory.purged import purged_name
 from sidecar.memory.redaction import has_credential
 
-_BASE = "refs/sidecar/sync-base"
+BASE = "refs/sidecar/sync-base"
 # The base that holds once a local commit or a push has happened. After a crash, that tells which it is.
-_NEXT = "refs/sidecar/sync-next"
+NEXT = "refs/sidecar/sync-next"
+# A list's empty skeleton and an approved proposal have this origin too, so only the reason marks a pull.
+_PULL = Provenance("sync", reason="pulled from the remote")
 _ATTEMPTS = 4
 
 
@@ -36,7 +38,7 @@ class Base(NamedTuple):
     blobs: Blobs
     names: Mapping[str, str]  # local scope: remote scope
     snapshot: str | None = None
-    after: int | None = None  # as the next base: it holds if a sync commit follows this place in the history
+    after: int | None = None  # as the next base: it holds if a pull follows this place in the history
 
 
 @dataclass
@@ -116,14 +118,14 @@ class Sync:
             exchange.skipped = sorted(skipped)
             if not outgoing:
                 return
-            _refuse_credentials(outgoing)
+            _refuse_secrets(outgoing, self._scrubber)
             renamed = {
                 names[layout.scope_of(p)] + p.removeprefix(layout.scope_of(p)): data
                 for p, data in outgoing.items()
             }
             snapshot = remote.snapshot(tip, renamed)
             self._save(
-                _NEXT,
+                NEXT,
                 Base({**base.blobs, **{path: ours.get(path) for path in outgoing}}, base.names, snapshot),
             )
         remote.push(snapshot)
@@ -171,7 +173,7 @@ class Sync:
             new = Base({**old, **repository.store(changed)}, {**base.names, **names}, tip, position)
             if not changed and new[1:3] == base[1:3]:
                 return base
-            self._save(_NEXT, new)
+            self._save(NEXT, new)
             contents = {path: each.data for path, each in merged.items() if each.data != versions[path][1]}
             for path in (path for path in changed if merged[path].clashes):
                 loser, reason = (
@@ -184,7 +186,7 @@ class Sync:
                             {path: loser}, Provenance("sync", reason=reason), {path: merged[path].data}
                         )
                     )
-            if commit := history.commit(contents, Provenance("sync"), patient=True):
+            if commit := history.commit(contents, _PULL, patient=True):
                 exchange.commits.append(commit)
                 exchange.pulled += contents
             self._settle(happened=True)
@@ -195,16 +197,19 @@ class Sync:
 
     def _base(self, remote: Remote, tip: str | None) -> Base:
         """Empty if the remote is new or was rewound: then what it lacks was not deleted, and the two only add up."""
-        if pending := self._load(_NEXT):
-            journal = self._history.journal
-            last = next(map(journal.position, journal.commits(origin="sync", limit=1)), 0) or 0
+        if pending := self._load(NEXT):
             self._settle(
                 happened=remote.holds(tip, pending.snapshot)
                 if pending.after is None
-                else last > pending.after
+                else self._last_pull() > pending.after
             )
-        base = self._load(_BASE)
+        base = self._load(BASE)
         return base if base and remote.holds(tip, base.snapshot) else Base({}, {})
+
+    def _last_pull(self) -> int:
+        journal = self._history.journal
+        pulls = (id for id in journal.commits(origin="sync") if journal.record(id).provenance == _PULL)
+        return next(map(journal.position, pulls), 0) or 0
 
     def _load(self, ref: str) -> Base | None:
         if not (commit := self._repository.ref(ref)):
@@ -222,17 +227,17 @@ class Sync:
     def _settle(self, *, happened: bool) -> None:
         references = self._repository.git.references
         if happened:
-            references.create(_BASE, references[_NEXT].target, force=True)
-        references.delete(_NEXT)
+            references.create(BASE, references[NEXT].target, force=True)
+        references.delete(NEXT)
 
 
-def _refuse_credentials(outgoing: Contents) -> None:
-    if unsafe := [
-        path for path, data in outgoing.items() if data and has_credential(f"{path}\n{data.decode()}")
-    ]:
+def _refuse_secrets(outgoing: Contents, scrub: Scrubber) -> None:
+    """A purged text can return, from an editor's old buffer or a disk that was not mounted."""
+    texts = {path: data.decode() for path, data in outgoing.items() if data}
+    if unsafe := [path for path, text in texts.items() if scrub(text) != text or has_credential(path)]:
         raise Forbidden(
-            f"Nothing was pushed: {', '.join(unsafe[:5])} seems to hold a credential. Take it out of the file, "
-            "or use `dsh-sidecar purge`, and sync again."
+            f"Nothing was pushed: {', '.join(unsafe[:5])} seems to hold a credential or a purged text. "
+            "Take it out of the file, or use `dsh-sidecar purge`, and sync again."
         )
 
 

@@ -2,13 +2,15 @@ import shutil
 import subprocess
 import tempfile
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, precondition, rule, run_state_machine_as_test
 
-from sidecar.errors import Conflict, Forbidden, Invalid, NotFound
+from sidecar.errors import Conflict, Forbidden, Invalid, NotFound, Unavailable
+from sidecar.history.objects import remove_git_file
 from sidecar.memory.document import parse
 from tests.sidecars import InProcess, until
 
@@ -264,6 +266,48 @@ def test_a_purged_text_does_not_come_back(pair):
     assert [note["name"][:6] for note in b.call("notes")["notes"]] == ["purged"]
     assert a.call("purge", text="Tangerine-Walrus")["objects"] == 0
     assert not a.home.sync.exists()
+
+
+def test_a_purged_text_that_is_saved_again_is_not_pushed(pair, remote):
+    a, _ = pair
+    a.call("remember", text="The vault phrase is Tangerine-Walrus")
+    a.call("purge", text="Tangerine-Walrus", apply=True)
+    edit(a, "PURGED", "Tangerine-Walrus")
+    with pytest.raises(Forbidden, match=r"global/MEMORY\.md"):
+        sync(a)
+    assert b"Walrus" not in everything_in(remote)
+
+
+def test_a_pull_that_fails_after_a_new_lists_skeleton_deletes_nothing(pair, monkeypatch):
+    a, b = pair
+    here, there = (clone(machine, "shop", "https://git.example/me/shop") for machine in pair)
+    sync(a, b)
+    a.call("remember", text="Staging is on 8443", target="project", workspace=here)
+    sync(a)
+    repository = b.parts.history.repository
+
+    def advance_once(commit):
+        monkeypatch.setattr(repository, "advance", Mock(side_effect=OSError("No space left on device")))
+        return type(repository).advance(repository, commit)
+
+    monkeypatch.setattr(repository, "advance", advance_once)
+    with pytest.raises(Unavailable):
+        sync(b)
+    sync(b.restart(), a)
+    assert entries(a, here) == entries(b, there) == ["Staging is on 8443"]
+
+
+def test_what_a_damaged_repository_lost_is_not_deleted_elsewhere(pair):
+    a, b = pair
+    here, there = (clone(machine, "shop", "https://git.example/me/shop") for machine in pair)
+    for text in ("Staging is on 8443", "Releases go out on Tuesdays"):
+        commit = a.call("remember", text=text, target="project", workspace=here)["commit"]
+    sync(a, b)
+    a.stop()
+    here.rename(here.with_name("unmounted"))
+    remove_git_file(a.home.repo / ".git" / "objects" / commit[:2] / commit[2:])
+    sync(a.start(), b)
+    assert entries(b, there) == ["Staging is on 8443", "Releases go out on Tuesdays"]
 
 
 def test_the_daemon_syncs_on_its_schedule(daemon, remote):

@@ -1,10 +1,11 @@
 import json
 import os
 import shutil
+from unittest.mock import Mock
 
 import pytest
 
-from sidecar.history import packing
+from sidecar.history import packing, salvage
 from sidecar.history.objects import remove_git_file, remove_git_folder
 
 FACTS = ["Releases go out on Tuesdays", "The port is 8443", "数据库用 PostgreSQL"]
@@ -76,6 +77,16 @@ def test_damage_deep_in_the_history_is_found_while_running_and_bridged(sidecar):
     sidecar.call("remember", text="And it goes on")
     assert all(text in sidecar.text("MEMORY.md") for text in FACTS)
     assert sidecar.git("fsck", "--strict").returncode == 0
+
+
+def test_a_damaged_repository_that_could_not_be_moved_at_first_keeps_its_later_commits(sidecar, monkeypatch):
+    commits = [sidecar.call("remember", text=text)["commit"] for text in FACTS]
+    garble(object_file(sidecar, commits[1]))
+    with monkeypatch.context() as patch, pytest.raises(PermissionError):
+        patch.setattr(salvage, "replace", Mock(side_effect=PermissionError))
+        sidecar.call("check_repository")
+    sidecar.call("remember", text="And it goes on")
+    assert sidecar.restart().call("why", text="it goes on")["origin"] == "user"
 
 
 def test_packing_keeps_every_commit_and_bounds_the_packs(sidecar, monkeypatch):
