@@ -6,6 +6,7 @@ import click
 
 from sidecar.cli.group import call, cli, yes_option
 from sidecar.cli.output import as_json, confirm, say, warn
+from sidecar.errors import Invalid
 
 
 @cli.command()
@@ -18,7 +19,7 @@ def purge(text: str, dry_run: bool, yes: bool) -> None:
     With - for TEXT it is read from standard input, which keeps it out of the shell's history.
     """
     if text == "-":
-        text = click.prompt("Text", hide_input=True, err=True) if sys.stdin.isatty() else sys.stdin.read()
+        text = click.prompt("Text", hide_input=True, err=True) if sys.stdin.isatty() else _read_pipe()
     found = call("purge", text=text)
     warn(
         f"It is in {len(found['files'])} memory file(s){''.join(f' {path}' for path in found['files'][:10])}, "
@@ -41,3 +42,11 @@ def purge(text: str, dry_run: bool, yes: bool) -> None:
         for place in result["beyond_reach"]:
             say(f"- {place}")
     sys.exit(bool(result["remaining"]))
+
+
+def _read_pipe() -> str:
+    """Misread, the text would be found nowhere, and that would pass for success."""
+    try:
+        return sys.stdin.buffer.read().decode()
+    except UnicodeDecodeError:
+        raise Invalid("Standard input is not UTF-8. Run `dsh-sidecar purge -` and type the text.") from None

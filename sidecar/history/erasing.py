@@ -28,6 +28,7 @@ def rewrite_commits(secret: Secret, folder: Path) -> dict[str, str]:
     moved = {}
     for id in read_refs(folder / ".git").values():  # an annotated tag becomes a plain one
         moved[id] = copier.commit(str(git[id].peel(pygit2.Commit).id))
+    git.free()  # or its packs stay open until the garbage collector runs, and Windows cannot delete them
     return {old: new for old, new in (copier.ids | moved).items() if new and new != old}
 
 
@@ -74,21 +75,24 @@ def erase_set_aside(secret: Secret, folder: Path) -> None:
     old, scratch = folder / ".git", folder.with_name(f"{folder.name}.new")
     if old.exists():
         remove_git_folder(scratch)
-        git, source = Repository(scratch).git, Objects(old)
-        copier = Copier(source, Objects(scratch / ".git"), secret.erase, secret.rename)
-        commits = {
-            id: raw for id in source.all() if (raw := source.read(id)) and raw.kind == ObjectType.COMMIT
-        }
-        tips = commits.keys() - {parent for raw in commits.values() for parent in raw.links()}
-        for name, id in ({f"refs/rescued/{id[:8]}": id for id in tips} | read_refs(old)).items():
-            if new := copier.commit(id):
-                git.references.create(name, new, force=True)
-        git.free()
+        _copy_clean(secret, old, scratch)
         replace(old, scratch / "old")
     if (scratch / ".git").exists():
         replace(scratch / ".git", old)
     remove_git_folder(scratch)
     erase_files(secret, folder)
+
+
+def _copy_clean(secret: Secret, old: Path, folder: Path) -> None:
+    """The old packs are closed on return, so that Windows can move them."""
+    git, source = Repository(folder).git, Objects(old)
+    copier = Copier(source, Objects(folder / ".git"), secret.erase, secret.rename)
+    commits = {id: raw for id in source.all() if (raw := source.read(id)) and raw.kind == ObjectType.COMMIT}
+    tips = commits.keys() - {parent for raw in commits.values() for parent in raw.links()}
+    for name, id in ({f"refs/rescued/{id[:8]}": id for id in tips} | read_refs(old)).items():
+        if new := copier.commit(id):
+            git.references.create(name, new, force=True)
+    git.free()
 
 
 def erase_files(secret: Secret, folder: Path) -> None:

@@ -3,14 +3,14 @@
 import hashlib
 import json
 import re
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import NamedTuple
 
 from sidecar.errors import Invalid
 from sidecar.memory.document import END, START, normalise
 from sidecar.memory.entries import HEADING, one_line
+from sidecar.memory.layout import as_text, kind_of
 from sidecar.memory.notes import slug
 
 # No brackets or quotes: it has to be harmless in YAML, in JSON and in a file's name.
@@ -29,7 +29,8 @@ class Secret:
     """A text in each spelling that the sidecar may have stored. Each line counts alone, in any letter case."""
 
     def __init__(self, text: str) -> None:
-        self.lines = [line for each in text.splitlines() if len((line := each.strip()).encode()) >= SHORTEST]
+        lines = map(str.strip, text.removeprefix("\ufeff").splitlines())
+        self.lines = [line for line in lines if len(line.encode()) >= SHORTEST]
         if not self.lines or len(text) > LONGEST:
             raise Invalid(
                 f"The text to purge needs at least {SHORTEST} letters (or 2 in Chinese), and at most {LONGEST:,}."
@@ -41,24 +42,23 @@ class Secret:
             *self.lines
         }
         spellings = {each for line in self.lines for each in _spellings(line)}
-        self._marks: dict[bytes, bytes] = {}
-        for encoding in ("utf-16-be", "utf-16-le", "gb18030", "utf-8"):
-            for spelling in spellings if encoding == "utf-8" else self.lines:
-                with suppress(UnicodeError):
-                    self._marks[spelling.encode(encoding).lower()] = MARK.encode(encoding)
-        self._pattern = re.compile(
-            b"|".join(map(re.escape, sorted(self._marks, key=len, reverse=True))), re.IGNORECASE
-        )
+        utf8 = {spelling.encode().lower(): MARK.encode() for spelling in spellings}
+        self._marks = {
+            line.encode(encoding).lower(): MARK.encode(encoding)
+            for encoding in ("utf-16-be", "utf-16-le", "gb18030")
+            for line in self.lines
+        } | utf8
+        self._in_text, self._in_other = _any_of(utf8), _any_of(self._marks)
         self._starts = {each[:SHORTEST] for each in self._marks}
 
     def is_in(self, data: bytes) -> bool:
         lowered = data.lower()
-        return any(start in lowered for start in self._starts) and bool(self._pattern.search(data))
+        return any(start in lowered for start in self._starts) and bool(self._pattern(data).search(data))
 
     def erase(self, data: bytes) -> bytes:
-        return (
-            self._pattern.sub(lambda found: self._marks[found[0].lower()], data) if self.is_in(data) else data
-        )
+        if not self.is_in(data):
+            return data
+        return self._pattern(data).sub(lambda found: self._marks[found[0].lower()], data)
 
     def erase_text(self, text: str) -> str:
         return self.erase(text.encode(errors="replace")).decode(errors="replace")
@@ -67,6 +67,10 @@ class Secret:
         return (
             purged_name(name.decode(errors="replace"), self.erase_text).encode() if self.is_in(name) else name
         )
+
+    def _pattern(self, data: bytes) -> re.Pattern[bytes]:
+        """Other encodings would match by chance in UTF-8: the UTF-16 of 慧敏 is the "ageO" of "pageOffset"."""
+        return self._in_other if as_text(data) is None else self._in_text
 
 
 class Fingerprint(NamedTuple):
@@ -84,10 +88,10 @@ class Fingerprint(NamedTuple):
 
 
 def purged_name(path: str, erase: Callable[[str], str]) -> str:
-    """The path with the text out of its file's name. Two files keep different names."""
+    """The path with the text out of its file's name. Two files keep different names, and a daily log its date."""
     folder, slash, name = path.rpartition("/")
     stem, dot, suffix = name.rpartition(".")
-    if erase(stem) == stem:
+    if erase(stem) == stem or kind_of(f"projects/any/{name}") == "daily":
         return path
     return (
         f"{folder}{slash}{erase(stem).lower()}-{hashlib.sha256(name.encode()).hexdigest()[:3]}{dot}{suffix}"
@@ -109,6 +113,10 @@ def erase_purged(text: str, fingerprints: Sequence[Fingerprint]) -> str:
             at = buckets.find(hint.encode(), max(at + 1, end))
         data = b"".join([*kept, data[end:]])
     return data.decode()
+
+
+def _any_of(spellings: Iterable[bytes]) -> re.Pattern[bytes]:
+    return re.compile(b"|".join(map(re.escape, sorted(spellings, key=len, reverse=True))), re.IGNORECASE)
 
 
 def _spellings(line: str) -> set[str]:

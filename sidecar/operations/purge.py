@@ -5,23 +5,23 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from sidecar.errors import Unavailable
 from sidecar.files import TEMP_SUFFIX, remove_file, write_file
 from sidecar.history.erasing import erase_set_aside, objects_with
 from sidecar.history.objects import remove_git_folder
 from sidecar.history.purging import Pending, clean_files, pending_purge, purge_history, require_calm
 from sidecar.memory.layout import key_of
-from sidecar.memory.purged import Secret
+from sidecar.memory.purged import Secret, purged_name
 from sidecar.operations import Result, operation
 from sidecar.operations.parts import Parts
-from sidecar.paths import Home
+from sidecar.paths import Home, memory_folder
 from sidecar.sections.pins import read_pins
-from sidecar.state import State
 
 # The columns of state.db that hold text and are not derived from the history.
 _COLUMNS = {
     "summaries": ["text"],
     "holds": ["key", "text"],
-    "waiting": ["path", "item"],
+    "waiting": ["path"],
     "retries": ["error"],
     "set_aside": ["error"],
     "note_reads": ["path"],
@@ -35,25 +35,23 @@ _OVERLAP = 1 << 16
 def purge(parts: Parts, *, text: str, apply: bool = False) -> Result:
     """Show where a text is or, with `apply`, remove it from all files, history, index and state, and verify that."""
     secret, history = Secret(text), parts.history
-    with parts.sync.lock, history.lock:
+    with parts.sync.lock:
         finish_purge(parts)
-        history.reconcile()
-        require_calm(history)
-        result = {
-            "applied": apply,
-            "files": sorted(
-                path for path in clean_files(secret, history) if history.repository.blob_of(path)
-            ),
-            "objects": sum(1 for _ in objects_with(secret, parts.home.repo)),
-            "pins": sum(secret.is_in(file.read_bytes()) for file, _ in read_pins(parts.home.pins)),
-            "set_aside": len(_set_aside(parts.home)),
-            "beyond_reach": list(_beyond_reach(parts)),
-        }
+        with history.lock:
+            history.reconcile()
+            require_calm(history)
+            result = {
+                "applied": apply,
+                "files": sorted(filter(history.repository.blob_of, clean_files(secret, history))),
+                "objects": sum(1 for _ in objects_with(secret, parts.home.repo)),
+                "pins": sum(secret.is_in(file.read_bytes()) for file, _ in read_pins(parts.home.pins)),
+                "set_aside": len(_set_aside(parts.home)),
+                "beyond_reach": list(_beyond_reach(parts)),
+            }
         if apply:
             Pending(text).save(parts.home)
-    if apply:
-        finish_purge(parts)
-        result["remaining"] = list(_remaining(secret, parts.home, parts.state))
+            finish_purge(parts)
+            result["remaining"] = list(_remaining(secret, parts))
     return result
 
 
@@ -82,6 +80,8 @@ def finish_purge(parts: Parts) -> None:
             erase_set_aside(secret, folder)
         parts.index.rebuild()
         parts.index.wait()
+        if failure := parts.problems.message("index", "folder"):  # compressed, so no search would show it
+            raise Unavailable(f"The purge is not finished, as the old index is still there. {failure}")
         parts.state.compact()
         _erase_leftovers(secret, home)
         remove_file(home.purge)
@@ -92,31 +92,45 @@ def _set_aside(home: Home) -> list[Path]:
 
 
 def _erase_state(secret: Secret, parts: Parts) -> None:
+    def erase_json(text: str) -> str:
+        clean = _erased(secret, value := json.loads(text))
+        # In the form that pydantic writes, since a waiting item is found by its text.
+        return text if clean == value else json.dumps(clean, ensure_ascii=False, separators=(",", ":"))
+
     with parts.state.transaction(durable=True) as db:
         db.create_function("erase", 1, secret.erase_text)
+        db.create_function("erase_json", 1, erase_json)
         for table, columns in _COLUMNS.items():
             db.execute(
                 f"UPDATE OR REPLACE {table} SET {', '.join(f'{each} = erase({each})' for each in columns)}"
             )
+        db.execute("UPDATE OR REPLACE waiting SET item = erase_json(item)")
         db.execute(
-            "UPDATE marks SET value = erase(value) WHERE name NOT IN ('settings', 'remote') "
+            "UPDATE marks SET value = erase_json(value) WHERE name NOT IN ('settings', 'remote') "
             "AND name NOT LIKE 'folder:%'"
         )
-        db.create_function("erase", 1, None)
+        for name in ("erase", "erase_json"):
+            db.create_function(name, 1, None)
+
+
+def _erased(secret: Secret, value: object) -> object:
+    """Numbers and the names of fields stay, or what reads them would fail. A key that is a path is renamed."""
+    if isinstance(value, dict):
+        return {
+            purged_name(key, secret.erase_text) if "/" in key else key: _erased(secret, each)
+            for key, each in value.items()
+        }
+    if isinstance(value, list):
+        return [_erased(secret, each) for each in value]
+    return secret.erase_text(value) if isinstance(value, str) else value
 
 
 def _erase_pins(secret: Secret, home: Home, ids: Mapping[str, str]) -> None:
     """Only a pin that held the text gets another system prompt. The others merely follow their commit."""
-
-    def erased(value: object) -> object:
-        if isinstance(value, dict):
-            return {secret.erase_text(key): erased(each) for key, each in value.items()}
-        if isinstance(value, list):
-            return list(map(erased, value))
-        return secret.erase_text(value) if isinstance(value, str) else value
-
     for file, pin in read_pins(home.pins):
-        clean = pin | {key: erased(pin[key]) for key in ("texts", "updates", "told", "seen") if key in pin}
+        clean = pin | {
+            key: _erased(secret, pin[key]) for key in ("texts", "updates", "told", "seen") if key in pin
+        }
         clean |= {key: ids[pin[key]] for key in ("commit", "head") if pin.get(key) in ids}
         if clean != pin:
             write_file(file, json.dumps(clean, ensure_ascii=False).encode(errors="replace"))
@@ -133,13 +147,16 @@ def _erase_leftovers(secret: Secret, home: Home) -> None:
                 file.unlink()
 
 
-def _remaining(secret: Secret, home: Home, state: State) -> Iterator[str]:
+def _remaining(secret: Secret, parts: Parts) -> Iterator[str]:
     """Looks at every object and every file again, trusting none of the steps."""
+    home = parts.home
+    folders = [home.root, *(memory_folder(Path(path)) for path in parts.history.projects.known().values())]
+    live = [file for folder in folders for names in ("*.md", "notes/*.md") for file in folder.glob(names)]
     for folder in (home.repo, *_set_aside(home)):
         yield from (f"object {id} in {folder}" for id in objects_with(secret, folder))
-    if secret.is_in(state.pages()):
+    if secret.is_in(parts.state.pages()):
         yield str(home.state)
-    for file in home.sidecar.rglob("*"):
+    for file in [*live, *home.sidecar.rglob("*")]:
         # Closing a second handle on a file would drop this process's POSIX locks on it.
         if file not in (home.lock, home.state, home.state.with_suffix(".db-shm")):
             with suppress(FileNotFoundError):

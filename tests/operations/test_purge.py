@@ -1,10 +1,13 @@
 import json
 import subprocess
+from unittest.mock import Mock
 
 import pytest
 
-from sidecar.errors import Conflict, Invalid
+from sidecar.errors import Conflict, Invalid, Unavailable
 from sidecar.history.purging import Pending
+from sidecar.paths import memory_folder
+from sidecar.search.store import Store
 
 SECRET = "Hunter2_Zq9xWvTk41"
 
@@ -142,6 +145,50 @@ def test_what_it_cannot_change_is_named(sidecar):
     assert sidecar.call("purge", text=SECRET, apply=True)["remaining"] == [str(sidecar.home.config)]
 
 
+def test_a_live_file_that_is_too_large_to_change_is_named(sidecar):
+    (file := sidecar.root / "SOUL.md").write_text(SECRET + " " * 2**20)
+    assert sidecar.call("purge", text=SECRET, apply=True)["remaining"] == [str(file)]
+
+
+def test_it_is_not_finished_while_the_old_index_is_there(sidecar, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(Unavailable, match="not finished"):
+        patch.setattr(Store, "clear", Mock(side_effect=PermissionError))
+        sidecar.call("purge", text=SECRET, apply=True)
+    assert sidecar.home.purge.exists()
+    sidecar.call("refresh")
+    assert not sidecar.home.purge.exists()
+
+
+def test_a_name_is_not_found_in_what_only_shares_its_utf16_bytes(sidecar):
+    sidecar.call("remember", text="慧敏 added pageOffset")
+    sidecar.call("purge", text="慧敏", apply=True)
+    assert "PURGED added pageOffset" in sidecar.text("MEMORY.md")
+
+
+def test_a_pin_code_that_is_also_in_a_commits_time_leaves_the_commit_whole(sidecar):
+    sidecar.call("purge", text=sidecar.git("log", "-1", "--format=%ct").stdout.strip()[-6:], apply=True)
+    assert sidecar.git("fsck", "--strict").returncode == 0
+
+
+def test_a_date_is_purged_and_the_daily_log_of_that_day_keeps_its_name(sidecar):
+    shop = sidecar.workspace("shop")
+    sidecar.call("remember", text="The lease ends on 2026-03-04", target="project", workspace=shop)
+    (memory_folder(shop) / "2026-03-04.md").write_bytes(b"- Shipped\n")
+    sidecar.call("purge", text="2026-03-04", apply=True)
+    assert "ends on PURGED" in sidecar.text("MEMORY.md", shop)
+    assert sidecar.text("2026-03-04.md", shop) == "- Shipped\n"
+
+
+@pytest.mark.parametrize("text", ["314159", "message"])
+def test_the_numbers_and_field_names_of_the_state_stay(sidecar, text):
+    sidecar.parts.state.set_mark("installed", 1700314159)
+    sidecar.parts.state.set_mark("review:failure", {"time": 1, "message": f"No {text}"})
+    sidecar.call("purge", text=text, apply=True)
+    state = sidecar.restart().parts.state
+    assert state.mark("installed") == 1700314159
+    assert state.mark("review:failure") == {"time": 1, "message": "No PURGED"}
+
+
 @pytest.mark.parametrize("text", ["", "abc", "consolidator", "Origin: review", "x" * 8001])
 def test_a_text_that_would_wreck_the_store_is_refused(sidecar, text):
     with pytest.raises(Invalid):
@@ -161,6 +208,6 @@ def test_the_command_previews_and_asks(daemon):
     daemon.cli("remember", f"Log in with {SECRET}")
     refused = daemon.cli("purge", SECRET, input="n\n", check=False)
     assert refused.returncode and "global/MEMORY.md" in refused.stderr and SECRET in daemon.text("MEMORY.md")
-    assert "beyond reach" in daemon.cli("purge", "-", "--yes", input=SECRET).stdout
+    assert "beyond reach" in daemon.cli("purge", "-", "--yes", input=f"\ufeff{SECRET}\r\n").stdout
     assert daemon.json("why", "Log in")["text"] == "Log in with PURGED"
     assert traces(daemon, SECRET) == []
