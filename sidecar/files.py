@@ -23,8 +23,9 @@ def write_file(
     try:
         with open(temp, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
             file.write(data)
-            with suppress(FileNotFoundError):
-                temp.chmod(stat.S_IMODE(path.stat().st_mode))
+            if sys.platform != "win32":  # its only mode is read-only, and such a temp could never be removed
+                with suppress(FileNotFoundError):
+                    temp.chmod(stat.S_IMODE(path.stat().st_mode))
             if durable:
                 file.flush()
                 os.fsync(file.fileno())

@@ -59,12 +59,19 @@ class State:
 
     def __init__(self, path: Path) -> None:
         self._lock = threading.RLock()
+        self._path = path
         self._db = sqlite3.connect(path, check_same_thread=False, isolation_level=None)
-        (found,) = self._db.execute("PRAGMA user_version").fetchone()
-        if found > FORMAT:
+        try:
+            self._migrate()
+        except BaseException:
             self._db.close()
+            raise
+
+    def _migrate(self) -> None:
+        found = self.value("PRAGMA user_version")
+        if found > FORMAT:
             raise Unavailable(
-                f"{path} has format {found}, and this version reads up to {FORMAT}. "
+                f"{self._path} has format {found}, and this version reads up to {FORMAT}. "
                 "Nothing was changed. Upgrade dsh-memory-sidecar."
             )
         self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
@@ -73,8 +80,16 @@ class State:
 
     def rows(self, sql: str, *values: object) -> list[Any]:
         """Run one statement, and return what it selects."""
-        with self._lock:
-            return self._db.execute(sql, values).fetchall()
+        try:
+            with self._lock:
+                return self._db.execute(sql, values).fetchall()
+        except sqlite3.DatabaseError as error:
+            if type(error) is not sqlite3.DatabaseError:  # its subclasses stand for all but damage
+                raise
+            raise Unavailable(
+                f"{self._path} is damaged ({error}). Your memory and its history are not in it. "
+                "`dsh-sidecar doctor --fix` sets it aside, and starts a new one."
+            ) from error
 
     def value(self, sql: str, *values: object) -> Any:
         """The first column of the first row, or None."""

@@ -4,7 +4,7 @@ import re
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, datetime
 
 from apscheduler.executors.pool import ThreadPoolExecutor
 from apscheduler.jobstores.base import ConflictingIdError
@@ -32,6 +32,7 @@ class Jobs:
         self._scheduler = BackgroundScheduler(
             executors={"default": ThreadPoolExecutor(5)},
             job_defaults={"coalesce": True, "misfire_grace_time": None},
+            timezone=UTC,  # APScheduler fails on a local zone that has no IANA name, such as TZ=CST-8
         )
         self._running: set[str] = set()
         self._offset = time.time() - time.monotonic()
@@ -89,7 +90,7 @@ class Jobs:
         )
 
     def _soon(self, name: str, job: Callable[[], object], delay: float = 0) -> None:
-        when = datetime.fromtimestamp(time.time() + delay).astimezone()
+        when = datetime.fromtimestamp(time.time() + delay, UTC)
         with suppress(ConflictingIdError):  # it is about to run anyway
             self._scheduler.add_job(self._run, "date", [name, job], run_date=when, id=name, max_instances=2)
 
@@ -132,11 +133,12 @@ def next_run(crontab: str, after: float) -> float | None:
     try:
         *fields, weekdays = crontab.split()
         weekdays = re.sub(r"(?<!/)\b([0-7])(?:-([0-7]))?\b", _named_days, weekdays)
-        trigger = CronTrigger.from_crontab(" ".join([*fields, weekdays]))
+        trigger = CronTrigger.from_crontab(" ".join([*fields, weekdays]), UTC)
     except ValueError as error:
         raise Invalid(f"consolidation.nightly is not a crontab line such as '0 3 * * *' ({error}).") from None
-    fire = trigger.get_next_fire_time(None, datetime.fromtimestamp(after + 1).astimezone())
-    return fire.timestamp() if fire else None
+    start = datetime.fromtimestamp(after + 1)  # the trigger counts on the wall clock, as if that were UTC
+    fire = trigger.get_next_fire_time(None, start.replace(tzinfo=UTC))
+    return fire.replace(tzinfo=None, fold=start.fold).timestamp() if fire else None
 
 
 def _named_days(found: re.Match[str]) -> str:

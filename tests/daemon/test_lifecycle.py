@@ -128,3 +128,14 @@ def test_a_store_from_a_newer_version_is_refused_untouched(daemon):
     )
     assert daemon.home.state.read_bytes() == before
     assert not daemon.home.repo.exists() and not list(daemon.root.glob("*.md"))
+
+
+def test_a_damaged_state_is_named_with_its_remedy(daemon):
+    daemon.home.state.write_bytes(b"garbage" * 100)
+    said = daemon.cli("log", check=False).stderr
+    assert "state.db is damaged" in said and "doctor --fix" in said and "Traceback" not in said
+
+
+def test_it_starts_in_a_time_zone_that_has_no_name(daemon):
+    daemon.cli("remember", "Releases go out on Tuesdays", env={"TZ": "CST-8"})
+    assert daemon.problems() == []
