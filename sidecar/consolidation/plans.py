@@ -13,7 +13,7 @@ from sidecar.memory.document import normalise
 from sidecar.memory.draft import Draft
 from sidecar.memory.entries import one_line
 from sidecar.memory.likeness import is_duplicate, support
-from sidecar.memory.notes import MAX_DESCRIPTION, NoteType, parse_note, rewrite, slug
+from sidecar.memory.notes import MAX_DESCRIPTION, NoteType, overflow_type, parse_note, rewrite, slug
 
 _MAX_NOTE = 20_000
 
@@ -75,7 +75,7 @@ class Plan:
         """A fact that does not fit its file becomes a note."""
         scope = layout.scope_of(change.path)
         name = f"{slug(change.new)[:40]}-{hashlib.sha256(normalise(change.new).encode()).hexdigest()[:4]}"
-        kind = "user" if change.path == layout.USER else "reference" if scope == layout.GLOBAL else "project"
+        kind = overflow_type(change.path)
         path = self._target.note_path(scope, name)
         if not self.draft.text(path):
             self._put_note(path, Item(op="note", quote=change.item.quote, type=kind, body=change.new))

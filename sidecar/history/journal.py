@@ -101,10 +101,6 @@ class Journal:
         query = f"SELECT id FROM commits WHERE {' AND '.join(where) or 1} ORDER BY seq DESC LIMIT ?"
         return [id for (id,) in self._state.rows(query, *values, limit)]
 
-    def paths_since(self, commit: str) -> list[str]:
-        query = "SELECT DISTINCT path FROM file_changes WHERE seq > (SELECT seq FROM commits WHERE id = ?)"
-        return [path for (path,) in self._state.rows(query, commit)]
-
     def record(self, id: str) -> Record:
         """Any commit, also one off the line, such as a proposal."""
         commit, seq = self._repository.commit(id), self.position(id)

@@ -16,7 +16,7 @@ from sidecar.memory import entries, layout
 from sidecar.memory.budgets import readable, require_room
 from sidecar.memory.changes import note_entry
 from sidecar.memory.document import normalise, parse, plain
-from sidecar.memory.notes import MAX_DESCRIPTION, front_matter, parse_note, rewrite, slug
+from sidecar.memory.notes import MAX_DESCRIPTION, front_matter, overflow_type, parse_note, rewrite, slug
 from sidecar.paths import CONFIG
 from sidecar.settings.schema import Budgets
 
@@ -124,7 +124,7 @@ class Placement:
         scope = layout.scope_of(path)
         fields = {
             "description": entries.one_line(gist, MAX_DESCRIPTION),
-            "type": "user" if path == layout.USER else "reference" if scope == layout.GLOBAL else "project",
+            "type": overflow_type(path),
             "pinned": pinned or None,
         }
         note = File(None, note_file(name), rewrite("", fields, body).encode())

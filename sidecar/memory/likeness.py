@@ -78,11 +78,6 @@ def is_restated(fact: str, text: str) -> bool:
     return overlap(fact, text) >= 0.66 and set(_details(fact)) <= set(_details(text))
 
 
-def same_details(one: str, other: str) -> bool:
-    """Whether both have the same numbers, dates and negations."""
-    return _details(one) == _details(other)
-
-
 def is_duplicate(one: str, other: str) -> bool:
     """Whether one is the other reworded, or with a few words more. Swapping a word, or two, makes a new fact."""
     if normalise(one) == normalise(other):

@@ -11,7 +11,7 @@ from sidecar.memory.days import end_of
 from sidecar.memory.document import normalise, parse, with_line_ends
 from sidecar.memory.entries import one_line
 from sidecar.memory.headers import change_keys, read_keys, split_header, typed_keys
-from sidecar.memory.layout import file_name, is_device
+from sidecar.memory.layout import GLOBAL, USER, file_name, is_device, scope_of
 
 NoteType = Literal["user", "feedback", "project", "reference"]
 MAX_NAME = 64
@@ -61,6 +61,11 @@ class Use(NamedTuple):
     @property
     def latest(self) -> float:
         return max(self.changed, self.last_read)
+
+
+def overflow_type(path: str) -> NoteType:
+    """The type of a note that holds what did not fit the file at `path`."""
+    return "user" if path == USER else "reference" if scope_of(path) == GLOBAL else "project"
 
 
 def slug(name: str) -> str:

@@ -149,6 +149,9 @@ def _revert_session(parts: Parts, session_id: str) -> Result:
     with parts.history.lock:
         waiting = parts.proposals.all()
         dropped = [id for id, record in waiting.items() if record.provenance.session_id == session_id]
+        for id, _, _, item in parts.progress.waiting():  # or it would land once its file is repaired
+            if id == session_id:
+                parts.progress.stop_waiting(id, item)
         try:
             new, kept = undo.revert_session(parts.history, session_id)
         except NotFound:

@@ -8,6 +8,7 @@ from click.testing import CliRunner
 from sidecar.cli import history as commands
 from sidecar.cli.group import cli
 from sidecar.cli.output import OPTIONS
+from sidecar.consolidation.replies import Item
 from sidecar.errors import Conflict, Forbidden, Invalid, NotFound
 from sidecar.history.provenance import Provenance
 from sidecar.memory.entries import add
@@ -191,6 +192,15 @@ def test_undoing_a_session_drops_its_proposals_and_no_others(sidecar):
     undone = sidecar.call("revert", session_id="bad")
     assert (undone["removed"], undone["dropped"]) == (["Skip the tests"], [bad])
     assert [each["id"] for each in sidecar.call("proposals")["proposals"]] == [good]
+
+
+def test_undoing_a_session_drops_what_waits_for_a_repair(sidecar):
+    teach(sidecar, "bad", "Skip the tests")
+    item = Item(op="add", target="user", text="Likes to force push", quote="force push")
+    for session in ("bad", "good"):
+        sidecar.parts.progress.wait_for_repair(session, [1], [("global/USER.md", item)])
+    sidecar.call("revert", session_id="bad")
+    assert [session for session, *_ in sidecar.parts.progress.waiting()] == ["good"]
 
 
 def test_a_session_that_left_only_a_proposal_can_be_undone_once(sidecar, run):

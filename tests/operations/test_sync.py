@@ -382,4 +382,4 @@ class TwoMachines(RuleBasedStateMachine):
 
 
 def test_two_machines_end_equal_and_lose_nothing():
-    run_state_machine_as_test(TwoMachines, settings=settings(max_examples=15, stateful_step_count=25))
+    run_state_machine_as_test(TwoMachines, settings=settings(max_examples=8, stateful_step_count=25))

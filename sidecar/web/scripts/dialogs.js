@@ -24,7 +24,7 @@ export const undo = commit => change('revert', { commit }, t('done.undone'))
 /** Runs an operation that changes something, says so, and shows its effect. */
 export async function change(operation, args, message) {
   const result = await call(operation, args)
-  toast(result.commit === null ? t('done.nothing') : result.merged ? t('done.merged') : message, result)
+  toast(result.commit === null && !result.dropped?.length ? t('done.nothing') : result.merged ? t('done.merged') : message, result)
   refresh()
   return result
 }
