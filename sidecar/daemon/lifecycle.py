@@ -1,8 +1,10 @@
 """A daemon's life: its log, its parts, its watcher and jobs, and its server."""
 
+import ctypes
 import json
 import logging
 import os
+import platform
 import secrets
 import socket
 from collections.abc import Callable
@@ -19,9 +21,12 @@ from sidecar.paths import Home
 
 log = logging.getLogger(__name__)
 
+_M_ARENA_MAX = -8
+
 
 def serve(home: Home, *, on_demand: bool, on_ready: Callable[[str], None]) -> None:
     """Run until stopped. The caller holds the home's lock."""
+    _share_arenas()
     with ExitStack() as stack:
         parts = Parts(home)
         stack.callback(parts.close)
@@ -53,6 +58,12 @@ def serve(home: Home, *, on_demand: bool, on_ready: Callable[[str], None]) -> No
         on_ready(url)
         Server(api, jobs.is_busy).run([listener])
         log.info("Stopping")
+
+
+def _share_arenas() -> None:
+    """glibc gives up to eight threads per core an arena each, and each arena keeps its own peak."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 def _start_log(parts: Parts) -> None:

@@ -1,7 +1,7 @@
 """What was removed, and so is not learned again. The history is the record; `holds` has the exceptions."""
 
-from collections.abc import Collection
-from typing import NamedTuple
+from collections.abc import Collection, Iterable
+from typing import Any, NamedTuple
 
 from sidecar.history.journal import Journal
 from sidecar.memory.document import normalise
@@ -14,7 +14,7 @@ from sidecar.state import State
 # One that only removes does so on the person's word.
 _REMOVED = """
     SELECT DISTINCT path, key, text, moment, origin FROM entry_changes AS gone CROSS JOIN commits USING (seq)
-    WHERE path > ? AND path < ? AND NOT added AND origin != 'nightly' AND NOT EXISTS (
+    WHERE NOT added AND origin != 'nightly' AND NOT EXISTS (
         SELECT 1 FROM entry_changes WHERE path = gone.path AND key = gone.key AND seq + added > gone.seq
     ) AND NOT (
         origin = 'review' AND EXISTS (SELECT 1 FROM entry_changes WHERE seq = gone.seq AND replaces = gone.text))
@@ -41,17 +41,18 @@ class Holds:
         self._journal = journal
         self._state = state
 
-    def all(self, scopes: Collection[str] | None = None) -> list[Hold]:
+    def all(self, scopes: Collection[str] = (GLOBAL, "projects")) -> list[Hold]:
         """Newest first."""
-        extra = self._state.rows("SELECT key, text, time, lifted FROM holds")
-        lifts = {key: time for key, _, time, lifted in extra if lifted}
-        holds = [Hold(text, "", time, True) for _, text, time, lifted in extra if not lifted] + [
-            Hold(text, path, time, origin != "agent")
-            for scope in set((GLOBAL, "projects") if scopes is None else scopes)
-            for path, key, text, time, origin in self._state.rows(_REMOVED, f"{scope}/", f"{scope}0")
-            if time > lifts.get(key, 0)
-        ]
-        return sorted(holds, key=lambda hold: -hold.time)
+        query = f"{_REMOVED} AND path > ? AND path < ?"
+        return self._with_exceptions(
+            row for scope in set(scopes) for row in self._state.rows(query, f"{scope}/", f"{scope}0")
+        )
+
+    def latest(self, limit: int) -> list[Hold]:
+        """The newest that a person caused."""
+        lifts = self._state.value("SELECT count(*) FROM holds WHERE lifted")
+        query = f"{_REMOVED} AND origin != 'agent' ORDER BY gone.seq DESC LIMIT ?"
+        return self._with_exceptions(self._state.rows(query, limit + lifts))[:limit]
 
     def quote_of(self, hold: Hold) -> str:
         """The words that the removed entry rested on. They are no ground for learning it in other words."""
@@ -70,6 +71,16 @@ class Holds:
 
     def is_declined(self, proposal: str) -> bool:
         return bool(self._state.mark(f"declined:{proposal}"))
+
+    def _with_exceptions(self, removed: Iterable[Any]) -> list[Hold]:
+        extra = self._state.rows("SELECT key, text, time, lifted FROM holds")
+        lifts = {key: time for key, _, time, lifted in extra if lifted}
+        holds = [Hold(text, "", time, True) for _, text, time, lifted in extra if not lifted] + [
+            Hold(text, path, time, origin != "agent")
+            for path, key, text, time, origin in removed
+            if time > lifts.get(key, 0)
+        ]
+        return sorted(holds, key=lambda hold: -hold.time)
 
     def _set(self, text: str, time: float, *, lifted: bool) -> None:
         with self._state.transaction(durable=True) as db:

@@ -127,9 +127,9 @@ def reject(parts: Parts, *, id: str) -> Result:
 
 
 @operation
-def holds(parts: Parts) -> Result:
+def holds(parts: Parts, *, limit: Annotated[int, Field(ge=1, le=10**6)] = 10**6) -> Result:
     """What a person removed or rejected, and so is not learned again, newest first."""
-    found = [hold for hold in parts.holds.all() if hold.by_person]
+    found = parts.holds.latest(limit)
     return {
         "holds": [{"text": hold.text, "path": hold.path or None, "time": iso(hold.time)} for hold in found]
     }

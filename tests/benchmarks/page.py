@@ -49,7 +49,7 @@ def views(call):
         "History": history,
         "History, filtered": lambda: history(path=f"projects/{project}", origin="review"),
         "Proposals": lambda: call("proposals"),
-        "Proposals, what is held back": lambda: call("holds"),
+        "Proposals, what is held back": lambda: call("holds", limit=51),
         "Sessions": lambda: (call("projects"), call("sessions", limit=21)),
         "Sessions, a search": lambda: call("search", query="staging port", kind="session", limit=21),
         "Sessions, a transcript": lambda: (call("session", id=session), call("log", session_id=session)),

@@ -102,3 +102,11 @@ def test_a_lifted_hold_lets_the_fact_be_learned_until_it_is_removed_again(learne
     assert (learner.entries(), held(learner)) == ([FACT], ["The other port is 1"])
     learner.call("forget", text="8443")
     assert FACT in held(learner)
+
+
+def test_a_limit_gives_the_newest_that_are_not_lifted(sidecar):
+    for text in ("Apples", "Bananas", "Cherries", "Dates"):
+        sidecar.call("remember", text=text)
+        sidecar.call("forget", text=text)
+    sidecar.call("lift", text="Dates")
+    assert [hold["text"] for hold in sidecar.call("holds", limit=2)["holds"]] == ["Cherries", "Bananas"]

@@ -18,13 +18,14 @@ export function proposalsView() {
 function holdsCard() {
   let holds = []
   let shown = HOLDS_AT_ONCE
+  const load = () => call('holds', { limit: shown + 1 })
   const rows = h('ul.rows')
-  const more = button(t('action.more'), () => { shown += HOLDS_AT_ONCE; list() }, 'quiet.more')
+  const more = button(t('action.more'), async () => { shown += HOLDS_AT_ONCE; holds = (await load()).holds; list() }, 'quiet.more')
   function list() {
     fill(rows, holds.slice(0, shown), holdRow, h('li.none', t('proposals.no_holds')))
     more.hidden = holds.length <= shown
   }
-  return h('section.card', disclosure(t('proposals.held'), () => call('holds'), (content, result) => {
+  return h('section.card', disclosure(t('proposals.held'), load, (content, result) => {
     if (!rows.isConnected) content.append(rows, more)
     holds = result.holds
     list()
