@@ -16,7 +16,7 @@ class Daemon(Table):
     """Let the plugin start the sidecar when it is absent."""
     idle_minutes: float = Field(default=30, gt=0)
     """A sidecar that was started on demand exits after this long with no harness and no request."""
-    rescan_seconds: float = Field(default=300, ge=1)
+    rescan_seconds: float = Field(default=900, ge=1)
     """How often everything is compared again, to catch what the watcher missed."""
     watcher: Literal["native", "polling"] = "native"
     """Use polling on network drives, which send no file events."""

@@ -10,15 +10,22 @@ import time
 from pathlib import Path
 
 from sidecar.cli.client import Client
+from sidecar.settings import Settings
 from tests.benchmarks.large_home import build, sentence
 
-_ROUNDS = 60
+_ROUNDS = 40
 
 
 def timed(action, *arguments, **options):
     start = time.perf_counter()
     action(*arguments, **options)
     return (time.perf_counter() - start) * 1000
+
+
+def cpu_seconds(process, action, *arguments):
+    before = sum(process.cpu_times()[:2])
+    action(*arguments)
+    return sum(process.cpu_times()[:2]) - before
 
 
 def p95(times):
@@ -73,12 +80,12 @@ def main(folder):
         row("Restart", statistics.median(starts), "its imports alone", statistics.median(imports))
         print(f"Logs decoded again: {client.request('status')['index']['decoded']}")
 
-        time.sleep(45)  # the first upkeep
+        time.sleep(35)  # the first upkeep
         (process,) = daemon.processes()
-        before = sum(process.cpu_times()[:2])
-        time.sleep(300)  # one rescan
+        waiting = cpu_seconds(process, time.sleep, 60) / 60
+        rescans = cpu_seconds(process, client.request, "refresh") / Settings().daemon.rescan_seconds
         print(
-            f"Idle: {(sum(process.cpu_times()[:2]) - before) / 3:.3f}% of a core, {process.memory_info().rss >> 20} MB"
+            f"Idle: {waiting:.3%} of a core, and {rescans:.3%} for rescans; {process.memory_info().rss >> 20} MB"
         )
 
         keys = [each["key"] for each in client.request("projects")["projects"]]
