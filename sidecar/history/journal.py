@@ -69,6 +69,9 @@ class Journal:
                 self._add(seq, id)
         self._head = repository.head
 
+    def count(self) -> int:
+        return int(self._state.value("SELECT max(seq) FROM commits"))
+
     def position(self, commit: str) -> int | None:
         seq: int | None = self._state.value("SELECT seq FROM commits WHERE id = ?", commit)
         return seq

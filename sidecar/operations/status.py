@@ -47,7 +47,7 @@ def status(parts: Parts) -> Result:
         "home": str(parts.home.root),
         "problems": parts.problems.all() + problems,
         "head": repository.head,
-        "commits": parts.history.journal.position(repository.head),
+        "commits": parts.history.journal.count(),
         "workspaces": len(parts.history.projects.scopes),
         "harnesses": sum(not harness.model_only for harness in parts.model.relay.harnesses),
         "index": parts.index.progress(),

@@ -319,3 +319,16 @@ def test_the_commands_print_plain_text_in_a_pipe(sidecar, reviewed, run):
     assert "\n+- Loud \\x1b]0;title\\x07\n" in run("diff")
     assert run("revert", "--session", "s1").startswith("- 周二发布\nUndone by ")
     assert "+ 周二发布\nRestored." in run("restore", reviewed, "MEMORY.md")
+
+
+def test_status_counts_commits_in_the_middle_of_a_write(sidecar, monkeypatch):
+    journal, counts = sidecar.parts.history.journal, [sidecar.call("status")["commits"]]
+    catch_up = journal.catch_up
+
+    def ask_first():
+        counts.append(sidecar.call("status")["commits"])
+        catch_up()
+
+    monkeypatch.setattr(journal, "catch_up", ask_first)
+    sidecar.call("remember", text="Staging listens on 8443")
+    assert counts[0] in counts[1:] and None not in counts
