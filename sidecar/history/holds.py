@@ -41,9 +41,11 @@ class Holds:
         self._journal = journal
         self._state = state
 
-    def all(self, scopes: Collection[str] = (GLOBAL, "projects")) -> list[Hold]:
-        """Newest first."""
+    def all(self, scopes: Collection[str] = (GLOBAL, "projects"), *, by_person: bool = False) -> list[Hold]:
+        """Newest first. `by_person` leaves out the agent's own removals, which pile up far faster."""
         query = f"{_REMOVED} AND path > ? AND path < ?"
+        if by_person:
+            query += " AND gone.seq IN (SELECT seq FROM commits WHERE origin != 'agent')"
         return self._with_exceptions(
             row for scope in set(scopes) for row in self._state.rows(query, f"{scope}/", f"{scope}0")
         )

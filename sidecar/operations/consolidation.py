@@ -138,7 +138,7 @@ def holds(parts: Parts, *, limit: Annotated[int, Field(ge=1, le=10**6)] = 10**6)
 @operation
 def lift(parts: Parts, *, text: str) -> Result:
     """Let the one held-back entry that contains `text` be learned again."""
-    held = {normalise(hold.text): hold.text for hold in parts.holds.all() if hold.by_person}
+    held = {normalise(hold.text): hold.text for hold in parts.holds.all(by_person=True)}
     if not (key := normalise(text)):
         raise Invalid("Give some words of what is held back. `dsh-sidecar holds` lists it.")
     found = [held[key]] if key in held else [each for known, each in held.items() if key in known]

@@ -115,7 +115,7 @@ def memory_remember(
 
 def require_not_held(parts: Parts, caller: Caller, text: str, scopes: Sequence[str]) -> None:
     """What a person removed comes back only after they have spoken of it, or asked to remember, again."""
-    hold = next((each for each in parts.holds.all(scopes) if each.by_person and each.covers(text)), None)
+    hold = next((each for each in parts.holds.all(scopes, by_person=True) if each.covers(text)), None)
     if not hold:
         return
     with suppress(SidecarError):

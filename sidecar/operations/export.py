@@ -36,7 +36,7 @@ def export(parts: Parts) -> Result:
             },
             files={path: _file(parts, path) for scope in sorted(scopes) for path in sorted(scopes[scope])},
             proposals={id: _proposal(parts, id) for id in parts.proposals.all()},
-            holds={hold.fact: hold.time for hold in reversed(parts.holds.all()) if hold.by_person},
+            holds={hold.fact: hold.time for hold in reversed(parts.holds.all(by_person=True))},
             summaries=progress.summaries(),
             cursors={
                 id: ExportedCursor(turn=turn, skipped=sorted(progress.turns_aside(id)))
