@@ -30,6 +30,7 @@ class Home:
         self.sidecar = self.root / "sidecar"
         self.config = self.sidecar / "config.toml"
         self.endpoint = self.sidecar / "endpoint.json"
+        self.marker = self.sidecar / "home.id"  # tells this home from a copy or a restored backup
         self.lock = self.sidecar / "daemon.lock"
         self.log = self.sidecar / "sidecar.log"
         self.start_log = self.sidecar / "start.log"  # what a background start printed

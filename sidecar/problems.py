@@ -45,7 +45,11 @@ class Problems:
         return [subject for known, subject in list(self._messages) if known == area]
 
     def all(self) -> list[dict[str, str]]:
+        """Subjects that share a cause, such as the files of a missing folder, are listed once."""
+        subjects = {
+            (area, message): subject for (area, subject), message in sorted(self._messages.copy().items())
+        }
         return [
             {"area": area, "subject": subject, "message": message}
-            for (area, subject), message in sorted(self._messages.copy().items())
+            for (area, message), subject in subjects.items()
         ]

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from sidecar.errors import Unavailable
+from sidecar.files import read_file, write_file
 
 # Migration N takes the store from format N to N + 1. A released one is never edited.
 MIGRATIONS = (
@@ -50,8 +51,27 @@ MIGRATIONS = (
     CREATE TABLE links (scope TEXT PRIMARY KEY, name TEXT UNIQUE, excluded INTEGER NOT NULL);
     CREATE TABLE purged (salt TEXT NOT NULL, size INTEGER NOT NULL, hint TEXT NOT NULL, digest TEXT NOT NULL);
     """,
+    # Holds get a scope. Emptying the journal has it read the history again, and so derive them by today's rule.
+    """
+    ALTER TABLE holds RENAME TO unscoped_holds;
+    CREATE TABLE holds (
+        scope TEXT NOT NULL, key TEXT NOT NULL, text TEXT NOT NULL, path TEXT NOT NULL, time REAL NOT NULL,
+        by_person INTEGER NOT NULL, lifted INTEGER NOT NULL, PRIMARY KEY (scope, key));
+    CREATE INDEX holds_in_force ON holds (scope, lifted, by_person);
+    CREATE INDEX holds_by_path ON holds (scope, path);
+    CREATE TABLE confirmations (
+        path TEXT NOT NULL, text TEXT NOT NULL, session_id TEXT NOT NULL, origin TEXT NOT NULL,
+        quote TEXT NOT NULL, PRIMARY KEY (path, text, session_id));
+    DELETE FROM commits;
+    DELETE FROM file_changes;
+    DELETE FROM entry_changes;
+    """,
 )
 FORMAT = len(MIGRATIONS)
+
+# What the person has kept away from the index, the model or the remote: by table, which of its rows.
+_OPT_OUTS = {"private_sessions": "true", "links": "excluded", "purged": "true"}
+_MOST_NOTICES = 20
 
 
 class State:
@@ -60,9 +80,11 @@ class State:
     def __init__(self, path: Path) -> None:
         self._lock = threading.RLock()
         self._path = path
+        self._opt_outs = path.with_name("opt-outs.json")
         self._db = sqlite3.connect(path, check_same_thread=False, isolation_level=None)
         try:
             self._migrate()
+            self._load_opt_outs()
         except BaseException:
             self._db.close()
             raise
@@ -77,6 +99,28 @@ class State:
         self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
         for number, script in enumerate(MIGRATIONS[found:], found + 1):
             self._db.executescript(f"BEGIN; {script}; PRAGMA user_version = {number}; COMMIT")
+
+    def save_opt_outs(self) -> None:
+        """Call after changing one. They have a copy outside the database, so that its loss exposes nothing."""
+        with self._lock:
+            tables = {
+                name: self.rows(f"SELECT * FROM {name} WHERE {where}") for name, where in _OPT_OUTS.items()
+            }
+            data = json.dumps(tables).encode()
+            if data != read_file(self._opt_outs) and (any(tables.values()) or self._opt_outs.exists()):
+                write_file(self._opt_outs, data)
+
+    def _load_opt_outs(self) -> None:
+        try:
+            saved = json.loads(read_file(self._opt_outs) or "{}")
+        except ValueError as error:
+            raise Unavailable(
+                f"{self._opt_outs} is damaged ({error}). Delete it, and state.db's copy is used."
+            ) from None
+        for name in _OPT_OUTS:
+            for row in {*map(tuple, saved.get(name, ()))}.difference(self.rows(f"SELECT * FROM {name}")):
+                self.rows(f"REPLACE INTO {name} VALUES ({', '.join('?' * len(row))})", *row)
+        self.save_opt_outs()
 
     def rows(self, sql: str, *values: object) -> list[Any]:
         """Run one statement, and return what it selects."""
@@ -112,6 +156,11 @@ class State:
 
     def set_mark(self, name: str, value: object) -> None:
         self.rows("REPLACE INTO marks VALUES (?, ?)", name, json.dumps(value, ensure_ascii=False))
+
+    def add_notice(self, text: str) -> None:
+        """`status` shows it until the person dismisses it."""
+        with self._lock:
+            self.set_mark("notices", list(dict.fromkeys([*self.mark("notices", []), text]))[-_MOST_NOTICES:])
 
     def compact(self) -> None:
         """Leave no deleted row in the file or its write-ahead log."""

@@ -90,7 +90,11 @@ def holds() -> None:
     """List what you removed or rejected, and so is not learned again."""
     if not as_json(result := call("holds")):
         table(
-            [(when(each["time"]), each["path"], each["text"]) for each in result["holds"]], ["blue", "cyan"]
+            [
+                (when(each["time"]), each["path"] or each["scope"] or "everywhere", each["text"])
+                for each in result["holds"]
+            ],
+            ["blue", "cyan"],
         )
         say(
             "`dsh-sidecar lift TEXT` lets one be learned again."
@@ -101,7 +105,8 @@ def holds() -> None:
 
 @cli.command()
 @click.argument("text")
-def lift(text: str) -> None:
+@click.option("--scope", metavar="KEY", help="Only in this project, or in `global`.")
+def lift(text: str, scope: str | None) -> None:
     """Let the held-back entry that contains TEXT be learned again."""
-    if not as_json(result := call("lift", text=text)):
+    if not as_json(result := call("lift", text=text, scope=scope)):
         say(f"No longer held back: {line(result['text'])}")

@@ -51,12 +51,21 @@ def diff(old: str, new: str, path: str | None) -> None:
 @click.option(
     "--session", "session_id", metavar="ID", help="Undo all that this session taught, and drop its proposals."
 )
-def revert(commit: str | None, session_id: str | None) -> None:
+@click.option(
+    "--hold/--no-hold",
+    default=None,
+    help="Whether what goes is kept from being learned again. Default: yes, unless an import or an undo is undone.",
+)
+def revert(commit: str | None, session_id: str | None, hold: bool | None) -> None:
     """Undo one change, and keep all later ones."""
-    if not as_json(result := call("revert", commit=commit, session_id=session_id)):
+    if not as_json(result := call("revert", commit=commit, session_id=session_id, hold=hold)):
         entries(result)
         for text in result["kept"]:
             say(f"Kept, as it was changed since: {line(text)}")
+        for text in result["confirmed"]:
+            say(f"Kept, as it was also said elsewhere: {line(text)}")
+        if session_id:
+            say("Nothing that the session has said so far will be learned.")
         if result["dropped"]:
             say(f"Dropped {len(result['dropped'])} proposal(s).")
         if result["commit"]:
@@ -66,9 +75,10 @@ def revert(commit: str | None, session_id: str | None) -> None:
 @cli.command()
 @click.argument("to")
 @click.argument("path", required=False)
-def restore(to: str, path: str | None) -> None:
+@click.option("--hold", is_flag=True, help="Keep what goes from being learned again.")
+def restore(to: str, path: str | None, hold: bool) -> None:
     """Put a file, a project or everything back as it was at TO, a commit or a date."""
-    if not as_json(result := call("restore", to=to, path=path, cwd=cwd())):
+    if not as_json(result := call("restore", to=to, hold=hold, path=path, cwd=cwd())):
         entries(result)
         commit = (result["commit"] or "")[:8]
         say(

@@ -3,7 +3,7 @@
 import click
 
 from sidecar.cli.group import call, cli, cwd, workspace_option
-from sidecar.cli.output import as_json, line, say, table, warn
+from sidecar.cli.output import as_json, entries, line, say, table, warn
 
 
 @cli.command()
@@ -15,7 +15,9 @@ from sidecar.cli.output import as_json, line, say, table, warn
     help="Default: project with --workspace, else global.",
 )
 @workspace_option
-@click.option("--force", is_flag=True, help="Add it though a near-duplicate exists.")
+@click.option(
+    "--force", is_flag=True, help="Add it though an entry differs only in spacing, a capital or a stop."
+)
 def remember(text: str, target: str | None, workspace: str | None, force: bool) -> None:
     """Add an entry to memory."""
     target = target or ("project" if workspace else "global")
@@ -26,6 +28,12 @@ def remember(text: str, target: str | None, workspace: str | None, force: bool) 
         say(f"Saved in {result['path']} as {result['commit'][:8]}.", "green")
     else:
         say(f"Not added, as {result['path']} has a duplicate: {line(result['duplicate'])}")
+    for similar in result.get("similar", ()):
+        say(f"Similar: {line(similar)}", "yellow")
+    if result.get("similar"):
+        say(
+            "If the new entry takes the place of one, `dsh-sidecar forget` that. `replace` does both at once."
+        )
     if result.get("warning"):
         warn(result["warning"])
 
@@ -39,6 +47,22 @@ def forget(text: str, workspace: str | None, path: str | None) -> None:
     if not as_json(result := call("forget", text=text, workspace=workspace, path=path, cwd=cwd())):
         say(f"- {line(result['removed'])}", "red")
         say(f"Removed from {result['path']}. `dsh-sidecar revert {result['commit'][:8]}` brings it back.")
+        for place in result["also"]:
+            say(f"It is also in {line(place)}", "yellow")
+
+
+@cli.command()
+@click.argument("old")
+@click.argument("new")
+@workspace_option
+@click.option("--path", help="Look only in this file or project.")
+def replace(old: str, new: str, workspace: str | None, path: str | None) -> None:
+    """Correct the one entry that contains OLD. NEW is the new words, or the whole new entry."""
+    if not as_json(result := call("replace", old=old, text=new, workspace=workspace, path=path, cwd=cwd())):
+        entries({"removed": [result["before"]], "added": [result["after"]]})
+        say(
+            f"Changed {result['path']} in {result['commit'][:8]}." if result["commit"] else "Nothing changed."
+        )
 
 
 @cli.command()

@@ -107,7 +107,7 @@ def _print_notes(found: list[Any]) -> None:
     rows = [
         (
             n["name"],
-            n["path"].split("/")[-3],
+            n["path"].split("/")[n["scope"] == "project"],
             n["type"],
             when(n["updated"])[:10],
             n["hidden"] or ("pinned" if n["pinned"] else ""),

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from sidecar.cli.group import as_workspace, call, cli
+from sidecar.cli.group import as_workspace, call, cli, cwd
 from sidecar.cli.output import as_json, line, say, table, warn, when
 
 
@@ -52,6 +52,16 @@ def sync() -> None:
         )
     if result["message"]:
         warn(result["message"])
+
+
+@cli.command()
+@click.argument("file")
+def allow(file: str) -> None:
+    """Declare that what looks like a credential in FILE is none, so that it is synced."""
+    if not as_json(result := call("allow", path=file, cwd=cwd())):
+        say(
+            f"{result['path']} is synced as it is. A new line that looks like a credential holds it back again."
+        )
 
 
 @cli.group(invoke_without_command=True)

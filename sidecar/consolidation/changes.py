@@ -9,9 +9,9 @@ from sidecar.consolidation.replies import Item
 from sidecar.errors import Invalid, SidecarError
 from sidecar.memory import layout
 from sidecar.memory.document import Block, parse
-from sidecar.memory.entries import matching, one_line, region, tidy
-from sidecar.memory.likeness import is_duplicate
-from sidecar.memory.notes import Note, note_name, slug
+from sidecar.memory.entries import matching, region, tidy
+from sidecar.memory.likeness import corrected
+from sidecar.memory.notes import Note, note_name, opening, slug
 from sidecar.settings import Settings
 
 
@@ -51,7 +51,7 @@ class Change(NamedTuple):
     path: str
     old: Block | None = None
     new: str = ""  # an entry, or all that a note says
-    held: bool = False  # it was removed once, and the person may or may not have asked for it again
+    held: bool = False  # it may be something that the person removed, so they have to decide
 
 
 class NeedsRepair(Exception):
@@ -67,14 +67,19 @@ def resolve(item: Item, evidence: Evidence, target: Target) -> Change:
     else:
         path, old = _place(item, target)
         new = "" if item.op == "remove" else tidy(_without_bullet(item.text))
+        if old and new:
+            new = tidy(corrected(old.text, _without_bullet(item.old), new))
     if (path == layout.USER or "user" in (item.target, item.type)) and not ground.by_person:
         raise Invalid("a fact about the user needs their own words")
     if not target.is_usable(path):
         raise NeedsRepair(path)
-    hold = evidence.hold_on(new, item.quote, ground, path if item.op == "note" else "") if new else None
+    fact = item.description or opening(item.body) if item.op == "note" else new
+    hold = evidence.hold_on(fact, ground, path if item.op == "note" else "") if new else None
     if hold and not ground.is_request_after(hold.time):
-        raise Invalid(f'"{one_line(hold.text, 60)}" was removed, and has not been said again')
-    return Change(item, ground, path, old, new, held=bool(hold))
+        raise Invalid("it was removed, and has not been said again")
+    facts = filter(None, [fact, item.body])
+    held = bool(hold) or any(evidence.resembles_hold(each, item.quote, ground) for each in facts)
+    return Change(item, ground, path, old, new, held)
 
 
 def _note_path(item: Item, target: Target) -> str:
@@ -114,14 +119,10 @@ def _place(item: Item, target: Target) -> tuple[str, Block | None]:
 
 
 def _meant(text: str, old: str) -> list[Block]:
-    entries, words = parse(text).entries, _without_bullet(old)
+    document, words = parse(text), _without_bullet(old)
     if not (key := bare(words)):
         return []
-    return (
-        matching(entries, words)
-        or [entry for entry in entries if key in bare(entry.text)]
-        or [entry for entry in entries if is_duplicate(entry.text, words)]
-    )
+    return matching(document.items, words) or [entry for entry in document.entries if key in bare(entry.text)]
 
 
 def _without_bullet(text: str) -> str:

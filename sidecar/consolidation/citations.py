@@ -6,8 +6,8 @@ from pathlib import Path
 
 from sidecar.history.writer import History
 from sidecar.memory.document import parse
-from sidecar.memory.entries import one_line
 from sidecar.memory.layout import GLOBAL, list_path
+from sidecar.memory.text import one_line
 from sidecar.problems import Problems
 from sidecar.state import State
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from sidecar.consolidation.requests import asks_to_forget, asks_to_remember_that, request_in
+from sidecar.consolidation.requests import asks_to_forget, request_in, restates
 from sidecar.consolidation.turns import Turn
 from sidecar.errors import Invalid
 from sidecar.history.holds import Hold
-from sidecar.memory.document import normalise
-from sidecar.memory.likeness import overlap, support, weight
+from sidecar.memory.likeness import is_similar, support, weight
+from sidecar.memory.text import is_same, normalise
 
 _SHORTEST_QUOTE = 4
 _MOSTLY = 0.6
@@ -52,20 +52,31 @@ class Evidence:
             return support(text, "\n".join([turn.user, *outside])) - said > 0.25
         return turn.read_outside or any(support(text, each) >= _MOSTLY for each in outside)
 
-    def hold_on(self, text: str, quote: str, ground: Ground, note: str = "") -> Hold | None:
-        """What keeps `text`, or the note at the path `note`, from being learned again on this ground."""
-        for hold in self.holds:
-            later = ground.turn.time >= hold.time
-            reworded = not later and overlap(hold.fact, text) >= 0.3 and _same(self.quote_of(hold), quote)
-            if not (reworded or hold.covers(text) or (note and hold.path == note)):
-                continue
-            if not later or (self._needs_the_person(hold) and not _is_said_again(hold, text, ground)):
-                return hold
-        return None
+    def hold_on(self, text: str, ground: Ground, note: str = "") -> Hold | None:
+        """The hold on this very `text`, or on the note at the path `note`, unless this ground overcomes it."""
+        same = (hold for hold in self.holds if is_same(hold.text, text) or (note and hold.path == note))
+        return next((hold for hold in same if self._binds(hold, text, ground)), None)
+
+    def resembles_hold(self, text: str, quote: str, ground: Ground) -> bool:
+        """Whether `text` may be a held fact in other words: it is much like one, or rests on the same quote."""
+        return any(
+            (
+                is_similar(hold.text, text)
+                or (ground.turn.time < hold.time and _same(self.quote_of(hold), quote))
+            )
+            and self._binds(hold, text, ground)
+            and self._needs_the_person(hold)
+            for hold in self.holds
+        )
+
+    def _binds(self, hold: Hold, text: str, ground: Ground) -> bool:
+        if ground.turn.time < hold.time:
+            return True
+        return self._needs_the_person(hold) and not (ground.by_person and restates(ground.turn.user, text))
 
     def _needs_the_person(self, hold: Hold) -> bool:
         """Also for what the agent removed because they asked it to."""
-        return hold.by_person or any(asks_to_forget(t.user, hold.fact) for t in (*self.earlier, *self.turns))
+        return hold.by_person or any(asks_to_forget(t.user, hold.text) for t in (*self.earlier, *self.turns))
 
     @cached_property
     def _sources(self) -> list[tuple[Ground, str]]:
@@ -88,16 +99,6 @@ def _in_order(pieces: Sequence[str], text: str) -> bool:
             return False
         at += len(piece)
     return True
-
-
-def _is_said_again(hold: Hold, text: str, ground: Ground) -> bool:
-    said = ground.turn.user
-    if not ground.by_person or asks_to_forget(said, hold.fact):
-        return False
-    if asks_to_remember_that(said):
-        return True
-    held, written, spoken = (set(re.findall(r"\d+", normalise(each))) for each in (hold.fact, text, said))
-    return held & written <= spoken and max(support(text, said), support(hold.fact, said)) >= 0.5
 
 
 def _same(one: str, other: str) -> bool:

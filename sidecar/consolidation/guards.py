@@ -73,7 +73,7 @@ def _objection(change: Change, evidence: Evidence, target: Target) -> str:
     if overwrites and (reason := target.protection(change.path, change.old)):
         return reason
     if change.held:
-        return "You removed this before, and your words do not clearly bring it back."
+        return "You removed this, or something like it, and your words do not clearly bring it back."
     if change.new:
         return _OUTSIDE if evidence.is_from_outside(change.new, change.ground) else ""
     return _OUTSIDE if change.ground.turn.read_outside and not _was_asked(change) else ""

@@ -13,6 +13,7 @@ from sidecar.consolidation.plans import Plan
 from sidecar.consolidation.turns import Turn
 from sidecar.history.holds import Holds
 from sidecar.history.journal import Record
+from sidecar.history.live import Away
 from sidecar.history.proposals import Proposals
 from sidecar.history.provenance import Provenance
 from sidecar.history.repository import Contents
@@ -22,7 +23,7 @@ from sidecar.memory import layout
 from sidecar.memory.changes import describe
 from sidecar.memory.document import Block, parse
 from sidecar.memory.draft import Draft
-from sidecar.memory.entries import one_line
+from sidecar.memory.text import one_line
 from sidecar.settings import ConfigFile
 
 _QUOTE_CHARS = 300
@@ -67,7 +68,10 @@ class Landing:
         return sorted(note.name for note in newest)
 
     def evidence(self, project: str | None, turns: Sequence[Turn], earlier: Sequence[Turn] = ()) -> Evidence:
-        return Evidence(turns, earlier, self._holds.all([layout.GLOBAL, project or ""]), self._holds.quote_of)
+        quote_of = self.history.journal.quote_of
+        return Evidence(
+            turns, earlier, self._holds.within(project), lambda hold: quote_of(hold.path, hold.text)
+        )
 
     def target(
         self,
@@ -99,6 +103,10 @@ class Landing:
                 self._proposals.propose(plan.draft.contents, _with_evidence(provenance, plan))
             commit = self.history.commit(contents, _with_evidence(provenance, verdict.landing), patient=True)
             outcome.commits += filter(None, [commit])
+            for path, text, quote in verdict.landing.confirmed if provenance.session_id else ():
+                self.history.journal.confirm(
+                    path, text, "review", provenance.session_id or "", one_line(quote, _QUOTE_CHARS)
+                )
         outcome.added += [entry.text for entry in entries if entry.added]
         outcome.removed += [entry.text for entry in entries if not entry.added]
         outcome.proposals += [plan.reason for plan in proposals]
@@ -109,7 +117,7 @@ class Landing:
         """Whether a person rejected this very change, or brought back an entry that it removes."""
         journal, read = self.history.journal, self.history.repository.read
         arrivals = [
-            journal.arrival(path, entry.key)
+            journal.arrival(path, entry.text)
             for path, data in contents.items()
             for entry in describe(path, read(path), data).entries
             if not entry.added
@@ -119,15 +127,13 @@ class Landing:
 
     def _protection(self, is_newer: Callable[[Record], bool], path: str, block: Block | None) -> str:
         journal, draft = self.history.journal, Draft(self._read)
-        # Of two copies of an entry, the history cannot tell which is the person's.
-        shared = block and sum(each.key == block.key for each in draft.entries(path)) > 1
-        if (
-            shared
-            or not journal.machine_wrote(path, block and block.key)
-            or (block and not draft.is_managed(path, block))
-        ):
+        # The history knows an item by the whole entry that holds it.
+        entry = block and next(each.text for each in draft.entries(path) if block.span.start in each.span)
+        # Of two copies of an entry, it cannot tell which is the person's.
+        shared = sum(each.text == entry for each in draft.entries(path)) > 1
+        if shared or not journal.machine_wrote(path, entry) or (block and not draft.is_managed(path, block)):
             return "It changes what a person wrote or edited."
-        arrival = journal.arrival(path, block.key) if block else None
+        arrival = journal.arrival(path, entry) if entry else None
         saved = journal.record(arrival.commit if arrival else journal.commits([path], limit=1)[0])
         return "It changes what was saved after this conversation." if is_newer(saved) else ""
 
@@ -143,10 +149,12 @@ class Landing:
 
     def _read(self, path: str) -> str:
         if layout.scope_of(path) in self.history.live.scopes():
-            self.history.live.read(path)  # refuses a link, or a file that is too large
+            with suppress(Away):
+                self.history.live.read(path)  # refuses a link, or a file that is too large
         return self.history.repository.text(path)
 
 
 def _with_evidence(provenance: Provenance, plan: Plan) -> Provenance:
     quotes = {entry: one_line(quote, _QUOTE_CHARS) for entry, quote in plan.evidence.items()}
-    return replace(provenance, evidence=quotes, reason=plan.reason)
+    holds = False if plan.removes_unasked and provenance.origin == "review" else None
+    return replace(provenance, evidence=quotes, reason=plan.reason, holds=holds)

@@ -167,7 +167,7 @@ class Nightly:
         ages, entries, room = self._ages([path]), [], budget + self._chars
         for _, block in sorted(ages, key=ages.__getitem__):
             if (room := room - len(block.text)) >= 0:
-                arrival = self._history.journal.arrival(path, block.key)
+                arrival = self._history.journal.source(path, block.text)
                 saved = date.fromtimestamp(arrival.time).isoformat() if arrival else None
                 entries.append({"saved": saved, "text": self._scrub(block.text)})
         return {"nearly_full": size(text) > budget * _NEARLY_FULL, "entries": entries}
@@ -177,6 +177,6 @@ class Nightly:
         journal, ages = self._history.journal, {}
         for path in paths:
             for place, block in enumerate(parse(journal.good_text(path)).entries):
-                arrival = journal.arrival(path, block.key)
+                arrival = journal.source(path, block.text)
                 ages[path, block] = ((arrival and journal.position(arrival.commit)) or 0, place)
         return ages

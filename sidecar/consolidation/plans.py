@@ -9,11 +9,9 @@ from sidecar.errors import Invalid, OverBudget, SidecarError
 from sidecar.memory import layout
 from sidecar.memory.budgets import require_room
 from sidecar.memory.changes import note_entry
-from sidecar.memory.document import normalise
 from sidecar.memory.draft import Draft
-from sidecar.memory.entries import one_line
-from sidecar.memory.likeness import is_duplicate, support
 from sidecar.memory.notes import MAX_DESCRIPTION, NoteType, overflow_type, parse_note, rewrite, slug
+from sidecar.memory.text import is_same, normalise, one_line
 
 _MAX_NOTE = 20_000
 
@@ -26,6 +24,8 @@ class Plan:
         self.reason = reason
         self.evidence: dict[str, str] = {}  # entry: quote
         self.refused: list[str] = []
+        self.confirmed: list[tuple[str, str, str]] = []  # entries that were said again: path, text and quote
+        self.removes_unasked = False  # whether an entry goes on other words than the person's
         self._target = target
 
     def take(self, change: Change) -> None:
@@ -49,18 +49,20 @@ class Plan:
             for path in target.files.values()
             if layout.kind_of(path) == "list" and layout.scope_of(path) in (scope, layout.GLOBAL)
         ]
-        saved = [e.text for path in filter(target.is_usable, seen_there) for e in self.draft.entries(path)]
-        return any(is_duplicate(text, change.new) for text in (*saved, *target.told(scope)))
+        for path in filter(target.is_usable, seen_there):
+            if saved := self.draft.duplicate(path, change.new):
+                self.confirmed.append((path, saved.text, change.item.quote))
+                return True
+        return any(is_same(text, change.new) for text in target.told(scope))
 
     def _put_entry(self, change: Change, before: str) -> None:
         draft, path, old, new = self.draft, change.path, change.old, change.new
         if not old:
             draft.add(path, new)
-        elif all(block.raw != old.raw for block in draft.entries(path)):
-            raise Invalid("another operation changed the same entry")
         elif not new:
             draft.remove(path, old)
-        elif normalise(new) != old.key:
+            self.removes_unasked |= not change.ground.by_person
+        elif not is_same(new, old.text):
             draft.replace(path, old, new)
         try:
             require_room(path, draft.original(path), draft.text(path), self._target.settings.budgets)
@@ -81,16 +83,16 @@ class Plan:
             self._put_note(path, Item(op="note", quote=change.item.quote, type=kind, body=change.new))
 
     def _put_note(self, path: str, item: Item) -> None:
-        """The model has not seen a note's body, so one that it mostly fails to repeat is added to."""
+        """The model has not seen a note's body, so what it does not repeat stays."""
         existing, body = self.draft.text(path), (item.body or item.description).strip()
         old = parse_note(path, existing)
-        if old.body and support(old.body, body) < 0.5:
+        if old.body not in body:
             body = old.body if body in old.body else f"{old.body}\n\n{body}"
         if not 0 < len(body) <= _MAX_NOTE:
             raise Invalid(f"a note needs a body of up to {_MAX_NOTE:,} characters")
         description = one_line(item.description or old.description or body, MAX_DESCRIPTION)
         others = (note for note in self._target.notes(layout.scope_of(path)).values() if note.path != path)
-        if any(support(description, n.description) > 0.7 and is_duplicate(n.body, body) for n in others):
+        if any(len(note.body) <= _MAX_NOTE and is_same(note.body, body) for note in others):
             return
         kind = item.type if item.type in get_args(NoteType) else old.type
         text = rewrite(existing, {"name": old.name, "description": description, "type": kind}, body)

@@ -85,6 +85,16 @@ class Progress:
         row = Retry(last.attempts + 1, count, size, now + wait, error)
         self._state.rows("REPLACE INTO retries VALUES (?, ?, ?, ?, ?, ?)", session_id, *row)
 
+    def undo(self, session_id: str, now: float) -> None:
+        """Nothing that the session has said so far is learned."""
+        with self._state.transaction(durable=True) as db:
+            self._state.set_mark(f"undone:{session_id}", now)
+            for table in ("waiting", "set_aside", "retries"):
+                db.execute(f"DELETE FROM {table} WHERE session_id = ?", (session_id,))
+
+    def undone_at(self, session_id: str) -> float:
+        return float(self._state.mark(f"undone:{session_id}", 0))
+
     def streak(self) -> int:
         """The failures, in any session, since the last usable reply."""
         return int(self._state.mark("review:streak", 0))

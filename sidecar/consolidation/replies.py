@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 from pydantic import BaseModel, ValidationError
 
 from sidecar.errors import Unavailable
-from sidecar.memory.entries import one_line, visible
+from sidecar.memory.text import one_line, visible
 
 MAX_ITEMS = 60
 _SUMMARY_CHARS = 800
@@ -28,6 +28,7 @@ class Item(BaseModel, frozen=True):
     target: Literal["user", "global", "project", "daily"] | None = None
     text: str = ""
     old: str = ""
+    kept: str = ""  # for the nightly pass's removal: the entry that says the same, or has overtaken it
     scope: Literal["user", "project"] | None = None
     name: str = ""
     type: str = ""

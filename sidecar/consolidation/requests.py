@@ -3,7 +3,7 @@
 import re
 from typing import Literal
 
-from sidecar.memory.likeness import overlap, terms
+from sidecar.memory.likeness import states, terms
 
 _CLAUSE = re.compile(r"[^.!?;\n。！？；]+(?:\.\w[^.!?;\n。！？；]*)*[?？]?")
 # An order starts a clause, or follows a polite word. "I always forget flags" is no order.
@@ -48,19 +48,14 @@ def request_in(text: str) -> Literal["remember", "forget"] | None:
 
 
 def asks_to_forget(text: str, entry: str, *, in_project: bool = True) -> bool:
-    """Whether `text` asks to forget this very entry, or everything where it is kept."""
+    """Whether `text` asks to forget something that the entry has every word of, or all where it is kept."""
     for clause in _forgetting(text):
         if subject := _subject(clause):
-            if overlap(subject, entry) >= 0.3:
+            if set(subject.split()) <= set(terms(entry)):
                 return True
         elif _SWEEPING.search(clause) and (in_project or not _PROJECT.search(clause)):
             return True
     return False
-
-
-def asks_to_remember_that(text: str) -> bool:
-    """Whether `text` only points at what was said before, as "remember that" does."""
-    return bool(_remembering(text)) and not _subject(text)
 
 
 def _subject(text: str) -> str:
@@ -79,3 +74,8 @@ def _clauses(text: str) -> list[str]:
     """A request stands at the start or the end of a message, not deep inside what was pasted."""
     ends = text if len(text) < 4000 else f"{text[:2000]}\n{text[-2000:]}"
     return [clause.strip() for clause in _CLAUSE.findall(ends)]
+
+
+def restates(said: str, fact: str) -> bool:
+    """Whether the person's words are this very fact, and not a request to forget it."""
+    return states(said, fact) and not asks_to_forget(said, fact)

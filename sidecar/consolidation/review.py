@@ -21,7 +21,8 @@ from sidecar.history.provenance import Provenance
 from sidecar.llm.calls import MustWait, Reply, Route, estimate_tokens
 from sidecar.llm.model import Model
 from sidecar.memory import layout
-from sidecar.memory.budgets import budget_of, fit
+from sidecar.memory.budgets import budget_of
+from sidecar.memory.excerpt import fit
 from sidecar.paths import shipped_text
 from sidecar.settings import ConfigFile
 
@@ -102,7 +103,8 @@ class Review:
         reply = self._ask("review", _REVIEW, self._prompt(session, batch, project), session, outcome)
         answer = parse_reply(reply.text, self._scrub)
         outcome.refused += answer.refused
-        if not self._bindings.admits(session):  # `/memory off` came during the call
+        # `/memory off` or an undo may have come during the call.
+        if not self._bindings.admits(session) or batch[0].time < self._progress.undone_at(session.id):
             return
         if project != self._project(session):  # the reply was written for another project, or for none
             self.review(session, batch, turns, run, outcome)
@@ -152,7 +154,8 @@ class Review:
         settings, cursor = self._config.current.consolidation, self._progress.cursor(session.id)
         aside = self._progress.turns_aside(session.id) if run.revisits else set()
         unseen = [turn for turn in turns if turn.number > cursor or turn.number in aside]
-        return [turn for turn in unseen if turn.time >= run.since and is_worth(turn, settings)]
+        since = max(run.since, self._progress.undone_at(session.id))
+        return [turn for turn in unseen if turn.time >= since and is_worth(turn, settings)]
 
     def _batches(self, session: Session, pending: Sequence[Turn]) -> Iterator[list[Turn]]:
         settings = self._config.current.consolidation

@@ -4,29 +4,32 @@ from collections.abc import Mapping
 
 from sidecar.consolidation.changes import Change
 from sidecar.memory import layout
-from sidecar.memory.document import Block
+from sidecar.memory.document import Block, parse
 from sidecar.memory.draft import Draft
-from sidecar.memory.likeness import is_restated, overlap, support
+from sidecar.memory.entries import matching
+from sidecar.memory.likeness import overlap, states
+from sidecar.memory.text import is_same
 
-_LOST = "Nothing that stays says the same, and no newer entry contradicts it."
+_LOST = "Nothing that stays says the same, and no newer entry was named as contradicting it."
 
 
 def doubt_loss(ages: Mapping[tuple[str, Block], tuple[int, int]], change: Change, draft: Draft) -> str:
-    """An entry may go if a newer one speaks of the same thing, or if its words survive.
+    """An entry may go if its very text stays, or if the model names an entry that stays and takes its place.
 
     `ages` orders the entries from before the pass, each with its path: the greater is the newer.
     """
     if not (old := change.old):
         return ""
-    age = ages[change.path, old]
-    if any(other > age and overlap(old.text, block.text) >= 0.5 for (_, block), other in ages.items()):
+    staying = [block for path in {path for path, _ in ages} for block in draft.entries(path)]
+    notes = (parse(draft.text(path)) for path in draft.contents if layout.kind_of(path) == "note")
+    texts = [block.text for block in (*staying, *(each for note in notes for each in note.blocks))]
+    if any(is_same(text, old.text) for text in texts):
         return ""
-    before = {block.key for _, block in ages}
-    for block in (each for path in {path for path, _ in ages} for each in draft.entries(path)):
-        # An older entry must have every word: "uses npm" is much like "uses pnpm".
-        needed = 1 if block.key in before else 0.6
-        if support(old.text, block.text) >= needed and is_restated(old.text, block.text):
-            return ""
-    notes = (draft.text(path) for path in draft.contents if layout.kind_of(path) == "note")
-    moved = any(support(old.text, text) >= 0.9 and is_restated(old.text, text) for text in notes)
-    return "" if moved else _LOST
+    words = change.new or change.item.kept
+    named = matching(staying, words) if words.strip() else []
+    if len(named) != 1 or not overlap(old.text, named[0].text):
+        return _LOST
+    age = ages.get((change.path, old), max(ages.values()))
+    is_newer = any(block.text == named[0].text and other > age for (_, block), other in ages.items())
+    # An older entry, or a new wording, must lack nothing: "uses npm" is much like "uses pnpm".
+    return "" if is_newer or states(named[0].text, old.text) else _LOST

@@ -12,7 +12,7 @@ from xml.sax.saxutils import escape
 
 from sidecar.errors import Unavailable
 from sidecar.files import remove_file, write_file
-from sidecar.memory.entries import one_line
+from sidecar.memory.text import one_line
 from sidecar.paths import Home, shipped_text
 from sidecar.processes import daemon_command
 

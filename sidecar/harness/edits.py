@@ -9,8 +9,9 @@ from pathlib import Path
 
 from sidecar.errors import SidecarError
 from sidecar.harness.logs import Message, Session, read_log
-from sidecar.memory.document import normalise, parse, plain
+from sidecar.memory.document import parse
 from sidecar.memory.layout import MAX_FILE
+from sidecar.memory.text import normalise, plain
 
 # DSH logs a call before it runs it. In between may lie a person's approval, or a slow command.
 _WINDOW_SECONDS = 600

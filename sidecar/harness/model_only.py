@@ -12,8 +12,8 @@ from ruamel.yaml import YAML
 from sidecar.files import read_file, write_file
 from sidecar.harness.plugin import PROFILE, copy_plugin, inserted_rows, patch_rows
 from sidecar.harness.version import ask_version, rank
-from sidecar.memory.entries import one_line
 from sidecar.memory.redaction import redact
+from sidecar.memory.text import one_line
 from sidecar.paths import Home
 from sidecar.processes import NO_WINDOW
 

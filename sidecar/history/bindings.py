@@ -124,6 +124,7 @@ class Bindings:
             db.execute("DELETE FROM private_sessions WHERE session_id = ?", (session_id,))
             if private:
                 db.execute("INSERT INTO private_sessions VALUES (?)", (session_id,))
+        self._state.save_opt_outs()
         (self._private.add if private else self._private.discard)(session_id)
 
     def admits(self, session: Session) -> bool:

@@ -3,8 +3,8 @@
 import sys
 from pathlib import Path
 
-from sidecar.memory.entries import one_line
 from sidecar.memory.merge import merge_file
+from sidecar.memory.text import one_line
 
 
 def main(base: str, ours: str, theirs: str, path: str) -> int:

@@ -1,72 +1,67 @@
-"""What was removed, and so is not learned again. The history is the record; `holds` has the exceptions."""
+"""Facts that a person removed or rejected, which are therefore not learned again in that scope."""
 
-from collections.abc import Collection, Iterable
-from typing import Any, NamedTuple
+import time
+from collections.abc import Iterable
+from typing import NamedTuple
 
-from sidecar.history.journal import Journal
-from sidecar.memory.document import normalise
-from sidecar.memory.entries import one_line
-from sidecar.memory.layout import GLOBAL, kind_of
-from sidecar.memory.likeness import is_restated
+from sidecar.memory import layout
+from sidecar.memory.document import parse
+from sidecar.memory.notes import parse_note
+from sidecar.memory.text import identity
 from sidecar.state import State
 
-# A review that replaces a fact works in the order of events, so the old fact may rightly come back.
-# One that only removes does so on the person's word.
-_REMOVED = """
-    SELECT DISTINCT path, key, text, moment, origin FROM entry_changes AS gone CROSS JOIN commits USING (seq)
-    WHERE NOT added AND origin != 'nightly' AND NOT EXISTS (
-        SELECT 1 FROM entry_changes WHERE path = gone.path AND key = gone.key AND seq + added > gone.seq
-    ) AND NOT (
-        origin = 'review' AND EXISTS (SELECT 1 FROM entry_changes WHERE seq = gone.seq AND replaces = gone.text))
-"""
+# The scope of a hold from format 1 whose project cannot be told. It applies everywhere, and stays on this machine.
+UNKNOWN_SCOPE = ""
+_COLUMNS = "scope, text, path, time, by_person, lifted"
+_INSTANT = 0.001  # seconds
 
 
 class Hold(NamedTuple):
-    text: str
-    path: str  # empty for a rejected proposal, or a deletion that was imported
+    scope: str
+    text: str  # an entry, or a note's description
+    path: str  # the file that had it, if that is known
     time: float  # only what was said after this can bring it back
-    by_person: bool  # then it must be the person who says it
-
-    @property
-    def fact(self) -> str:
-        """Without a note's name."""
-        return self.text.partition(": ")[2] if kind_of(self.path) == "note" else self.text
-
-    def covers(self, text: str) -> bool:
-        return is_restated(self.fact, text)
+    # What the agent removed is not listed as held. It is only kept from being learned from earlier turns.
+    by_person: bool = True
+    lifted: bool = False  # kept, so that the lift reaches other machines
 
 
 class Holds:
-    def __init__(self, journal: Journal, state: State) -> None:
-        self._journal = journal
+    def __init__(self, state: State) -> None:
         self._state = state
 
-    def all(self, scopes: Collection[str] = (GLOBAL, "projects"), *, by_person: bool = False) -> list[Hold]:
-        """Newest first. `by_person` leaves out the agent's own removals, which pile up far faster."""
-        query = f"{_REMOVED} AND path > ? AND path < ?"
-        if by_person:
-            query += " AND gone.seq IN (SELECT seq FROM commits WHERE origin != 'agent')"
-        return self._with_exceptions(
-            row for scope in set(scopes) for row in self._state.rows(query, f"{scope}/", f"{scope}0")
-        )
+    def within(self, project: str | None, *, by_person: bool = False) -> list[Hold]:
+        """Those that bind a session in `project`, newest first."""
+        where = "scope IN (?, ?, ?) AND NOT lifted" + " AND by_person" * by_person
+        return self._select(where, layout.GLOBAL, UNKNOWN_SCOPE, project)
 
-    def latest(self, limit: int) -> list[Hold]:
-        """The newest that a person caused."""
-        lifts = self._state.value("SELECT count(*) FROM holds WHERE lifted")
-        query = f"{_REMOVED} AND origin != 'agent' ORDER BY gone.seq DESC LIMIT ?"
-        return self._with_exceptions(self._state.rows(query, limit + lifts))[:limit]
+    def listed(self, limit: int = -1) -> list[Hold]:
+        """A person's holds in every scope, newest first."""
+        return self._select("by_person AND NOT lifted", limit=limit)
 
-    def quote_of(self, hold: Hold) -> str:
-        """The words that the removed entry rested on. They are no ground for learning it in other words."""
-        arrival = self._journal.arrival(hold.path, normalise(hold.text))
-        evidence = self._journal.record(arrival.commit).provenance.evidence if arrival else {}
-        return evidence.get(one_line(hold.text), "")
+    def to_sync(self, scope: str) -> list[Hold]:
+        return self._select("scope = ? AND by_person", scope)
 
-    def add(self, text: str, time: float) -> None:
-        self._set(text, time, lifted=False)
+    def scopes(self) -> set[str]:
+        return {scope for (scope,) in self._state.rows("SELECT DISTINCT scope FROM holds WHERE by_person")}
 
-    def lift(self, text: str, time: float) -> None:
-        self._set(text, time, lifted=True)
+    def put(self, holds: Iterable[Hold], *, now: bool = False) -> None:
+        """For each fact the later record wins. What happens `now` is the later one, whatever the clocks say."""
+        with self._state.transaction(durable=True):
+            self._put(holds, now=now)
+
+    def lift(self, holds: Iterable[Hold]) -> None:
+        self.put((hold._replace(time=time.time(), lifted=True) for hold in holds), now=True)
+
+    def follow(
+        self, path: str, added: Iterable[str], removed: Iterable[Hold], when: float, *, now: bool
+    ) -> None:
+        """Record a commit's change to one file. What is saved again is no longer held."""
+        scope = layout.scope_of(path)
+        saved = [hold for text in added for hold in self._find(scope, text)]
+        if layout.kind_of(path) == "note":
+            saved += self._select("scope = ? AND path = ? AND NOT lifted", scope, path)
+        self._put([*(hold._replace(time=when, lifted=True) for hold in saved), *removed], now=now)
 
     def decline(self, proposal: str) -> None:
         self._state.set_mark(f"declined:{proposal}", True)
@@ -74,16 +69,40 @@ class Holds:
     def is_declined(self, proposal: str) -> bool:
         return bool(self._state.mark(f"declined:{proposal}"))
 
-    def _with_exceptions(self, removed: Iterable[Any]) -> list[Hold]:
-        extra = self._state.rows("SELECT key, text, time, lifted FROM holds")
-        lifts = {key: time for key, _, time, lifted in extra if lifted}
-        holds = [Hold(text, "", time, True) for _, text, time, lifted in extra if not lifted] + [
-            Hold(text, path, time, origin != "agent")
-            for path, key, text, time, origin in removed
-            if time > lifts.get(key, 0)
-        ]
-        return sorted(holds, key=lambda hold: -hold.time)
+    def _find(self, scope: str, text: str) -> list[Hold]:
+        return self._select(
+            "scope IN (?, ?) AND key = ? AND NOT lifted", scope, UNKNOWN_SCOPE, identity(text)
+        )
 
-    def _set(self, text: str, time: float, *, lifted: bool) -> None:
-        with self._state.transaction(durable=True) as db:
-            db.execute("REPLACE INTO holds VALUES (?, ?, ?, ?)", (normalise(text), text, time, lifted))
+    def _select(self, where: str, *values: object, limit: int = -1) -> list[Hold]:
+        query = f"SELECT {_COLUMNS} FROM holds WHERE {where} ORDER BY time DESC, rowid LIMIT ?"
+        return [
+            Hold._make([*row[:4], *map(bool, row[4:])]) for row in self._state.rows(query, *values, limit)
+        ]
+
+    def _put(self, holds: Iterable[Hold], *, now: bool) -> None:
+        for hold in holds:
+            key = identity(hold.text)
+            stored = (
+                self._state.value("SELECT time FROM holds WHERE scope = ? AND key = ?", hold.scope, key) or 0
+            )
+            if now and hold.time <= stored:
+                hold = hold._replace(time=stored + _INSTANT)
+            if hold.time >= stored:
+                self._state.rows(
+                    f"REPLACE INTO holds (key, {_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?)", key, *hold
+                )
+
+
+def added_facts(path: str, before: str, after: str) -> list[str]:
+    old = _facts(path, before)
+    return [text for key, text in _facts(path, after).items() if key not in old]
+
+
+def _facts(path: str, text: str) -> dict[str, str]:
+    """By identity: each item without those nested in it, or a note's description."""
+    if layout.kind_of(path) == "note":
+        texts = [parse_note(path, text).description]
+    else:
+        texts = [node.text for node in parse(text).nodes if node.kind == "item"]
+    return {identity(each): each for each in texts if each}

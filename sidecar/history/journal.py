@@ -12,11 +12,12 @@ from typing import NamedTuple
 import pygit2
 from pygit2.enums import DiffOption
 
-from sidecar.history.provenance import MACHINE_ORIGINS, Provenance
+from sidecar.history.holds import Hold, Holds, added_facts
+from sidecar.history.provenance import MACHINE_ORIGINS, Origin, Provenance
 from sidecar.history.repository import Repository
-from sidecar.memory.changes import describe
-from sidecar.memory.document import plain
-from sidecar.memory.layout import as_text, kind_of
+from sidecar.memory.changes import EntryChange, describe
+from sidecar.memory.layout import as_text, kind_of, scope_of
+from sidecar.memory.text import normalise, one_line, plain
 from sidecar.state import State
 
 
@@ -42,7 +43,8 @@ class EntryEvent(NamedTuple):
 
 
 class Journal:
-    def __init__(self, repository: Repository, state: State) -> None:
+    def __init__(self, repository: Repository, holds: Holds, state: State) -> None:
+        self._holds = holds
         self._repository = repository
         self._state = state
         self.changed: dict[str, int] = {}  # path: when it last changed
@@ -143,22 +145,61 @@ class Journal:
         )
         return [EntryEvent(*row) for row in rows]
 
-    def arrival(self, path: str, key: str) -> EntryEvent | None:
-        """The change that gave an entry its present wording."""
-        return next(iter(self.events("path = ? AND key = ? AND added", path, key, limit=1)), None)
+    def source(self, path: str, text: str) -> EntryEvent | None:
+        """The change that gave an entry its wording, looking past any undo that only brought it back."""
+        written = self.events(
+            "path = ? AND key = ? AND text = ? AND added AND origin != 'revert'",
+            path,
+            normalise(text),
+            text,
+            limit=1,
+        )
+        return written[0] if written else self.arrival(path, text)
 
-    def source(self, path: str, key: str) -> EntryEvent | None:
-        """Like `arrival`, but looking past any undo that merely brought the entry back."""
-        written = self.events("path = ? AND key = ? AND added AND origin != 'revert'", path, key, limit=1)
-        return written[0] if written else self.arrival(path, key)
+    def arrival(self, path: str, text: str) -> EntryEvent | None:
+        """The last change that put an entry in its file."""
+        found = self.events(
+            "path = ? AND key = ? AND text = ? AND added", path, normalise(text), text, limit=1
+        )
+        return next(iter(found), None)
 
-    def machine_wrote(self, path: str, key: str | None = None) -> bool:
-        """Whether no person can have had a hand in an entry or, without `key`, in a whole file."""
-        if key is not None:
-            arrival = self.arrival(path, key)
-            return arrival is not None and arrival.origin in MACHINE_ORIGINS
-        origins = "SELECT DISTINCT origin FROM file_changes JOIN commits USING (seq) WHERE path = ?"
-        return all(origin in MACHINE_ORIGINS for (origin,) in self._state.rows(origins, path))
+    def quote_of(self, path: str, text: str) -> str:
+        """The words that an entry was learned from."""
+        source = self.source(path, text)
+        return self._provenance(source.commit).evidence.get(one_line(text), "") if source else ""
+
+    def machine_wrote(self, path: str, text: str | None = None) -> bool:
+        """Whether no person wrote any of an entry or, without `text`, of a whole file. An undo writes nothing."""
+        if text is not None:
+            source = self.source(path, text)
+            return source is not None and source.origin in MACHINE_ORIGINS
+        origins = "SELECT DISTINCT origin FROM file_changes JOIN commits USING (seq) WHERE path = ? AND blob NOT NULL"
+        return all(origin in (*MACHINE_ORIGINS, "revert") for (origin,) in self._state.rows(origins, path))
+
+    def undone(self) -> set[str]:
+        """The commits that were reverted, by a revert that is still in force."""
+        undone: set[str] = set()
+        for id in self.commits(origin="revert"):
+            if id not in undone:
+                undone.update(self._provenance(id).reverts)
+        return undone
+
+    def confirm(self, path: str, text: str, origin: Origin, session_id: str = "", quote: str = "") -> None:
+        """Note that an entry was said again. That makes no commit, but matters if its first source is undone."""
+        source = self.source(path, text)
+        if source and self._provenance(source.commit).session_id not in (None, session_id):
+            row = (path, text, session_id, origin, quote)
+            self._state.rows("REPLACE INTO confirmations VALUES (?, ?, ?, ?, ?)", *row)
+
+    def confirmation(self, path: str, text: str) -> Provenance | None:
+        """Who else has said an entry since it was saved. The person comes before any session."""
+        query = "SELECT origin, session_id, quote FROM confirmations WHERE path = ? AND text = ? ORDER BY session_id"
+        for origin, session_id, quote in self._state.rows(query, path, text):
+            return Provenance(origin, session_id or None, evidence={text: quote} if quote else {})
+        return None
+
+    def drop_confirmations(self, session_id: str) -> None:
+        self._state.rows("DELETE FROM confirmations WHERE session_id = ?", session_id)
 
     def blobs(self, path: str) -> list[str]:
         """Every version of a file, newest first."""
@@ -200,8 +241,53 @@ class Journal:
                 if as_text(before or b"") is None:  # entries outlast a spell in another encoding
                     before = self.last_text(path).encode()
                 run("INSERT INTO file_changes VALUES (?, ?, ?)", path, seq, blob)
-                for entry in describe(path, before, repository.data(blob)).entries:
+                after = repository.data(blob)
+                entries = describe(path, before, after).entries
+                for entry in entries:
                     run("INSERT INTO entry_changes VALUES (?, ?, ?, ?, ?, ?)", seq, path, *entry)
+                    if not entry.added and not provenance.reason.startswith("undo session"):
+                        run("DELETE FROM confirmations WHERE path = ? AND text = ?", path, entry.text)
+                if entries:
+                    old, new = (as_text(data or b"") or "" for data in (before, after))
+                    removed = self._holds_for(provenance, path, old, new, entries, moment)
+                    self._holds.follow(
+                        path,
+                        added_facts(path, old, new),
+                        removed,
+                        moment,
+                        now=moment < commit.commit_time + 1,
+                    )
+
+    def _holds_for(
+        self,
+        provenance: Provenance,
+        path: str,
+        old: str,
+        new: str,
+        entries: Sequence[EntryChange],
+        moment: float,
+    ) -> list[Hold]:
+        """A fact that a review corrected may rightly come back, and so may a note's earlier description."""
+        by_person = self._is_persons_removal(provenance)
+        if not (by_person or provenance.origin in ("agent", "review")) or (new and kind_of(path) == "note"):
+            return []
+        corrected = {entry.replaces for entry in entries if provenance.origin == "review"}
+        gone = (text for text in added_facts(path, new, old) if text not in corrected)
+        return [Hold(scope_of(path), text, path, moment, by_person) for text in gone]
+
+    def _is_persons_removal(self, provenance: Provenance) -> bool:
+        """Whether a person chose to remove each fact that a commit removes, rather than to go back or clean up."""
+        if provenance.holds is not None:
+            return provenance.holds
+        if provenance.origin == "revert":
+            origins = {
+                self._state.value("SELECT origin FROM commits WHERE id = ?", id) for id in provenance.reverts
+            }
+            return bool(origins) and origins.isdisjoint(("import", "revert"))
+        return provenance.origin in ("edit", "user", "review") and provenance.reason not in ("purge", "prune")
+
+    def _provenance(self, id: str) -> Provenance:
+        return Provenance.parse(self._repository.commit(id).message)
 
 
 def advance_cursor(state: State, session_id: str, turn: int) -> None:

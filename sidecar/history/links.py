@@ -59,6 +59,7 @@ class Links:
                 "INSERT INTO links VALUES (?1, NULL, ?2) ON CONFLICT DO UPDATE SET excluded = ?2",
                 (scope, excluded),
             )
+        self._state.save_opt_outs()
 
 
 def origin_name(workspace: Path) -> str | None:

@@ -1,9 +1,11 @@
 """The live files: the view of memory that people edit. Each file has its own base, the blob last seen there."""
 
+import os
+import re
 import stat
 import sys
 import time
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from io import BytesIO
 from pathlib import Path
@@ -12,10 +14,11 @@ from sidecar.errors import Forbidden, SidecarError, TooLarge, Unavailable
 from sidecar.files import remove_file, write_file
 from sidecar.history.journal import Journal
 from sidecar.history.projects import KEY_FILE, Projects, is_linked
-from sidecar.history.repository import Blobs, blob_id
-from sidecar.memory.faults import find_fault
-from sidecar.memory.layout import GLOBAL, MAX_FILE, kind_of, scope_of
-from sidecar.paths import memory_folder
+from sidecar.history.repository import Blobs, Contents, blob_id
+from sidecar.memory.faults import credential_lines, find_fault
+from sidecar.memory.layout import GLOBAL, MAX_FILE, MAX_NOTE_DEPTH, kind_of, name_in_scope, scope_of
+from sidecar.memory.text import one_line
+from sidecar.paths import Home, memory_folder
 from sidecar.problems import Problems
 from sidecar.state import State
 
@@ -25,12 +28,20 @@ GRACE_SECONDS = 0.6
 SETTLE_SECONDS = 0.02
 
 
+_EDITOR_FILES = re.compile(r"(?i)[.~#].*|.*(?:~|\.(?:tmp|bak|swp|orig))|thumbs\.db|desktop\.ini|4913")
+
+
+class Away(Unavailable):
+    """A file is missing, but it was not deleted."""
+
+
 class LiveFiles:
     def __init__(
-        self, root: Path, projects: Projects, journal: Journal, state: State, problems: Problems
+        self, home: Home, projects: Projects, journal: Journal, state: State, problems: Problems
     ) -> None:
         self._journal = journal
-        self._root = root
+        self._root = home.root
+        self._marker = home.marker
         self._projects = projects
         self._state = state
         self._problems = problems
@@ -46,31 +57,41 @@ class LiveFiles:
 
     def locate(self, path: str) -> Path:
         scope = scope_of(path)
-        return self.folder(scope) / path.removeprefix(f"{scope}/")
+        return self.folder(scope) / name_in_scope(path)
 
     def listing(self, scope: str) -> set[str]:
-        """The paths that a scope's folder holds, or held when last seen."""
+        """The paths that a scope's folder holds, or held when last seen. Other files in `notes/` are reported."""
         folder, found = self.folder(scope), {path for path in self.bases if scope_of(path) == scope}
-        for inside in ("", "notes/"):
-            with suppress(OSError):  # a file that is known and cannot be read is reported when it is read
-                found.update(f"{scope}/{inside}{file.name}" for file in (folder / inside).iterdir())
-        return set(filter(kind_of, found))
+        with suppress(OSError):  # a file that is known and cannot be read is reported when it is read
+            found.update(f"{scope}/{name}" for name in os.listdir(folder))  # noqa: PTH208
+        notes = {
+            f"{scope}/notes/{name}" for name in _files_below(folder / "notes", follow_links=scope == GLOBAL)
+        }
+        if ignored := sorted(name_in_scope(path) for path in notes if not kind_of(path)):
+            more = f" and {len(ignored) - 5} more" * (len(ignored) > 5)
+            self._problems.report(
+                "folder",
+                f"{scope}/notes",
+                f"In {folder}, these are not read: {one_line(', '.join(ignored[:5]))}{more}. A note ends in .md or "
+                '.markdown, and has a name that Windows allows too, with none of \\ : * ? " < > |.',
+            )
+        else:
+            self._problems.clear("folder", f"{scope}/notes")
+        return set(filter(kind_of, found | notes))
 
     def is_present(self, scope: str) -> bool:
-        """Whether a scope's folder is there. One that left, came back or was swapped gets new bases."""
+        """Whether a scope's folder is there. A file of ours tells it from a copy, or from one made anew."""
         identity: list[object] | None = None
         if scope == GLOBAL:
-            identity = [str(self._root)]
+            if not self._marker.exists():
+                write_file(self._marker, b"")
+            identity = _identity(self._root, self._marker)
         elif scope not in self._projects.workspaces:
             return False
         elif self._projects.has_folder(scope):
-            with suppress(FileNotFoundError):
-                key_file = (self.folder(scope) / KEY_FILE).stat()
-                identity = [str(self.folder(scope)), key_file.st_ino, key_file.st_ctime_ns]
+            identity = _identity(self.folder(scope), self.folder(scope) / KEY_FILE)
         if identity != self._state.mark(f"folder:{scope}"):
-            self.set_bases(
-                {path: self._old_version(path) if identity else None for path in self.listing(scope)}
-            )
+            self._start_over(self.listing(scope), readable=bool(identity))
             self._state.set_mark(f"folder:{scope}", identity)
         return identity is not None
 
@@ -103,9 +124,26 @@ class LiveFiles:
                 raise TooLarge(f"{file} is larger than the limit of 1 MiB. Its last version stays in use.")
             return file.read_bytes()
         except FileNotFoundError:
+            self._require_deleted(path, file)
             return None
         except OSError as error:
             raise Unavailable(f"Cannot read {file}: {error.strerror}.") from error
+
+    def bring_back(self, paths: Iterable[str]) -> list[str]:
+        """Before a write into a folder of notes that vanished: all of its files, which are to be written again."""
+        folders = {
+            path.rpartition("/")[0] for path in paths if path.count("/") > scope_of(path).count("/") + 1
+        }
+        gone = [
+            each
+            for each in folders
+            if scope_of(each) in self.scopes() and not os.path.lexists(self.locate(each))
+        ]
+        files = [path for path in self.bases if path.rpartition("/")[0] in gone] if gone else []
+        files = [path for path in files if not _broken_link(self.locate(path))]
+        if files:
+            self.set_bases(dict.fromkeys(files))
+        return files
 
     def edits(self, paths: Collection[str]) -> dict[str, bytes | None]:
         """Those of `paths` that differ from their base, once a save under way has had time to finish."""
@@ -117,7 +155,8 @@ class LiveFiles:
             if edits == earlier and all(edits.values()):
                 break
         present = {scope for scope in set(map(scope_of, edits)) if self.is_present(scope)}
-        return {
+        self._check_folders(path for path in edits if scope_of(path) in present)
+        return self._moved_with_folder(edits) | {
             path: data
             for path, data in edits.items()
             if scope_of(path) in present
@@ -139,6 +178,7 @@ class LiveFiles:
             return False
         self._replaced[path] = self.bases.get(path)
         self.set_bases({path: blob_id(data)})
+        self._check_folders([path])
         self._inspect(path, data)
         return True
 
@@ -164,6 +204,44 @@ class LiveFiles:
             else:
                 self.bases.pop(path, None)
 
+    def _require_deleted(self, path: str, file: Path) -> None:
+        """The rule for a missing file: it was deleted if we saw it, can see the same folder still, and it went.
+
+        `is_present` and `_check_folders` see to "the same folder": in another, no file counts as seen.
+        """
+        if link := _broken_link(file):
+            raise Away(f"{link} links to something that is not there. Its last version stays in use.")
+        if path in self.bases and not file.parent.is_dir():
+            raise Away(
+                f"{file.parent} is missing. Nothing counts as deleted: its last version stays in use, and is "
+                "restored before the next write there. `dsh-sidecar notes delete` deletes a note."
+            )
+
+    def _check_folders(self, paths: Iterable[str]) -> None:
+        """A folder of notes can be swapped too, as when a disk is mounted on it or a backup is put in its place."""
+        for folder in {path.rpartition("/")[0] for path in paths if kind_of(path) == "note"}:
+            with suppress(FileNotFoundError):
+                status, known = self.locate(folder).stat(), self._state.mark(f"folder:{folder}")
+                if known != (identity := [status.st_dev, status.st_ino]):
+                    if known:
+                        self._start_over([path for path in self.bases if path.rpartition("/")[0] == folder])
+                    self._state.set_mark(f"folder:{folder}", identity)
+
+    def _moved_with_folder(self, edits: Contents) -> dict[str, bytes | None]:
+        """The old paths of notes whose folder was renamed: it is missing, and their bytes are at a new path."""
+        new = {(scope_of(path), blob_id(data)) for path, data in edits.items() if path not in self.bases}
+        moved = [path for path, blob in self.bases.items() if (scope_of(path), blob) in new] if new else []
+        gone = [
+            path
+            for path in moved
+            if not self.locate(path).parent.exists() and not _broken_link(self.locate(path))
+        ]
+        return dict.fromkeys(gone)
+
+    def _start_over(self, paths: Iterable[str], *, readable: bool = True) -> None:
+        """A file that matches a past version gets that as its base. Any other gets none, so it deletes nothing."""
+        self.set_bases({path: self._old_version(path) if readable else None for path in paths})
+
     def _replace(self, path: str, data: bytes, unchanged: Callable[[], bool]) -> bool:
         """A save in place can land in the old file after the last check. It is put back, to be taken in."""
         file, base = self.locate(path).resolve(), self.bases.get(path)  # a home file may be a link
@@ -178,7 +256,6 @@ class LiveFiles:
         return True
 
     def _old_version(self, path: str) -> str | None:
-        """A file that we have seen before merely lags. Any other has no base, so it can only add."""
         with suppress(SidecarError):
             if (blob := blob_id(self.read(path))) in self._journal.blobs(path):
                 return blob
@@ -204,11 +281,57 @@ class LiveFiles:
                 "neither read nor written. Put a real file or folder in its place."
             )
 
+    def flagged(self, path: str, text: str) -> set[str]:
+        """Digests of the lines that seem to hold a credential, but for those that the person has allowed."""
+        return credential_lines(text) - self._allowed(path)
+
+    def allow(self, path: str, text: str) -> None:
+        self._state.set_mark(f"allowed:{path}", sorted(credential_lines(text)))
+        self._faults.pop(path, None)
+        self._differing([path])
+
+    def _allowed(self, path: str) -> set[str]:
+        return set(self._state.mark(f"allowed:{path}", []))
+
     def _inspect(self, path: str, data: bytes | None) -> None:
         blob = blob_id(data)
         if self._faults.get(path, (None, ""))[0] != blob:
-            self._faults[path] = blob, find_fault(path, data or b"")
+            self._faults[path] = blob, find_fault(path, data or b"", self._allowed(path))
         if fault := self._faults.get(path, (None, ""))[1]:
             self._problems.report("file", path, f"{self.locate(path)}: {fault}")
         else:
             self._problems.clear("file", path)
+
+
+def _identity(folder: Path, marker: Path) -> list[object] | None:
+    """No copy keeps a file's inode and its time of last status change."""
+    with suppress(FileNotFoundError):
+        status = marker.stat()
+        return [str(folder), status.st_ino, status.st_ctime_ns]
+    return None
+
+
+def _broken_link(file: Path) -> Path | None:
+    return next((each for each in (file, *file.parents) if each.is_symlink() and not each.exists()), None)
+
+
+def _files_below(folder: Path, *, follow_links: bool, above: tuple[Path, ...] = ()) -> Iterator[str]:
+    """Relative paths, without editors' own files. A folder that is too deep, or links to itself, stands as a file."""
+    with suppress(OSError):
+        above = (*above, folder.resolve())
+        for entry in list(os.scandir(folder)):
+            if _EDITOR_FILES.fullmatch(entry.name):
+                continue
+            inner = Path(entry) if entry.is_dir(follow_symlinks=follow_links) else None
+            if (
+                inner
+                and len(above) <= MAX_NOTE_DEPTH
+                and inner.resolve() not in above
+                and not kind_of(f"global/notes/{entry.name}")
+            ):
+                yield from (
+                    f"{entry.name}/{name}"
+                    for name in _files_below(inner, follow_links=follow_links, above=above)
+                )
+            else:
+                yield entry.name

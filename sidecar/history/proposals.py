@@ -10,8 +10,8 @@ from sidecar.history.provenance import Provenance
 from sidecar.history.repository import Contents
 from sidecar.history.writer import History
 from sidecar.memory.changes import FileChange, describe, subject
-from sidecar.memory.entries import one_line
 from sidecar.memory.merge import merge_file
+from sidecar.memory.text import one_line
 
 _PREFIX = "refs/proposals/"
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
-from sidecar.memory.entries import one_line
+from sidecar.memory.text import one_line
 
 Origin = Literal["edit", "user", "agent", "review", "nightly", "revert", "import", "sync"]
 # What these wrote, background work may change. Everything else may be a person's own text.
@@ -25,6 +25,7 @@ class Provenance:
     tokens: int = 0
     reverts: tuple[str, ...] = ()
     reason: str = ""
+    holds: bool | None = None  # whether its removals are held back, where the origin alone would mislead
 
     def message(self, subject: str) -> str:
         """Every value is one line, so no text can forge a trailer."""
@@ -34,6 +35,7 @@ class Provenance:
             ("Cursor", self.cursor),
             *(("Reverts", commit) for commit in self.reverts),
             ("Reason", self.reason),
+            ("Holds", {True: "yes", False: "no", None: ""}[self.holds]),
             *(("Evidence", " from ".join(map(_quoted, pair))) for pair in self.evidence.items()),
             ("Tokens", self.tokens),
         ]
@@ -60,6 +62,7 @@ class Provenance:
             numbers.get("Tokens", 0),
             tuple(value for name, _, value in lines if name == "Reverts"),
             trailers.get("Reason", ""),
+            {"yes": True, "no": False}.get(trailers.get("Holds", "")),
         )
 
 

@@ -17,9 +17,10 @@ from pygit2.enums import FileMode
 from sidecar.errors import Conflict, Unavailable
 from sidecar.history.objects import remove_git_folder
 from sidecar.history.repository import Contents, Repository
-from sidecar.memory.entries import one_line
+from sidecar.history.synced_holds import HOLDS_FILE
 from sidecar.memory.layout import MAX_FILE, as_text, is_key, kind_of
 from sidecar.memory.redaction import redact
+from sidecar.memory.text import one_line
 from sidecar.processes import NO_WINDOW
 
 BRANCH = "refs/heads/dsh-memory"
@@ -76,15 +77,15 @@ class Remote:
     def files(self, tip: str | None, scope: str) -> dict[str, bytes | None]:
         """A scope's memory files, by their paths inside it. None is one that is a link, too large or not text."""
         found = {}
-        for inside in ("", "notes/"):
+        folders = [""]
+        for inside in folders:
             for name, item in self._items(tip, f"{scope}/{inside}".rstrip("/")):
-                if kind_of(f"{scope}/{inside}{name}"):
+                if isinstance(item, pygit2.Tree) and kind_of(f"{scope}/{inside}{name}/any.md") == "note":
+                    folders.append(f"{inside}{name}/")
+                elif kind_of(f"{scope}/{inside}{name}") or inside + name == HOLDS_FILE:
                     plain = item.filemode in (FileMode.BLOB, FileMode.BLOB_EXECUTABLE)
-                    data = (
-                        item.read_raw()
-                        if plain and self._cache.git.odb.read_header(item.id)[1] <= MAX_FILE
-                        else None
-                    )
+                    small = plain and self._cache.git.odb.read_header(item.id)[1] <= MAX_FILE
+                    data = item.read_raw() if small else None
                     found[inside + name] = data if data is not None and as_text(data) is not None else None
         return found
 

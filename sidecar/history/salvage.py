@@ -15,7 +15,7 @@ from sidecar.files import make_folder, replace, sync_folder
 from sidecar.history.objects import Copier, Objects, read_refs, remove_git_folder
 from sidecar.history.repository import HEAD, MAIN, Repository
 from sidecar.history.sync import BASE, NEXT
-from sidecar.memory.entries import one_line
+from sidecar.memory.text import one_line
 from sidecar.paths import Home
 from sidecar.state import State
 
@@ -72,7 +72,7 @@ def ensure_sound(home: Home, state: State, *, deep: bool, release: Callable[[], 
         notice += f"Your memory files go on in a new one, with the {saved:,} commits that could be saved."
         with state.transaction(durable=True):
             state.set_mark(_UNDER_WAY, str(aside))
-            state.set_mark("notices", [*state.mark("notices", []), notice])
+            state.add_notice(notice)
     elif fresh.exists() and home.repo.exists():  # it could not be moved, and commits may have gone on in it
         _rescue(home.repo, fresh, known)
     if fresh.exists():

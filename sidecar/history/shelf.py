@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sidecar.history.writer import History
 from sidecar.memory.layout import GLOBAL, as_text, note_path
-from sidecar.memory.notes import Note, Use, parse_note
+from sidecar.memory.notes import Note, Use, parse_note, slug
 from sidecar.settings import ConfigFile
 from sidecar.state import State
 
@@ -39,7 +39,7 @@ class Shelf:
         """A note by its file's name or, failing that, by the name in its front matter."""
         parsed = self._current(scope)
         return parsed.notes.get(note_path(scope, name)) or min(
-            (note for note in parsed.renamed.values() if name and name in (note.name, note.alias)),
+            (note for note in parsed.renamed.values() if name and name in (note.name, slug(note.alias))),
             key=lambda note: (note.name != name, note.path),
             default=None,
         )

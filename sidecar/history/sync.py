@@ -11,7 +11,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from sidecar.errors import Forbidden
 from sidecar.history.links import Links
 from sidecar.history.objects import remove_git_folder
 from sidecar.history.proposals import Proposals
@@ -19,12 +18,12 @@ from sidecar.history.provenance import Provenance
 from sidecar.history.remote import Offline, Overtaken, Remote
 from sidecar.history.repository import Blobs, Contents, blob_id
 from sidecar.history.scrubber import Scrubber
+from sidecar.history.synced_holds import HOLDS_FILE, read_holds, write_holds
 from sidecar.history.writer import History
 from sidecar.memory import entries, layout
-from sidecar.memory.document import parse, without_conflict_markers
+from sidecar.memory.document import parse
 from sidecar.memory.merge import Merged, merge_file
 from sidecar.memory.purged import purged_name
-from sidecar.memory.redaction import has_credential
 
 BASE = "refs/sidecar/sync-base"
 # The base that holds once a local commit or a push has happened. After a crash, that tells which it is.
@@ -48,6 +47,9 @@ class Exchange:
     pushed: list[str] = field(default_factory=list)
     proposals: list[str] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)  # links, and files that are too large or not UTF-8
+    held_back: list[str] = field(
+        default_factory=list
+    )  # files that seem to hold a credential or a purged text
     remote_projects: list[str] = field(default_factory=list)
 
 
@@ -75,7 +77,7 @@ class Sync:
                         if not left:
                             raise
                 keep = True
-            except (Offline, Forbidden):
+            except Offline:
                 keep = True
                 raise
             finally:
@@ -99,6 +101,7 @@ class Sync:
                 for scope in names
                 for name, data in remote.files(tip, names[scope]).items()
             }
+            their_holds = {scope: found.pop(f"{scope}/{HOLDS_FILE}", None) for scope in names}
             skipped = {path for path, data in found.items() if data is None}
             base = self._pull(
                 base,
@@ -114,14 +117,17 @@ class Sync:
             }
             outgoing = {path: self._repository.read(path) for path in sorted(differing - skipped)}
             skipped |= {path for path, data in outgoing.items() if layout.as_text(data or b"") is None}
-            outgoing = {path: data for path, data in outgoing.items() if path not in skipped}
             exchange.skipped = sorted(skipped)
-            if not outgoing:
+            exchange.held_back = [
+                p for p, data in outgoing.items() if p not in skipped and self._is_unsafe(p, data)
+            ]
+            outgoing = {p: data for p, data in outgoing.items() if p not in {*skipped, *exchange.held_back}}
+            holds = self._exchange_holds(their_holds)
+            if not outgoing and not holds:
                 return
-            _refuse_secrets(outgoing, self._scrubber)
             renamed = {
-                names[layout.scope_of(p)] + p.removeprefix(layout.scope_of(p)): data
-                for p, data in outgoing.items()
+                f"{names[layout.scope_of(path)]}/{layout.name_in_scope(path)}": data
+                for path, data in (outgoing | holds).items()
             }
             snapshot = remote.snapshot(tip, renamed)
             self._save(
@@ -133,11 +139,37 @@ class Sync:
             self._settle(happened=True)
         exchange.pushed = list(outgoing)
 
+    def _is_unsafe(self, path: str, data: bytes | None) -> bool:
+        """A purged text can return, from an editor's old buffer or a disk that was not mounted."""
+        text = f"{path}\n{(data or b'').decode()}"
+        return bool(
+            data and (self._scrubber.without_purged(text) != text or self._history.live.flagged(path, text))
+        )
+
+    def _exchange_holds(self, theirs: Contents) -> dict[str, bytes | None]:
+        """Takes in each scope's holds from the remote, and returns the files of holds that it lacks."""
+        holds, outgoing = self._history.holds, {}
+        for scope, data in theirs.items():
+            if (received := read_holds(scope, data or b"[]")) is None:
+                continue  # a later release's, perhaps
+            if received:
+                holds.put(hold for hold in received if self._is_clean(f"{hold.text} {hold.path}"))
+            ours = write_holds(
+                hold for hold in holds.to_sync(scope) if self._is_clean(f"{hold.text} {hold.path}")
+            )
+            if ours != data:
+                outgoing[f"{scope}/{HOLDS_FILE}"] = ours
+        return outgoing
+
+    def _is_clean(self, text: str) -> bool:
+        return self._scrubber(text) == text
+
     def _names(self, remote_projects: list[str]) -> dict[str, str]:
         """The scopes to sync. A project keeps the name under which it first travels."""
         excluded, names = self._links.excluded(), {layout.GLOBAL: layout.GLOBAL}
+        used = {*self._repository.scopes, *self._history.holds.scopes()}
         for scope, name in self._links.names().items():
-            if scope not in excluded and (scope in self._repository.scopes or name in remote_projects):
+            if scope not in excluded and (scope in used or name in remote_projects):
                 self._links.link(scope, name)
                 names[scope] = layout.project_scope(name)
         return names
@@ -193,7 +225,7 @@ class Sync:
         return new
 
     def _clean(self, data: bytes) -> bytes:
-        return self._scrubber.without_purged(without_conflict_markers(data.decode())).encode()
+        return self._scrubber.without_purged(data.decode()).encode()
 
     def _base(self, remote: Remote, tip: str | None) -> Base:
         """Empty if the remote is new or was rewound: then what it lacks was not deleted, and the two only add up."""
@@ -231,16 +263,6 @@ class Sync:
         references.delete(NEXT)
 
 
-def _refuse_secrets(outgoing: Contents, scrub: Scrubber) -> None:
-    """A purged text can return, from an editor's old buffer or a disk that was not mounted."""
-    texts = {path: data.decode() for path, data in outgoing.items() if data}
-    if unsafe := [path for path, text in texts.items() if scrub(text) != text or has_credential(path)]:
-        raise Forbidden(
-            f"Nothing was pushed: {', '.join(unsafe[:5])} seems to hold a credential or a purged text. "
-            "Take it out of the file, or use `dsh-sidecar purge`, and sync again."
-        )
-
-
 def _other_outcome(
     path: str, base: bytes | None, ours: bytes | None, theirs: bytes | None, merged: Merged
 ) -> bytes | None:
@@ -251,6 +273,8 @@ def _other_outcome(
     if (text := layout.as_text(data or b"")) is None:
         return data
     edited = {clash.ours or clash.theirs for clash in merged.clashes if None in (clash.ours, clash.theirs)}
-    for block in parse(text).entries:
-        text = entries.remove(text, block) if block.text in edited else text
+    document = parse(text)
+    for item in reversed(document.items):
+        if document.nodes[item.span.start].text in edited:
+            text = entries.remove(text, parse(text).block(item.span.start))
     return text.encode()

@@ -1,18 +1,28 @@
 """Undoing: one change, all that a session taught, or everything since a point. Each is a new commit."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from sidecar.errors import Conflict, Invalid, NotFound
 from sidecar.history.provenance import Provenance
+from sidecar.history.repository import Contents
 from sidecar.history.writer import History
 from sidecar.memory.changes import describe
-from sidecar.memory.document import normalise, parse
-from sidecar.memory.entries import one_line, remove
+from sidecar.memory.document import parse
+from sidecar.memory.draft import Draft
+from sidecar.memory.entries import remove
 from sidecar.memory.layout import as_text, kind_of
 from sidecar.memory.merge import merge_file
+from sidecar.memory.text import normalise, one_line
 
 
-def revert(history: History, commit: str, session_id: str | None = None) -> str:
+class SessionUndone(NamedTuple):
+    commit: str
+    changed_since: list[str]  # these stay
+    confirmed: list[str]  # these stay too, as another session or the person said them as well
+
+
+def revert(history: History, commit: str, session_id: str | None = None, *, hold: bool | None = None) -> str:
     """Undo one commit and keep all later ones. Changes nothing if a later one changed the same entry."""
     versions = history.journal.versions(history.repository.parent(commit), commit)
     if (
@@ -33,7 +43,7 @@ def revert(history: History, commit: str, session_id: str | None = None) -> str:
                     f'Nothing was changed: "{one_line(text, 80)}" in {path} was changed again by {later[:8]}. '
                     "Revert that commit first, or edit the file."
                 )
-        new = history.commit(contents, Provenance("revert", session_id, reverts=(commit,)))
+        new = history.commit(contents, Provenance("revert", session_id, reverts=(commit,), holds=hold))
         if new is None:
             texts = history.journal.record(commit).added or [""]
             cause = (
@@ -45,13 +55,11 @@ def revert(history: History, commit: str, session_id: str | None = None) -> str:
         return new
 
 
-def revert_session(history: History, session_id: str) -> tuple[str, list[str]]:
-    """Undo all of a session's writes. Returns the new commit, and what stays because it was changed since."""
+def revert_session(history: History, session_id: str, *, hold: bool | None = None) -> SessionUndone:
+    """Undo all of a session's writes."""
     journal = history.journal
-    undone: set[str] = set()
-    for id in journal.commits(origin="revert"):
-        if id not in undone:
-            undone.update(Provenance.parse(history.repository.commit(id).message).reverts)
+    undone = journal.undone()
+    journal.drop_confirmations(session_id)
     own = journal.commits(session_id=session_id)
     records = [journal.record(id) for id in own if id not in undone]
     taught = [record for record in records if record.provenance.origin != "revert"]
@@ -67,15 +75,31 @@ def revert_session(history: History, session_id: str) -> tuple[str, list[str]]:
                     merged = merge_file(path, after, before, contents[path], theirs_wins=True)
                     kept += [one_line(clash.theirs, 200) for clash in merged.clashes if clash.theirs]
                 contents[path] = merged.data
-        new = history.commit(
-            contents, Provenance("revert", reverts=reverts, reason=f"undo session {session_id}")
-        )
-    if new is None:
-        raise NotFound(f"Nothing that session {session_id} taught is left to undo.")
-    return new, kept
+        confirmed = _confirmed(history, contents)
+        provenance = Provenance("revert", reverts=reverts, reason=f"undo session {session_id}", holds=hold)
+        if not (new := history.commit(contents, provenance)):
+            raise NotFound(f"Nothing that session {session_id} taught is left to undo.")
+        for path, text, said in confirmed:  # saved anew, so that `why` and a later undo name the other source
+            draft = Draft(repository.text)
+            draft.add(path, text)
+            history.commit(draft.contents, said)
+    return SessionUndone(new, kept, [text for _, text, _ in confirmed])
 
 
-def restore(history: History, commit: str, under: Sequence[str] = ()) -> str | None:
+def last_change(history: History, scopes: Sequence[str]) -> str:
+    """The newest change that is still in force and is not itself an undo, so that undoing goes back step by step."""
+    journal, undone = history.journal, history.journal.undone()
+    for record in (journal.record(id) for id in journal.commits(scopes) if id not in undone):
+        provenance = record.provenance
+        if provenance.reason == "starter files":
+            break
+        is_skeleton = provenance == Provenance(provenance.origin) and provenance.origin != "edit"
+        if not provenance.reverts and not (is_skeleton and not record.added and not record.removed):
+            return record.id
+    raise NotFound("There is no recent change to undo.")
+
+
+def restore(history: History, commit: str, under: Sequence[str] = (), *, hold: bool = False) -> str | None:
     """Put files or scopes, or everything, back as they were at `commit`."""
     history.reconcile()
     with history.writing() as repository:
@@ -84,30 +108,42 @@ def restore(history: History, commit: str, under: Sequence[str] = ()) -> str | N
             for path, (_, then) in history.journal.versions(repository.head, commit).items()
             if not under or any(path == each or path.startswith(f"{each}/") for each in under)
         }
-        return history.commit(contents, Provenance("revert", reason=f"restore to {commit[:8]}"))
+        return history.commit(
+            contents, Provenance("revert", reason=f"restore to {commit[:8]}", holds=hold or None)
+        )
+
+
+def _confirmed(history: History, contents: Contents) -> list[tuple[str, str, Provenance]]:
+    """The entries that `contents` would remove though someone else has said them too: path, text and who."""
+    return [
+        (path, entry.text, said)
+        for path, data in contents.items()
+        for entry in describe(path, history.repository.read(path), data).entries
+        if not entry.added and (said := history.journal.confirmation(path, entry.text))
+    ]
 
 
 def _without_relearned(
     history: History, commits: Sequence[str], path: str, before: bytes | None, after: bytes | None
 ) -> bytes | None:
     """`after` without its new entries that went and were then saved afresh, which are not these commits' to undo."""
-    added = {entry.key for entry in describe(path, before, after).entries if entry.added}
+    added = {entry.text for entry in describe(path, before, after).entries if entry.added}
     text = as_text(after or b"")
     if not text or kind_of(path) == "note":
         return after
-    for block in {block.key: block for block in parse(text).entries if block.key in added}.values():
-        if (source := history.journal.source(path, block.key)) and source.commit not in commits:
+    for block in {block.text: block for block in parse(text).entries if block.text in added}.values():
+        if (source := history.journal.source(path, block.text)) and source.commit not in commits:
             text = remove(text, block)
     return text.encode()
 
 
 def _reworded(history: History, path: str, before: bytes | None, after: bytes | None) -> list[str]:
     """Entries of a change that were since rewritten beyond recognition, which only the history can tell."""
-    present = {entry.key for entry in describe(path, None, history.repository.read(path)).entries}
+    present = {entry.text for entry in describe(path, None, history.repository.read(path)).entries}
     gone = [
         entry.text
         for entry in describe(path, before, after).entries
-        if entry.added and entry.key not in present
+        if entry.added and entry.text not in present
     ]
     return [text for text in gone if history.journal.events("path = ? AND replaces = ?", path, text, limit=1)]
 

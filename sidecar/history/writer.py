@@ -3,22 +3,26 @@
 import sqlite3
 import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pygit2
 
 from sidecar.errors import Invalid, SidecarError, TooLarge, Unavailable
 from sidecar.history.checkout import Checkout, Stalled
+from sidecar.history.holds import Holds
 from sidecar.history.journal import Journal
-from sidecar.history.live import LiveFiles
+from sidecar.history.live import Away, LiveFiles
+from sidecar.history.old_holds import migrate_holds
 from sidecar.history.projects import Projects
 from sidecar.history.provenance import Provenance
 from sidecar.history.repository import MAIN, Contents, Repository, blob_id
+from sidecar.history.stale_saves import stale_base
 from sidecar.memory.changes import describe, skeleton, subject
 from sidecar.memory.document import without_conflict_markers
 from sidecar.memory.layout import MAX_FILE, as_text, kind_of, scope_of
 from sidecar.memory.merge import merge_file
+from sidecar.memory.text import one_line
 from sidecar.paths import Home
 from sidecar.problems import Problems
 from sidecar.state import State
@@ -35,13 +39,16 @@ class History:
     def __init__(self, home: Home, state: State, problems: Problems) -> None:
         self.lock = threading.RLock()
         self.repository = Repository(home.repo)
-        self.journal = Journal(self.repository, state)
+        self.holds = Holds(state)
+        self.journal = Journal(self.repository, self.holds, state)
+        migrate_holds(self.repository, self.journal, self.holds, state)
         self.projects = Projects(state)
-        self.live = LiveFiles(home.root, self.projects, self.journal, state, problems)
+        self.live = LiveFiles(home, self.projects, self.journal, state, problems)
         self.checkout = Checkout(self.repository)
         self.attribute: Attribution = lambda *_: None
         self.listeners: list[Callable[[Collection[str]], None]] = []  # given the paths that changed
         self._problems = problems
+        self._state = state
         self._noticed: set[str] = set()  # live paths that may have been edited
         self._lagging: set[str] = set()  # live paths that may be behind the head
         self._changed: set[str] = set()  # paths that the listeners have yet to hear of
@@ -99,7 +106,8 @@ class History:
             if len(data or b"") > MAX_FILE:
                 raise TooLarge(f"{path} would be larger than the limit of 1 MiB.")
             if scope_of(path) in self.live.scopes():
-                self.live.read(path)  # refuses a link, or a file too large to replace safely
+                with suppress(Away):  # it catches up when it is back
+                    self.live.read(path)  # refuses a link, or a file too large to replace safely
         changing = [path for path, data in contents.items() if blob_id(data) != self.repository.blob_of(path)]
         self._make_folders(changing)  # first, or a crash in between would leave one "missing"
         commit = self._commit(contents, provenance)
@@ -168,6 +176,7 @@ class History:
             )
             for group in groups:
                 merged = {path: self._merge_edit(path, edits[path]) for path in group}
+                self._undo_unseen_writes(group[0], merged[group[0]])
                 self._commit(merged, self._editor(merged))
                 # Stored even if only a merge of it was committed: the next save is merged against it.
                 self.live.set_bases(self.repository.store({path: edits[path] for path in group}))
@@ -180,6 +189,18 @@ class History:
         blob = self.live.bases.get(path)
         base = self.repository.data(blob) if blob and blob in self.repository.git else None  # gc may prune it
         return merge_file(path, base, self.repository.read(path), data).data
+
+    def _undo_unseen_writes(self, path: str, saved: bytes | None) -> None:
+        """What an editor's old buffer overwrote goes in a commit of its own, which holds nothing back."""
+        if not (base := stale_base(self.repository, self.journal, path, saved)):
+            return
+        provenance = Provenance("edit", reason="saved from an older version", holds=False)
+        if commit := self._commit({path: self.repository.read(path, base)}, provenance):
+            lost = "; ".join(self.journal.record(commit).removed)
+            self._state.add_notice(
+                f"{self.live.locate(path)} seems to have been saved from an older version, which dropped: "
+                f'"{one_line(lost, 200)}". `dsh-sidecar revert {commit[:8]}` brings that back.'
+            )
 
     def _editor(self, merged: Contents) -> Provenance:
         (path, data), *others = merged.items()
@@ -235,7 +256,8 @@ class History:
         self._changed.update(changed)
         self.journal.catch_up()
 
-    def _make_folders(self, paths: Iterable[str]) -> None:
+    def _make_folders(self, paths: Collection[str]) -> None:
+        self._lagging.update(self.live.bring_back(paths))
         for scope in set(map(scope_of, paths)):
             if scope in self.live.scopes() and not self.live.is_present(scope):
                 self._claim(scope)

@@ -14,8 +14,8 @@ from sidecar.harness.rivals import rival_config
 from sidecar.importers.findings import Edit, File, Findings, Project, Proposal, Surroundings
 from sidecar.importers.reading import Record, first_folder, markdown_files, note_file, read_json, read_note
 from sidecar.importers.settings import translate
-from sidecar.memory.document import normalise
 from sidecar.memory.notes import NoteType, parse_note, rewrite
+from sidecar.memory.text import normalise
 
 NAME = "dsh-auto-memory"
 SETTINGS = {

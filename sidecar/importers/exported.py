@@ -8,7 +8,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict
 
 from sidecar.errors import Invalid
-from sidecar.importers.findings import Cursor, Edit, File, Findings, Project, Proposal, Surroundings
+from sidecar.importers.findings import Cursor, Edit, File, Findings, Held, Project, Proposal, Surroundings
 from sidecar.importers.reading import read_json
 from sidecar.memory import layout
 from sidecar.memory.merge import merge_file
@@ -52,6 +52,7 @@ class Export(Part, Header):
     files: dict[str, ExportedFile]  # by path in the repository
     proposals: dict[str, ExportedProposal]
     holds: dict[str, float]
+    hold_scopes: dict[str, list[str]] = {}  # by the text of a hold
     summaries: dict[str, str]
     cursors: dict[str, ExportedCursor]
     private_sessions: Sequence[str]
@@ -73,7 +74,6 @@ def read(file: Path, around: Surroundings) -> Findings:
         )
     export = read_json(file, Export)
     found = Findings(
-        holds=export.holds,
         summaries=export.summaries,
         cursors={id: Cursor(each.turn, each.skipped) for id, each in export.cursors.items()},
         private_sessions=list(export.private_sessions),
@@ -83,6 +83,14 @@ def read(file: Path, around: Surroundings) -> Findings:
         with found.trying(path):
             data = each.base64 or each.text.encode()
             found.files.append(File(*_locate(export, path), data, each.reads, each.last_read, verbatim=True))
+    for text, time in export.holds.items():
+        with found.trying(text[:80]):
+            projects = [
+                _locate(export, layout.list_path(scope))[0] for scope in export.hold_scopes.get(text, ())
+            ]
+            found.holds += [Held(each, text, time) for each in projects] or [
+                Held(None, text, time, anywhere=True)
+            ]
     for id, proposal in export.proposals.items():
         with found.trying(f"Proposal {id}"):
             edits = [

@@ -17,7 +17,8 @@ from sidecar.importers.findings import Cursor, Edit, File, Findings, Project, Pr
 from sidecar.importers.reading import Record, first_folder, markdown_files, read_bytes, read_json
 from sidecar.importers.settings import translate
 from sidecar.memory import entries, layout
-from sidecar.memory.document import normalise, parse
+from sidecar.memory.document import parse
+from sidecar.memory.text import normalise
 from sidecar.paths import Home, memory_folder
 
 NAME = "dsh-file-memory"

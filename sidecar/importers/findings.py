@@ -61,6 +61,15 @@ class Proposal(NamedTuple):
     session_id: str | None = None
 
 
+class Held(NamedTuple):
+    """A fact that the person deleted there."""
+
+    project: Project | None
+    text: str
+    time: float
+    anywhere: bool = False  # the store does not say which project it was in
+
+
 class Cursor(NamedTuple):
     turn: int
     skipped: Sequence[int] = ()  # earlier turns that no review has seen
@@ -77,7 +86,7 @@ class Findings:
     entries: list[Entry] = field(default_factory=list)
     files: list[File] = field(default_factory=list)
     proposals: list[Proposal] = field(default_factory=list)
-    holds: dict[str, float] = field(default_factory=dict)
+    holds: list[Held] = field(default_factory=list)
     summaries: dict[str, str] = field(default_factory=dict)
     cursors: dict[str, Cursor] = field(default_factory=dict)
     private_sessions: list[str] = field(default_factory=list)

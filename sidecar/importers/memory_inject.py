@@ -11,12 +11,12 @@ from typing import Any
 
 from sidecar.errors import Invalid
 from sidecar.harness.rivals import rival_config
-from sidecar.importers.findings import Entry, File, Findings, Surroundings
+from sidecar.importers.findings import Entry, File, Findings, Held, Surroundings
 from sidecar.importers.reading import Record, first_folder, markdown_files, note_file, read_json, read_text
 from sidecar.importers.settings import translate
-from sidecar.memory.document import normalise
-from sidecar.memory.entries import append, one_line
+from sidecar.memory.entries import append
 from sidecar.memory.notes import MAX_DESCRIPTION, rewrite
+from sidecar.memory.text import normalise, one_line
 from sidecar.settings.file import DEFAULTS
 
 NAME = "dsh-memory-inject"
@@ -83,9 +83,8 @@ def read(store: Path, around: Surroundings) -> Findings:
         with found.trying(file):
             lists[file.name] = _SEPARATOR.split(read_text(file))
     _read_entries(found, lists, _items(found, store / ".pinned.json", "pins"))
-    found.holds = {
-        item.text: item.at / 1000 for item in _items(found, store / ".rejected.json", "tombstones")
-    }
+    tombstones = _items(found, store / ".rejected.json", "tombstones")
+    found.holds = [Held(None, item.text, item.at / 1000) for item in tombstones]
     _read_wiki(found, store / "wiki", _items(found, store / ".evicted.json", "evicted entries"))
     with found.trying(store / "index.db"):
         _read_index(found, store / "index.db", around)

@@ -1,22 +1,25 @@
 """Where each found entry and file lands. This only plans: the caller commits `contents`, or shows them."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import count, islice
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 from sidecar.errors import Conflict, Invalid, OverBudget, TooLarge
 from sidecar.history.holds import Hold
+from sidecar.history.live import Away
 from sidecar.history.repository import Contents
 from sidecar.history.writer import History
 from sidecar.importers.findings import Entry, File, Findings, Project, Proposal
 from sidecar.importers.ledger import Ledger, digest
 from sidecar.importers.reading import note_file
 from sidecar.memory import entries, layout
-from sidecar.memory.budgets import readable, require_room
-from sidecar.memory.changes import note_entry
-from sidecar.memory.document import normalise, parse, plain
+from sidecar.memory.budgets import require_room
+from sidecar.memory.document import parse
+from sidecar.memory.excerpt import readable
 from sidecar.memory.notes import MAX_DESCRIPTION, front_matter, overflow_type, parse_note, rewrite, slug
+from sidecar.memory.text import normalise, one_line, plain
 from sidecar.paths import CONFIG
 from sidecar.settings.schema import Budgets
 
@@ -49,9 +52,7 @@ class Placement:
         self._spelled = {
             path.casefold(): path for files in target.history.repository.scopes.values() for path in files
         }
-        self._removed = {
-            (hold.path, normalise(hold.text)) for hold in target.holds if hold.by_person and not ledger.again
-        }
+        self._removed = {(hold.path, normalise(hold.text)) for hold in target.holds if not ledger.again}
         for file in found.files:
             if scope := target.scopes.get(file.project):
                 with found.trying(f"{scope}/{file.name}"):
@@ -88,11 +89,12 @@ class Placement:
         if len(data) > layout.MAX_FILE:
             raise TooLarge("It is larger than the limit of 1 MiB. Split it, and import again.")
         if path not in self.contents and layout.scope_of(path) in live.scopes():
-            live.read(path)  # refuses a link, which would fail the whole commit
+            with suppress(Away):
+                live.read(path)  # refuses a link, which would fail the whole commit
         self.contents[path] = data
 
     def _try_entry(self, path: str, entry: Entry) -> None:
-        with self._found.trying(entries.one_line(entry.text, 80)):
+        with self._found.trying(one_line(entry.text, 80)):
             self._place_entry(path, entries.tidy(entry.text), pinned=entry.pinned)
 
     def _place_entry(self, path: str, entry: str, *, pinned: bool) -> None:
@@ -123,7 +125,7 @@ class Placement:
     ) -> None:
         scope = layout.scope_of(path)
         fields = {
-            "description": entries.one_line(gist, MAX_DESCRIPTION),
+            "description": one_line(gist, MAX_DESCRIPTION),
             "type": overflow_type(path),
             "pinned": pinned or None,
         }
@@ -191,7 +193,10 @@ class Placement:
                 (str(at), each) for at, each in enumerate(places) if self._is_free(each, note)
             )
             self._paths[item] = path
-            if (path, normalise(note_entry(path, layout.as_text(note.data) or ""))) in self._removed:
+            if (
+                path,
+                normalise(parse_note(path, layout.as_text(note.data) or "").description),
+            ) in self._removed:
                 raise Conflict(f"You deleted that note. {_AGAIN}")
             remark = remark or ("" if number == "0" else f"{PurePosixPath(note.name).stem} is taken")
         if remark == "updated" or (not earlier and self._read(path) is None):

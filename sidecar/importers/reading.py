@@ -1,7 +1,5 @@
 """Reading a store's files, which people may have edited. Nothing here opens one for writing."""
 
-import json
-import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -11,15 +9,13 @@ from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 from pydantic.alias_generators import to_camel
 
 from sidecar.errors import Invalid, TooLarge
-from sidecar.memory.document import plain
 from sidecar.memory.headers import read_keys, split_header
 from sidecar.memory.layout import MAX_FILE, as_text
 from sidecar.memory.notes import note_name, slug
+from sidecar.memory.text import plain
 
 MAX_JSON = 256 << 20
 T = TypeVar("T")
-
-_FREE_TEXT = re.compile(r"^((?:name|title|description): +)([^\s\"'>|].*)$", re.MULTILINE)
 
 
 class Record(BaseModel):
@@ -61,17 +57,13 @@ def markdown_files(folder: Path) -> list[Path]:
 
 
 def read_note(file: Path) -> tuple[str, Mapping[str, Any]]:
-    """Its text and its front matter. Models write `description: a: b`, which YAML refuses, so that is quoted."""
+    """Its text and its front matter."""
     if file.is_symlink():
         raise Invalid(
             "It is a symlink, and links are not followed. Put the file in its place, and import again."
         )
-    front, body = split_header(text := read_text(file))
-    try:
-        return text, read_keys(front)
-    except Invalid:
-        front = _FREE_TEXT.sub(lambda found: found[1] + json.dumps(found[2], ensure_ascii=False), front)
-        return f"---\n{front}---\n{body}", read_keys(front)
+    text = read_text(file)
+    return text, read_keys(split_header(text)[0])
 
 
 def note_file(*names: object) -> str:

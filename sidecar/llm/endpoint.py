@@ -12,8 +12,8 @@ from http.client import HTTPException
 from typing import Any
 
 from sidecar.llm.calls import Call, CallFailed, Refused, Reply
-from sidecar.memory.entries import one_line
 from sidecar.memory.redaction import redact
+from sidecar.memory.text import one_line
 from sidecar.settings.schema import Model
 
 _MAX_BODY = 8 << 20

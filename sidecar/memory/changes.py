@@ -5,11 +5,12 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
-from sidecar.memory.document import END, START, normalise, parse
-from sidecar.memory.entries import one_line, with_region
+from sidecar.memory.document import END, START, parse
+from sidecar.memory.entries import with_region
 from sidecar.memory.layout import as_text, file_name, kind_of
 from sidecar.memory.merge import rewordings
 from sidecar.memory.notes import parse_note
+from sidecar.memory.text import normalise, one_line
 
 
 class EntryChange(NamedTuple):
@@ -40,16 +41,18 @@ def describe(path: str, before: bytes | None, after: bytes | None) -> FileChange
     old = old or ""
     if kind_of(path) == "note":
         gone, come = ([note_entry(path, text)] if text else [] for text in (old, new))
-        replaced = {normalise(text): gone[0] for text in come if gone}
+        replaced = {text: gone[0] for text in come if gone}
     else:
         gone, come = ([entry.text for entry in parse(text).entries] for text in (old, new))
         replaced = rewordings(old, new) if set(gone) - set(come) else {}
     kept = set(gone) & set(come)
-    removed = [EntryChange(False, normalise(text), text) for text in gone if text not in kept]
-    added = [(normalise(text), text) for text in come if text not in kept]
-    return FileChange(
-        path, verb, removed + [EntryChange(True, *each, replaced.get(each[0])) for each in added]
-    )
+    removed = [EntryChange(False, normalise(text), text) for text in dict.fromkeys(gone) if text not in kept]
+    added = [
+        EntryChange(True, normalise(text), text, replaced.get(text))
+        for text in dict.fromkeys(come)
+        if text not in kept
+    ]
+    return FileChange(path, verb, removed + added)
 
 
 def subject(changes: Sequence[FileChange]) -> str:
@@ -87,7 +90,8 @@ def skeleton(path: str, before: bytes | None, after: bytes | None) -> bytes | No
         return None
     if before is None:
         document = parse(new)
-        return str(replace(document, blocks=tuple(b for b in document.blocks if b.kind != "entry"))).encode()
+        kept = (document.nodes[block.span.start] for block in document.blocks if block.kind != "entry")
+        return str(replace(document, nodes=tuple(kept))).encode()
     if START in new and not any(block.kind == "marker" for block in parse(old).blocks):
         framed = with_region(old, path)
         return framed.encode() if new != framed and new.startswith(framed.rpartition(END)[0]) else None

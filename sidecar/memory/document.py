@@ -1,151 +1,183 @@
-"""A Markdown file as a list of blocks that gives back its exact bytes."""
+"""A Markdown file as a tree that gives back its exact bytes.
+
+A node's parent is the item, table, lead-in or heading that it stands under. A lead-in is a line that ends in a
+colon, or is all bold, above a list, a table or a fence.
+"""
 
 import re
 import textwrap
-import unicodedata
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple
 
-START = "<!-- dsh-memory-consolidator:start -->"
-END = "<!-- dsh-memory-consolidator:end -->"
-BOM = "\ufeff"
-_PIECE = 512  # characters to normalise at a time: a run of combining marks takes quadratic time
+from sidecar.memory.markdown import BULLET, END, START, Kind, block_starts
+from sidecar.memory.text import BOM, LINE_END, normalise, with_line_ends
 
-_LINE_END = re.compile(r"\r\n|\r|\n")
+__all__ = ["END", "START", "Block", "Document", "Node", "parse", "without_conflict_markers"]
+
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)")
-# Joining two files leaves a BOM in the middle, and pasting from the web a zero-width space.
-_BULLET = re.compile(
-    r"[\s\ufeff\u200b]*(?:(?:[-*+–－]|\d{1,9}[.)])[^\S\r\n]+|(?:[•·●▪◦]|\d{1,9}[、）])[^\S\r\n]*)(?=\S)"
-)
-_RULE = re.compile(r"([-*_])(?:\s*\1){2,}")
-_OPENER = re.compile(r"`{3,}(?=[^`]*$)|~{3,}|<!--(?!.*-->)")
+_LEAD_IN = re.compile(r".*[:：][*_]{0,2}(?:\s*<!--.*)?|(\*\*|__).*\1")
+_UNDER_LEAD_IN = ("item", "table", "code")
 _CONFLICT = re.compile(r"(<{7}|\|{7}|={7}|>{7})(?: .*)?\s*")
 
 
+class Node(NamedTuple):
+    """The lines of one heading, item, table row, fence or comment, or one line of a paragraph."""
+
+    kind: Kind
+    gap: str  # the blank lines before it
+    raw: str  # its own lines, each with its line end, without those of its children
+    text: str  # without bullet, indentation or final line end
+    parent: int | None  # the place of its parent among the document's nodes
+    level: int = 0  # of a heading
+
+
 class Block(NamedTuple):
-    """An entry with its continuation lines, a marker, a fence or comment, or one line of prose."""
+    """An entry, which is an item with all that is nested in it, or any node outside the entries."""
 
     kind: Literal["entry", "marker", "prose"]
-    gap: str  # the blank lines before it
-    raw: str  # its lines, each with its line end
-    text: str  # without bullet, indentation or final line end
-    key: str
+    gap: str
+    raw: str
+    text: str
+    key: str  # `normalise(text)`
+    under: tuple[str, ...]  # the headings, lead-ins and items above it, outermost first
+    span: range  # the places of its nodes
 
 
 @dataclass(frozen=True)
 class Document:
-    blocks: tuple[Block, ...]
+    nodes: tuple[Node, ...]  # in the file's order
     bom: str
     line_end: str
-    tail: str  # the blank lines after the last block
+    tail: str  # the blank lines after the last node
     terminated: bool  # whether the last line has a line end
+
+    @cached_property
+    def blocks(self) -> list[Block]:
+        blocks, at = [], 0
+        while at < len(self.nodes):
+            blocks.append(block := self.block(at))
+            at = block.span.stop
+        return blocks
 
     @property
     def entries(self) -> list[Block]:
         return [block for block in self.blocks if block.kind == "entry"]
 
-    def splice(self, start: int, stop: int, *blocks: Block) -> "Document":
-        return replace(self, blocks=(*self.blocks[:start], *blocks, *self.blocks[stop:]))
+    @cached_property
+    def items(self) -> list[Block]:
+        """The entries, and the items nested in them."""
+        return [self.block(at) for at, node in enumerate(self.nodes) if node.kind == "item"]
+
+    def block(self, at: int) -> Block:
+        node = self.nodes[at]
+        span = self.subtree(at) if node.kind == "item" else range(at, at + 1)
+        raw = node.raw + source_of(self.nodes[at + 1 : span.stop])
+        text = node.text if len(span) == 1 else _item_text(raw)
+        under = tuple(self.nodes[each].text for each in self.ancestors(at))[::-1]
+        kind: Literal["entry", "marker", "prose"] = (
+            "entry" if node.kind == "item" else "marker" if node.kind == "marker" else "prose"
+        )
+        return Block(kind, node.gap, raw, text, normalise(text), under, span)
+
+    def subtree(self, at: int) -> range:
+        """The places of a node and all its descendants."""
+        stop = at + 1
+        while stop < len(self.nodes) and (parent := self.nodes[stop].parent) is not None and parent >= at:
+            stop += 1
+        return range(at, stop)
+
+    def ancestors(self, at: int) -> Iterator[int]:
+        """The nearest first."""
+        while (parent := self.nodes[at].parent) is not None:
+            yield (at := parent)
+
+    def line_number(self, at: int) -> int:
+        return 1 + len(LINE_END.findall(source_of(self.nodes[:at]) + self.nodes[at].gap))
+
+    def spliced(self, span: range, source: str) -> str:
+        """The file's text, with `source` in place of these nodes and the blank lines before them."""
+        new = Node("text", "", with_line_ends(source, self.line_end), "", None)
+        return str(replace(self, nodes=(*self.nodes[: span.start], new, *self.nodes[span.stop :])))
 
     def __str__(self) -> str:
-        text = "".join(block.gap + block.raw for block in self.blocks) + self.tail
+        text = source_of(self.nodes) + self.tail
         return self.bom + (text if self.terminated else text.removesuffix("\n").removesuffix("\r"))
 
 
-@lru_cache(maxsize=4)  # a new entry, however long, is compared with every old one
-def normalise(text: str) -> str:
-    """An entry's identity: its text without regard to case, width or spacing."""
-    pieces = (text[at : at + _PIECE] for at in range(0, len(text), _PIECE))
-    return " ".join("".join(unicodedata.normalize("NFKC", piece) for piece in pieces).casefold().split())
-
-
-def with_line_ends(text: str, line_end: str = "\n") -> str:
-    return _LINE_END.sub(line_end, text)
-
-
-def plain(text: str) -> str:
-    """The same text whichever way the editor saved it."""
-    return with_line_ends(text.removeprefix(BOM))
-
-
-def entry_block(text: str, line_end: str, gap: str = "") -> Block:
-    raw = "- " + textwrap.indent(text, "  ").lstrip() + "\n"
-    return Block("entry", gap, with_line_ends(raw, line_end), text, normalise(text))
+def source_of(nodes: Iterable[Node]) -> str:
+    return "".join(node.gap + node.raw for node in nodes)
 
 
 @lru_cache(maxsize=8)
 def parse(source: str) -> Document:
     text = source.removeprefix(BOM)
-    line_end = found[0] if (found := _LINE_END.search(text)) else "\n"
+    line_end = found[0] if (found := LINE_END.search(text)) else "\n"
     terminated = not text or text[-1] in "\r\n"
     lines = _LINE.findall(text if terminated else text + line_end)
-    blocks: list[Block] = []
-    searched: dict[str, int] = {}  # for each kind of opener: up to which line it is known not to close
-    at = after_last = 0
-    while at < len(lines):
-        if lines[at].isspace():
-            at += 1
-            continue
-        blocks.append(block := _block(lines, at, "".join(lines[after_last:at]), searched))
-        at = after_last = at + len(_LINE_END.findall(block.raw))
+    starts = block_starts(lines)
+    firsts = sorted(starts)
+    places = {line: at for at, line in enumerate(firsts)}
+    nodes, done = [], 0
+    for first, stop in zip(firsts, [*firsts[1:], len(lines)], strict=False):
+        while lines[stop - 1].isspace():
+            stop -= 1
+        (kind, inside, level), raw = starts[first], "".join(lines[first:stop])
+        own = _item_text(raw) if kind == "item" else with_line_ends(raw).strip()
+        parent = None if inside is None else places[inside]
+        nodes.append(
+            Node(
+                "marker" if own in (START, END) and kind == "comment" else kind,
+                "".join(lines[done:first]),
+                raw,
+                own,
+                parent,
+                level,
+            )
+        )
+        done = stop
     bom = BOM if source.startswith(BOM) else ""
-    return Document(tuple(blocks), bom, line_end, "".join(lines[after_last:]), terminated)
+    return Document(tuple(_under_headings(nodes)), bom, line_end, "".join(lines[done:]), terminated)
 
 
 def without_conflict_markers(text: str) -> str:
-    """Both sides of each conflict that git left in `text`, without its markers or its common ancestor."""
+    """Both sides of each conflict that git left in `text`, without their common ancestor. Code stays as it is."""
     if "<<<<<<<" not in text or ">>>>>>>" not in text:
         return text
-    kept, last = [BOM if text.startswith(BOM) else ""], ">"
-    for line in text.removeprefix(BOM).splitlines(keepends=True):
-        if _CONFLICT.fullmatch(line) and (line[0] == "<" or last != ">"):
-            last = line[0]
-        elif last != "|":
-            kept.append(line)
-    return "".join(kept)
+    document, kept, last = parse(text), [], ">"
+    for node in document.nodes:
+        lines = []
+        for line in _LINE.findall(node.gap + node.raw):
+            quoted = node.kind == "code" and last == ">"
+            if not quoted and _CONFLICT.fullmatch(line) and (line[0] == "<" or last != ">"):
+                last = line[0]
+            elif last != "|":
+                lines.append(line)
+        kept.append(node._replace(gap="", raw="".join(lines)))
+    return str(replace(document, nodes=tuple(kept)))
 
 
-def _block(lines: list[str], at: int, gap: str, searched: dict[str, int]) -> Block:
-    line = lines[at].strip()
-    if line in (START, END):
-        return Block("marker", gap, lines[at], line, line)
-    if (bullet := _BULLET.match(lines[at])) and not _RULE.fullmatch(line):
-        rest = "".join(lines[at + 1 : _entry_end(lines, at)])
-        text = lines[at][bullet.end() :].strip()
-        if rest:
-            text += "\n" + textwrap.dedent(with_line_ends(rest).expandtabs(4)).rstrip()
-        return Block("entry", gap, lines[at] + rest, text, normalise(text))
-    opener = _OPENER.match(line)
-    raw = "".join(lines[at : _quoted_end(lines, at, opener[0], searched)]) if opener else lines[at]
-    text = with_line_ends(raw).rstrip()
-    return Block("prose", gap, raw, text, normalise(text))
+def _item_text(raw: str) -> str:
+    first, _, rest = with_line_ends(raw).partition("\n")
+    text = BULLET.sub("", first, count=1).strip()
+    return f"{text}\n{textwrap.dedent(rest.expandtabs(4)).rstrip()}" if rest else text
 
 
-def _entry_end(lines: list[str], first: int) -> int:
-    inside, end = _indent(lines[first]) + 2, first + 1
-    for at in range(first + 1, len(lines)):
-        if not lines[at].isspace():
-            if _indent(lines[at]) < inside or lines[at].strip() in (START, END):
-                break
-            end = at + 1
-    return end
-
-
-def _quoted_end(lines: list[str], first: int, opener: str, searched: dict[str, int]) -> int:
-    """The end of a fence or comment. One that never closes is a plain line, or it would hide the region."""
-    if (at := first) >= searched.get(opener[0], 0):
-        for at in range(first + 1, len(lines)):
-            line = lines[at].strip()
-            if opener == "<!--" and "-->" in line:
-                if line in (START, END):
-                    break
-                return at + 1
-            if opener != "<!--" and line.startswith(opener) and not line.strip(opener[0]):
-                return at + 1
-        searched[opener[0]] = at
-    return first + 1
-
-
-def _indent(line: str) -> int:
-    return len(line[: len(line) - len(line.lstrip())].replace("\u3000", "  ").expandtabs(4))
+def _under_headings(nodes: list[Node]) -> Iterator[Node]:
+    """Markdown gives headings and lead-ins no children, so each gets the nodes that follow it."""
+    headings: list[int] = []
+    lead_in = None
+    for at, node in enumerate(nodes):
+        if node.parent is not None:
+            yield node
+            continue
+        while node.level and headings and nodes[headings[-1]].level >= node.level:
+            headings.pop()
+        if node.kind not in (*_UNDER_LEAD_IN, "comment", "marker"):
+            lead_in = None
+        yield node._replace(parent=lead_in if lead_in is not None else headings[-1] if headings else None)
+        if node.level:
+            headings.append(at)
+        elif node.kind == "text" and _LEAD_IN.fullmatch(node.text):
+            lead_in = at

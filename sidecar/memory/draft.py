@@ -6,7 +6,8 @@ from sidecar.errors import Forbidden
 from sidecar.memory import entries
 from sidecar.memory.document import Block, parse
 from sidecar.memory.layout import file_name, kind_of
-from sidecar.memory.likeness import is_duplicate
+from sidecar.memory.likeness import most_similar
+from sidecar.memory.text import is_same, one_line
 
 
 class Draft:
@@ -33,39 +34,45 @@ class Draft:
     def entries(self, path: str) -> list[Block]:
         return parse(self.text(path)).entries
 
-    def duplicate(self, path: str, entry: str, besides: Block | None = None) -> Block | None:
-        others = (block for block in self.entries(path) if not besides or block.key != besides.key)
-        return next((block for block in others if is_duplicate(block.text, entry)), None)
+    def duplicate(self, path: str, entry: str) -> Block | None:
+        return next((block for block in self.entries(path) if is_same(block.text, entry)), None)
+
+    def similar(self, path: str, entry: str) -> list[str]:
+        """Other entries to show the writer of `entry`, who may want to replace one."""
+        return most_similar(entry, (block.text for block in self.entries(path) if block.text != entry))
 
     def find(self, path: str, words: str) -> Block:
-        """The one entry that contains `words`."""
-        found = entries.matching(self.entries(path), words)
-        entries.require_one([block.text for block in found], words, file_name(path))
+        """The one item that `words` name."""
+        found = entries.matching(parse(self.text(path)).items, words)
+        entries.require_one(list(map(entries.label, found)), words, file_name(path))
         return found[0]
 
-    def is_managed(self, path: str, block: Block) -> bool:
-        return any(each.raw == block.raw for each in entries.managed(parse(self.text(path)), file_name(path)))
+    def is_managed(self, path: str, item: Block) -> bool:
+        return item.span.start in (entries.region(parse(self.text(path)), file_name(path)) or ())
 
     def find_managed(self, path: str, words: str) -> Block:
-        block = self.find(path, words)
-        if not self.is_managed(path, block):
-            raise Forbidden(
-                f'"{entries.one_line(block.text, 80)}" is the user\'s own text, outside the markers of '
-                f"{file_name(path)}. Ask them to edit the file, or to run `dsh-sidecar forget`."
-            )
-        return block
+        """Like `find`, between the markers. The person may have a copy of the item outside them."""
+        found = entries.matching(parse(self.text(path)).items, words)
+        inside = [item for item in found if self.is_managed(path, item)]
+        if len(inside) == 1 and all(item.text == inside[0].text for item in found):
+            return inside[0]
+        raise Forbidden(
+            f'"{one_line(self.find(path, words).text, 80)}" is the user\'s own text, outside the markers of '
+            f"{file_name(path)}. Ask them to edit the file, or to run `dsh-sidecar forget`."
+        )
 
     def add(self, path: str, entry: str) -> None:
         text = self.text(path)
         daily = kind_of(path) == "daily"
         self.put(path, entries.append(text, entry) if daily else entries.add(text, entry, file_name(path)))
 
-    def remove(self, path: str, block: Block) -> None:
-        self.put(path, entries.remove(self.text(path), block))
+    def remove(self, path: str, item: Block) -> None:
+        self.put(path, entries.remove(self.text(path), item))
 
-    def replace(self, path: str, block: Block, entry: str) -> None:
-        """If another entry says the same already, the old one merely goes."""
-        if self.duplicate(path, entry, besides=block):
-            self.remove(path, block)
+    def replace(self, path: str, item: Block, entry: str) -> None:
+        """If another item beside it has the new text already, the old one is only removed."""
+        beside = (each for each in parse(self.text(path)).items if each.under == item.under)
+        if any(each.raw != item.raw and is_same(each.text, entry) for each in beside):
+            self.remove(path, item)
         else:
-            self.put(path, entries.substitute(self.text(path), block, entry))
+            self.put(path, entries.substitute(self.text(path), item, entry))

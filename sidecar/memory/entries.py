@@ -1,39 +1,22 @@
-"""Changing a list file's entries. New ones go between the markers; every other byte stays."""
+"""Finding and changing a file's entries. New ones go between the markers; every other byte stays."""
 
 import re
-from collections.abc import Sequence
+import textwrap
+from collections.abc import Callable, Sequence
 
 from sidecar.errors import Conflict, Invalid, NotFound, TooLarge
-from sidecar.memory.document import (
-    END,
-    START,
-    Block,
-    Document,
-    entry_block,
-    normalise,
-    parse,
-    plain,
-    with_line_ends,
-)
+from sidecar.memory.document import END, START, Block, Document, parse
 from sidecar.memory.layout import MAX_FILE
+from sidecar.memory.markdown import BULLET
+from sidecar.memory.text import LINE_END, is_same, normalise, one_line, visible, with_line_ends
 
 HEADING = "## Consolidated memory"
 _BLANK = re.compile(r"^[^\S\n]+$", re.MULTILINE)
-_INVISIBLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u2028-\u202e\u2066-\u2069\ufeff\ud800-\udfff]")
+_MOST_LISTED = 20
 
 
 class Malformed(Conflict):
     code = "malformed_region"
-
-
-def visible(text: str) -> str:
-    """`text` without characters that hide, reorder or split what a reader sees."""
-    return _INVISIBLE.sub("", plain(text))
-
-
-def one_line(text: str, limit: int | None = None) -> str:
-    line = " ".join(visible(text).split())
-    return line if limit is None or len(line) <= limit else line[: limit - 1] + "…"
 
 
 def tidy(text: str) -> str:
@@ -41,15 +24,15 @@ def tidy(text: str) -> str:
     if len(text) > MAX_FILE:
         raise TooLarge("An entry cannot be larger than a memory file's limit of 1 MiB.")
     text = _BLANK.sub("", visible(text)).strip().removeprefix("- ")
-    blocks = parse(entry_block(text, "\n").raw).blocks
+    blocks = parse(_as_item(text)).blocks
     if not text or [block.kind for block in blocks] != ["entry"]:
         raise Invalid("An entry needs some text, and cannot have a region marker on a line of its own.")
     return blocks[0].text
 
 
 def region(document: Document, name: str) -> range | None:
-    """The places of the blocks between the markers, or None if the file has no markers."""
-    markers = [(at, block.text) for at, block in enumerate(document.blocks) if block.kind == "marker"]
+    """The places of the nodes between the markers, or None if the file has no markers."""
+    markers = [(at, node.text) for at, node in enumerate(document.nodes) if node.kind == "marker"]
     if not markers:
         return None
     if [text for _, text in markers] != [START, END]:
@@ -62,65 +45,99 @@ def region(document: Document, name: str) -> range | None:
 
 
 def managed(document: Document, name: str) -> list[Block]:
-    """The entries between the markers."""
+    """The items between the markers."""
     places = region(document, name) or ()
-    return [document.blocks[at] for at in places if document.blocks[at].kind == "entry"]
+    return [item for item in document.items if item.span.start in places]
 
 
 def with_region(text: str, name: str) -> str:
     document = parse(text)
     if region(document, name) is not None:
         return text
-    gap = ("" if document.terminated else "\n") + ("\n" if document.blocks and not document.tail else "")
+    gap = ("" if document.terminated else "\n") + ("\n" if document.nodes and not document.tail else "")
     return text + with_line_ends(f"{gap}{HEADING}\n\n{START}\n{END}\n", document.line_end)
 
 
 def add(text: str, entry: str, name: str) -> str:
     document = parse(with_region(text, name))
-    end = max(at for at, block in enumerate(document.blocks) if block.kind == "marker")
-    return str(document.splice(end, end, entry_block(entry, document.line_end)))
+    end = max(at for at, node in enumerate(document.nodes) if node.kind == "marker")
+    return document.spliced(range(end, end), _as_item(entry))
 
 
 def append(text: str, entry: str) -> str:
     """A daily log with one more entry at its end. Daily logs have no markers."""
+    line_end = found[0] if (found := LINE_END.search(text)) else "\n"
+    gap = "\n" if visible(text[-1:]) not in ("", "\n") else ""
+    return text + with_line_ends(gap + _as_item(entry), line_end)
+
+
+def remove(text: str, item: Block) -> str:
+    """Without this item and what is nested in it. The larger of the gaps around it stays."""
     document = parse(text)
-    gap = "" if document.terminated else document.line_end
-    return text + gap + entry_block(entry, document.line_end).raw
+    item = _locate(document, item)
+    following = document.nodes[item.span.stop : item.span.stop + 1]
+    longer = following and len(item.gap) > len(following[0].gap)
+    return document.spliced(item.span, item.gap.removesuffix(following[0].gap) if longer else "")
 
 
-def remove(text: str, block: Block) -> str:
+def substitute(text: str, item: Block, entry: str) -> str:
+    """The item keeps its bullet, and the lines that stay the same keep their bytes."""
     document = parse(text)
-    at = _place(document, block)
-    following = [
-        each._replace(gap=max(each.gap, block.gap, key=len)) for each in document.blocks[at + 1 :][:1]
-    ]
-    return str(document.splice(at, at + 2, *following))
+    item = _locate(document, item)
+    first, *rest = with_line_ends(item.raw).split("\n")
+    bullet = found[0] if (found := BULLET.match(first)) else "- "
+    spelled = dict(zip(item.text.split("\n")[1:], rest, strict=False))
+    same_indent = (raw.removesuffix(line) for line, raw in spelled.items() if line and raw.endswith(line))
+    indent = next(same_indent, re.sub(r"\S", " ", bullet).ljust(2))
+    head, *lines = entry.split("\n")
+    lines = [spelled.get(line, line and indent + line) for line in lines]
+    return document.spliced(item.span, item.gap + "\n".join([bullet + head, *lines, ""]))
 
 
-def substitute(text: str, block: Block, entry: str) -> str:
-    document = parse(text)
-    at = _place(document, block)
-    return str(document.splice(at, at + 1, entry_block(entry, document.line_end, block.gap)))
+def label(item: Block) -> str:
+    """An item with what it stands under, as in `Staging > Needs VPN`. `matching` accepts this form."""
+    above = [text.strip("#*_:： ") for text in item.under[-1:] if text != HEADING]
+    return " > ".join([*above, item.text])
 
 
-def matching(entries: Sequence[Block], words: str) -> list[Block]:
-    """The entries that contain `words`. One that is exactly `words` hides the others."""
-    key = normalise(words.strip().removeprefix("- "))
-    if not key:
+def matching(items: Sequence[Block], words: str) -> list[Block]:
+    """The items that `words` name: by the strictest test that any passes, and the innermost of nested ones."""
+    typed = words.strip().removeprefix("- ")
+    if not (key := normalise(typed)):
         raise Invalid("Give some words of the entry.")
-    return [entry for entry in entries if entry.key == key][-1:] or [e for e in entries if key in e.key]
+    tests: list[Callable[[Block], bool]] = [
+        lambda item: item.text == typed,
+        lambda item: is_same(item.text, typed),
+        lambda item: item.key == key,
+        lambda item: key in item.key,
+        lambda item: " > " in key and key in normalise(label(item)),
+    ]
+    found = next(filter(None, (list(filter(test, items)) for test in tests)), [])
+    innermost = [
+        item
+        for item, following in zip(found, [*found[1:], None], strict=False)
+        if not following or following.span.start not in item.span
+    ]
+    return list({label(item): item for item in innermost}.values())  # of exact copies, the last
 
 
 def require_one(found: Sequence[str], words: str, where: str) -> None:
     if not found:
         raise NotFound(f'No entry in {where} contains "{one_line(words, 80)}".')
     if len(found) > 1:
-        listed = "".join(f"\n- {one_line(text, 200)}" for text in found[:20])
+        listed = "".join(f"\n- {one_line(text, 200)}" for text in found[:_MOST_LISTED])
         raise Conflict(
             f'{len(found)} entries contain "{one_line(words, 80)}". Give more words of one:{listed}'
         )
 
 
-def _place(document: Document, block: Block) -> int:
-    """The last copy, which is the managed one if a person has the same entry above the region."""
-    return max(at for at, each in enumerate(document.blocks) if (each.kind, each.raw) == ("entry", block.raw))
+def _as_item(entry: str) -> str:
+    return "- " + textwrap.indent(entry, "  ").lstrip() + "\n"
+
+
+def _locate(document: Document, item: Block) -> Block:
+    """The same item in a file that may have changed since it was found. Of exact copies, the nearest."""
+    copies = [each for each in document.items if (each.raw, each.under) == (item.raw, item.under)]
+    if not copies:
+        raise Invalid(f'"{one_line(item.text, 80)}" has been changed by another step.')
+    return min(copies, key=lambda each: abs(each.span.start - item.span.start))

@@ -1,23 +1,36 @@
 """What is wrong with a file that a person saved. It is committed as it is, whatever this finds."""
 
-from sidecar.memory.document import parse, plain, without_conflict_markers
+import hashlib
+from collections.abc import Set
+
+from sidecar.memory.document import parse, without_conflict_markers
 from sidecar.memory.entries import Malformed, region
 from sidecar.memory.layout import as_text, kind_of
 from sidecar.memory.notes import parse_note
-from sidecar.memory.redaction import has_credential
+from sidecar.memory.redaction import redact
+from sidecar.memory.text import plain
 
 
-def find_fault(path: str, data: bytes) -> str:
+def credential_lines(text: str) -> set[str]:
+    """A digest of each line that seems to hold a credential."""
+    if (clean := redact(text)) == text:
+        return set()
+    lines = {line.strip() for line in text.splitlines()} - {line.strip() for line in clean.splitlines()}
+    return {hashlib.sha256(line.encode()).hexdigest()[:16] for line in lines}
+
+
+def find_fault(path: str, data: bytes, allowed: Set[str] = frozenset()) -> str:
+    """`allowed` are the `credential_lines` that the person has declared harmless."""
     text = as_text(data)
     if text is None:
         cause = " (it holds NUL bytes, as UTF-16 does)" if b"\0" in data else ""
         return (
             f"It is not UTF-8 text{cause}, so its last UTF-8 version stays in the prompt. Save it as UTF-8."
         )
-    if has_credential(text):
+    if credential_lines(text) - allowed:
         return (
             "It seems to hold a credential, which is kept as typed, and so can reach the model and the history. "
-            "`dsh-sidecar purge` removes it from both."
+            f"`dsh-sidecar purge` removes it from both. If it is no secret, run `dsh-sidecar allow {path}`."
         )
     if without_conflict_markers(text) != text:
         return "It holds git conflict markers. The prompt has both sides until you settle them."

@@ -1,6 +1,7 @@
 """A note's YAML front matter: reading it as text, and changing some keys while the rest survives."""
 
 import io
+import json
 import re
 from collections.abc import Mapping
 from itertools import accumulate
@@ -11,8 +12,7 @@ from ruamel.yaml.comments import CommentedMap
 from ruamel.yaml.events import AliasEvent
 
 from sidecar.errors import Invalid
-from sidecar.memory.document import plain
-from sidecar.memory.entries import one_line
+from sidecar.memory.text import one_line, plain
 
 MAX_FRONT_MATTER = 64 << 10
 _MAX_DEPTH = 32  # the parser's time grows with its square
@@ -20,6 +20,12 @@ _MAX_DEPTH = 32  # the parser's time grows with its square
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
 # Lines that need no YAML parser, which would take ten seconds over 10,000 notes.
 _SIMPLE = re.compile(r"([A-Za-z]{1,40}): (\w(?:[^:#]|:(?=[^ ]))*(?<! ))")
+# Prose that YAML would cut at `#42` or refuse for its colon or first character. A comment is ` # like this`.
+_FREE_TEXT = re.compile(
+    r"^((?:name|title|description): +)(?![\"'>|#\s{&]|\[.*\] *$)((?:(?! # ).)*\S)( +# .*| *)$(?!\n[ \t])",
+    re.MULTILINE | re.IGNORECASE,
+)
+_NEEDS_QUOTES = re.compile(r"^[`@%!\[]|^\*(?!\w+$)|^[-?] |:(?: |$)| #")
 _ALIASES = {"muted": "disabled", "expires": "validuntil"}
 
 
@@ -38,13 +44,13 @@ def read_keys(front: str) -> dict[str, Any]:
         found[1]: found[2] for line in lines if line.isprintable() and (found := _SIMPLE.fullmatch(line))
     }
     if len(mapping) != len(lines):
-        mapping = _load(front, YAML(typ="base")) or {}
+        mapping = _load(front, YAML(typ="base", pure=True)) or {}
     return {_field(key): value for key, value in mapping.items() if value not in ("", "~", "null")}
 
 
 def typed_keys(front: str) -> dict[str, Any]:
     _require_small(front)
-    return dict(_load(front, YAML(typ="safe")) or {})
+    return dict(_load(front, YAML(typ="safe", pure=True)) or {})
 
 
 def change_keys(front: str, fields: Mapping[str, object]) -> str:
@@ -87,9 +93,17 @@ def _require_small(front: str) -> None:
         raise Invalid(f"Its front matter nests brackets more than {_MAX_DEPTH} deep.")
 
 
+def _quote(line: re.Match[str]) -> str:
+    key, value, comment = line.groups()
+    return key + json.dumps(value, ensure_ascii=False) + comment if _NEEDS_QUOTES.search(value) else line[0]
+
+
 def _load(front: str, yaml: YAML) -> Any:
+    front = _FREE_TEXT.sub(_quote, front)
     try:
-        if "*" in front and any(isinstance(event, AliasEvent) for event in YAML(typ="base").parse(front)):
+        if "*" in front and any(
+            isinstance(event, AliasEvent) for event in YAML(typ="base", pure=True).parse(front)
+        ):
             raise Invalid("Its front matter uses a YAML alias (*name). Put the value in quotes.")
         mapping = yaml.load(front) if front.strip() else None
     except Invalid:

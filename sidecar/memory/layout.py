@@ -9,13 +9,17 @@ SOUL = "global/SOUL.md"
 USER = "global/USER.md"
 MEMORY = "global/MEMORY.md"
 MAX_FILE = 1 << 20
+MAX_NOTE_DEPTH = 8  # folders inside `notes/`
 
 Kind = Literal["persona", "list", "daily", "note"]
 
 # Lower case only: two keys that differ by case would share a folder on Windows and macOS.
 _KEY = re.compile(r"[^\W_][\w-]{0,79}")
 _DAILY = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}\.md")
-_NOTE = re.compile(r'(?![.~#])[^\x00-\x1f\x7f/\\:*?"<>|\ud800-\udfff]{1,120}\.(?i:md)')
+_NAME = re.compile(
+    r'(?![.~#])[^\x00-\x1f\x7f/\\:*?"<>|\ud800-\udfff]{0,128}[^\x00-\x20\x7f/\\:*?"<>|.\ud800-\udfff]'
+)
+NOTE_SUFFIX = re.compile(r"\.(?i:md|markdown)$")
 _DEVICE = re.compile(r"(?i)(con|prn|aux|nul|com[0-9¹²³]|lpt[0-9¹²³]) *(\..*)?")
 _GLOBAL_KINDS: dict[str, Kind] = {IDENTITY: "persona", SOUL: "persona", USER: "list", MEMORY: "list"}
 
@@ -58,15 +62,19 @@ def file_name(path: str) -> str:
     return path.rpartition("/")[2]
 
 
+def name_in_scope(path: str) -> str:
+    return path.removeprefix(f"{scope_of(path)}/")
+
+
 def kind_of(path: str) -> Kind | None:
     """None for any path that is not a memory file. Nothing else is ever read from or written to a scope."""
     match path.split("/"):
-        case ["global", "notes", name]:
-            return _note_kind(name)
+        case ["global", "notes", *names]:
+            return _note_kind(names)
         case ["global", _]:
             return _GLOBAL_KINDS.get(path)
-        case ["projects", key, "notes", name] if is_key(key):
-            return _note_kind(name)
+        case ["projects", key, "notes", *names] if is_key(key):
+            return _note_kind(names)
         case ["projects", key, name] if is_key(key):
             return "list" if name == "MEMORY.md" else "daily" if _DAILY.fullmatch(name) else None
     return None
@@ -80,5 +88,11 @@ def as_text(data: bytes) -> str | None:
         return None
 
 
-def _note_kind(name: str) -> Kind | None:
-    return "note" if _NOTE.fullmatch(name) and not is_device(name) else None
+def is_portable(name: str) -> bool:
+    """Whether every system allows this name for a file or a folder, and no editor takes it for its own."""
+    return bool(_NAME.fullmatch(name)) and not is_device(name)
+
+
+def _note_kind(names: list[str]) -> Kind | None:
+    is_note = 0 < len(names) <= MAX_NOTE_DEPTH + 1 and NOTE_SUFFIX.search(names[-1])
+    return "note" if is_note and all(map(is_portable, names)) else None

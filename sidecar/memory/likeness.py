@@ -1,50 +1,26 @@
-"""Whether two entries say the same thing, in English or Chinese."""
+"""Comparing texts by their words, in English and Chinese.
+
+A score only picks what to show a person or a model. It never drops a write, deletes an entry or lifts a hold.
+"""
 
 import re
-from collections import Counter
+from collections.abc import Iterable
 from functools import lru_cache
-from typing import NamedTuple
 
 import Stemmer
 
-from sidecar.memory.document import normalise
+from sidecar.memory.text import normalise
 
 _TERM = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W_\u3040-\u30ff\u3400-\u9fff]+[+#]*")
 _HAN = re.compile(r"[\u3400-\u9fff]")
 _FILLER = re.compile(
-    "a|an|the|is|are|was|be|been|am|s|of|in|on|at|for|with|by|that|this|it|its|as|and|also|very|really|"
+    "a|an|the|is|are|was|be|been|am|s|of|in|on|at|for|with|by|that|this|it|its|as|and|also|very|really|uses?|"
     "please|just|will|do|does|we|i|my|our|their|user|[的地得了是在很都会要也就和与把个这那请使我们呢吧啊]"
 )
-# Stems that turn a fact into another fact.
-_DECISIVE = re.compile(
-    r".*\d.*|no|not|never|t|without|avoid|stop|except|longer|[不没无别勿非未禁一二两三四五六七八九十百千万]|"
-    "one|two|three|four|five|six|seven|eight|nine|ten|(mon|tues|wednes|thurs|fri|satur|sun)day|"
-    "januari|februari|march|april|may|june|juli|august|septemb|octob|novemb|decemb"
-)
-
-# Words that narrow a fact, or put it in the past. Single letters name things: plan B, drive D.
-_QUALIFIER = re.compile(
-    "[a-z]|onli|unless|until|if|when|befor|after|first|last|sometim|rare|seldom|former|previous|old|new|"
-    "more|less|most|least|max|min|[只仅除前后先曾偶少多最旧新若]"
-)
-_SIGN = re.compile(r"[<>]=?|!=|[≤≥≠%$€£¥]|(?<![\w-])-(?=\d)")
-_NAME = re.compile(r"(?<=.)(?<![A-Za-z])[A-Z][A-Za-z]+")
-_CLAUSE = re.compile(r"[,;。](?!\d)")
-_SYNONYMS = [
-    (re.compile(pattern), word)
-    for pattern, word in {
-        r"\b(?:can['’]?t|cannot)\b": "can not",
-        r"\b(?:won['’]t|never)\b|n['’]t\b": " not",
-        r"\b(?:likes?|loves?|favou?rs?)\b": "prefer",
-        r"\b(?:repl(?:y|ies)|responses?)\b": "answer",
-        r"\b(?:always|usually|generally|should|must)\b": "",
-        "偏好|偏爱|喜爱|倾向于": "喜欢",
-        "回复|答复": "回答",
-        "采用": "用",
-        "不要|请勿|禁止|切勿": "不",
-        "一[名位个直般律定]|统一|总是|始终|通常|比较|非常|应该|必须": "",
-    }.items()
-]
+_SENTENCE = re.compile(r"(?:[^.!?\n。！？]|\.(?=\S))+[?？]?")
+_NEGATION = re.compile(r"\b(?:no|not|never|cannot|without)\b|n['’]t\b|[不没别勿非未禁]")
+_CLAUSE_BREAK = re.compile(r"([,;:.](?:\s+|$)|[，；：。、]|\s*\n\s*(?:[-*+] )?|\s+(?:and|but|[-–—|/])\s+)")
+_SIMILAR = 0.6  # the overlap from which an entry is worth showing beside another
 
 
 @lru_cache(maxsize=4096)
@@ -73,43 +49,52 @@ def support(text: str, source: str) -> float:
     return len(wanted & set(terms.__wrapped__(source))) / (len(wanted) or 1)
 
 
-def is_restated(fact: str, text: str) -> bool:
-    """Whether `text` may be `fact` in other words. Looser than a duplicate, but a new number is a new fact."""
-    return overlap(fact, text) >= 0.66 and set(_details(fact)) <= set(_details(text))
+def is_similar(one: str, other: str) -> bool:
+    return overlap(one, other) >= _SIMILAR
 
 
-def is_duplicate(one: str, other: str) -> bool:
-    """Whether one is the other reworded, or with a few words more. Swapping a word, or two, makes a new fact."""
-    if normalise(one) == normalise(other):
-        return True
-    shorter, longer = sorted((_gist(one), _gist(other)), key=lambda gist: len(gist.terms))
-    if not shorter.terms or shorter.signs != longer.signs:
-        return False
-    remaining, extra = iter(longer.terms), Counter(longer.terms) - Counter(shorter.terms)
-    return shorter.clauses == longer.clauses or (
-        len(shorter.terms) >= 0.75 * len(longer.terms)
-        and all(term in remaining for term in shorter.terms)
-        and not any(
-            term in longer.names or _DECISIVE.fullmatch(term) or _QUALIFIER.fullmatch(term) for term in extra
-        )
+def most_similar(text: str, others: Iterable[str], limit: int = 3) -> list[str]:
+    similar = [other for other in dict.fromkeys(others) if is_similar(text, other)]
+    return sorted(similar, key=lambda other: -overlap(text, other) - support(text, other))[:limit]
+
+
+def states(source: str, fact: str) -> bool:
+    """Whether each sentence of `fact` has all of its words in one sentence of `source`.
+
+    A question states nothing, and neither does a sentence that is negated where the fact is not.
+    """
+    said = [each for each in _SENTENCE.findall(normalise(source.replace("\n", "。"))) if each[-1] != "?"]
+    claims = [each for each in _SENTENCE.findall(normalise(fact)) if terms(each)]
+    return bool(claims) and all(
+        any(support(claim, each) == 1 and _is_negated(claim) == _is_negated(each) for each in said)
+        for claim in claims
     )
 
 
-class _Gist(NamedTuple):
-    terms: tuple[str, ...]
-    clauses: list[tuple[str, ...]]  # sorted
-    signs: list[str]
-    names: tuple[str, ...]
+def corrected(entry: str, old: str, new: str) -> str:
+    """`entry` after a writer replaced the words `old` in it with `new`.
+
+    Writers give either the new words alone, or the whole new entry. No clause that both leave out is lost.
+    """
+    words = old.strip().removeprefix("- ").split()
+    found = re.search(r"\s+".join(map(re.escape, words)), entry, re.IGNORECASE) if words else None
+    if not found:
+        return new
+    breaks = [each.span() for each in _CLAUSE_BREAK.finditer(entry)]
+    start = max((end for _, end in breaks if end <= found.start()), default=0)
+    stop = min((begin for begin, _ in breaks if begin >= found.end()), default=len(entry))
+    others = [each for part in (entry[:start], entry[stop:]) for each in _CLAUSE_BREAK.split(part)[::2]]
+    repeats_the_rest = all(_words(each) & _words(new) for each in others if _words(each))
+    around = _words(f"{entry[start : found.start()]} {entry[found.end() : stop]}")
+    is_fragment = _words(old) & _words(new) or len(_words(new)) <= len(_words(old))
+    if around and is_fragment and not around & _words(new):
+        return entry[: found.start()] + new + entry[found.end() :]
+    return new if repeats_the_rest else entry[:start] + new.rstrip(".。") + entry[stop:]
 
 
-@lru_cache(maxsize=4096)
-def _gist(text: str) -> _Gist:
-    folded = normalise(text)
-    for pattern, word in _SYNONYMS:
-        folded = pattern.sub(word, folded)
-    clauses = sorted(filter(None, map(terms, _CLAUSE.split(folded))))
-    return _Gist(terms(folded), clauses, _SIGN.findall(folded), terms(" ".join(_NAME.findall(text))))
+def _is_negated(sentence: str) -> bool:
+    return bool(_NEGATION.search(sentence))
 
 
-def _details(text: str) -> list[str]:
-    return [term for term in terms(text) if _DECISIVE.fullmatch(term)]
+def _words(text: str) -> set[str]:
+    return set(_TERM.findall(normalise(text)))

@@ -1,22 +1,31 @@
-"""The three-way merge by entry that serves reverts, races, proposals, sync and stock git."""
+"""The three-way merge of two trees, which serves reverts, races, proposals, sync and stock git.
+
+Each side's nodes are matched with the base's, and get the same ids. Then each node's text, parent and place
+among its siblings are merged apart. So no line changes its heading unless one side moved it.
+"""
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
-from sidecar.memory.document import Block, Document, parse, with_line_ends
+from sidecar.memory.document import Document, Node, parse
 from sidecar.memory.layout import as_text, kind_of
 from sidecar.memory.likeness import overlap
 from sidecar.memory.notes import parse_note
+from sidecar.memory.text import with_line_ends
 
 T = TypeVar("T")
-Token = tuple[str, str, int]  # kind, key, and which copy of it
-_MAX_PAIRS = 2500  # in a larger rewrite, old and new blocks are paired by position alone
+Id = int  # a node's place in the base, or a larger number for a node that a side added
+Tree = dict[Id, Node]  # in the file's order, and each node's `parent` is an id
+
+_MAX_PAIRS = 2500  # in a larger rewrite, old and new nodes are paired by position alone
+_REWORDED = 0.5  # the overlap from which a new node is reported as the rewording of a removed one
 
 
 class Clash(NamedTuple):
-    """Both sides changed one block in different ways. None is a removal."""
+    """Both sides changed one node in different ways. None is a removal."""
 
     base: str | None
     ours: str | None
@@ -24,8 +33,8 @@ class Clash(NamedTuple):
 
 
 class Edit(NamedTuple):
-    new: Token
-    alike: bool  # False if it merely took the old block's place
+    new: Id
+    alike: bool  # False if it only took the old node's place
 
 
 @dataclass(frozen=True)
@@ -61,62 +70,187 @@ def merge_file(
 
 def merge(base: str, ours: str, theirs: str, *, theirs_wins: bool = False) -> tuple[str, tuple[Clash, ...]]:
     documents = parse(base), parse(ours), parse(theirs)
-    old, our, their = map(_tokens, documents)
+    old, our, their = _trees(*documents)
     line_end = _pick(*(document.line_end for document in documents)) if theirs else documents[1].line_end
     clashes, losers = _clashes(old, our, their)
-    dropped = (old.keys() - their.keys()) | (losers if theirs_wins else set())
-    if any(token[0] == "entry" for token in our.keys() - old.keys()):
-        dropped = {token for token in dropped if token[0] != "marker"}  # they still enclose something
-    blocks = []
-    for token in _order(old, our, their, dropped):
-        block = our.get(token) or their[token]
-        if token in old and token in their:
-            block = block._replace(
-                gap=_pick(old[token].gap, block.gap, their[token].gap),
-                raw=_pick(old[token].raw, block.raw, their[token].raw),
+    nodes: Tree = their | our
+    for id in old.keys() & our.keys() & their.keys():
+        nodes[id] = Node._make(map(_pick, old[id], our[id], their[id]))
+        if len({old[id].text, our[id].text, their[id].text}) == 3:
+            clashes.append(Clash(old[id].text, our[id].text, their[id].text))
+            nodes[id] = their[id] if theirs_wins else their[id]._replace(raw=our[id].raw + their[id].raw)
+        elif their[id].text == old[id].text != our[id].text:  # they may have changed its bullet or line end
+            nodes[id] = nodes[id]._replace(raw=our[id].raw)
+    _break_cycles(nodes, our)
+    removed = {id for id in old.keys() & (our.keys() ^ their.keys()) if nodes[id].text == old[id].text}
+    if any(our[id].kind == "item" for id in our.keys() - old.keys()):
+        removed -= {id for id in our if our[id].kind == "marker"}  # they still enclose something
+    kept = _with_ancestors(nodes.keys() - removed - (losers if theirs_wins else set()), nodes)
+    for id in sorted(kept & old.keys() & (our.keys() ^ their.keys())):
+        if nodes[id].kind == "item":  # one side removed it, and the other changed it or added to it
+            clashes.append(
+                Clash(old[id].text, *(side[id].text if id in side else None for side in (our, their)))
             )
-        if token not in our or line_end != documents[1].line_end:
-            gap, raw = (with_line_ends(part, line_end) for part in (block.gap, block.raw))
-            block = block._replace(gap=gap, raw=raw)
-        blocks.append(block)
-    merged = Document(
-        tuple(blocks),
+    merged = []
+    for id in _in_order(kept, nodes, old, our, their):
+        node = nodes[id]
+        if id not in our or node.raw != our[id].raw or line_end != documents[1].line_end:
+            node = node._replace(
+                gap=with_line_ends(node.gap, line_end), raw=with_line_ends(node.raw, line_end)
+            )
+        merged.append(node)
+    document = Document(
+        tuple(merged),
         _pick(*(document.bom for document in documents)),
         line_end,
         _pick(*(document.tail for document in documents)),
         _pick(*(document.terminated for document in documents)),
     )
-    return str(merged), clashes
+    return str(document), tuple(clashes)
 
 
 def rewordings(before: str, after: str) -> dict[str, str]:
-    """For each block of `after` that took the place of another, by its key: the other's text."""
-    old, new = _tokens(parse(before)), _tokens(parse(after))
-    return {new[edit.new].key: old[token].text for token, edit in _edits(old, new).items()}
-
-
-def _tokens(document: Document) -> dict[Token, Block]:
-    copies: Counter[tuple[str, str]] = Counter()
-    tokens: dict[Token, Block] = {}
-    for block in document.blocks:
-        copies[block.kind, block.key] += 1
-        tokens[block.kind, block.key, copies[block.kind, block.key]] = block
-    return tokens
+    """For each block of `after` that is a changed block of `before`, or took the place of one: both texts."""
+    documents = parse(before), parse(after)
+    old, new = _trees(*documents)
+    was, now = (
+        {ids[block.span.start]: block.text for block in each.blocks}
+        for ids, each in zip((list(old), list(new)), documents, strict=True)
+    )
+    pairs = {id: id for id in was} | {id: edit.new for id, edit in _edits(old, new).items()}
+    return {now[to]: was[id] for id, to in pairs.items() if id in was and now.get(to, was[id]) != was[id]}
 
 
 def _pick(base: T, ours: T, theirs: T) -> T:
     return ours if theirs == base else theirs
 
 
-def _unmoved(old: dict[Token, Block], new: dict[Token, Block]) -> set[Token]:
-    """The most blocks that both have in the same order: a longest increasing subsequence."""
-    places = {token: at for at, token in enumerate(old)}
-    ends: list[Token] = []
-    before: dict[Token, Token | None] = {}
-    for token in filter(places.__contains__, new):
-        length = bisect_left(ends, places[token], key=places.__getitem__)
-        before[token] = ends[length - 1] if length else None
-        ends[length : length + 1] = [token]
+def _trees(base: Document, *sides: Document) -> list[Tree]:
+    """Two sides that add the same text under the same parent give it the same id."""
+    trees, added = [dict(enumerate(base.nodes))], dict[object, Id]()
+    for side in sides:
+        ids, tree, copies = _match(base, side), Tree(), Counter[object]()
+        for at, node in enumerate(side.nodes):
+            parent = None if node.parent is None else ids[node.parent]
+            if at not in ids:
+                copies[name := (parent, node.kind, node.text)] += 1
+                ids[at] = added.setdefault((name, copies[name]), len(base.nodes) + len(added))
+            tree[ids[at]] = node._replace(parent=parent)
+        trees.append(tree)
+    return trees
+
+
+def _match(base: Document, side: Document) -> dict[int, Id]:
+    """For each node of `side` that the base has too, by its place: its place in the base."""
+    ids: dict[int, Id] = {}
+
+    def pair(name: Callable[[Document, int], object]) -> None:
+        taken, free = set(ids.values()), defaultdict(list)
+        for at in reversed(range(len(base.nodes))):
+            if at not in taken:
+                free[name(base, at)].append(at)
+        for at in range(len(side.nodes)):
+            if at not in ids and (candidates := free.get(name(side, at))):
+                ids[at] = candidates.pop()
+
+    def text(document: Document, at: int) -> object:
+        return document.nodes[at].kind, document.nodes[at].text
+
+    pair(lambda document, at: tuple(text(document, each) for each in (at, *document.ancestors(at))))
+    pair(text)  # it was moved, or what it stands under was renamed
+    # A new parent of most of a removed parent's children is that parent, renamed. Inner ones are settled first.
+    taken, before, after = (
+        set(ids.values()),
+        _children(enumerate(base.nodes)),
+        _children(enumerate(side.nodes)),
+    )
+    for at in reversed(range(len(side.nodes))):
+        if at not in ids:
+            parents = Counter(base.nodes[ids[child]].parent for child in after[at] if child in ids)
+            for was, count in parents.most_common(1):
+                if (
+                    was is not None
+                    and was not in taken
+                    and base.nodes[was].kind == side.nodes[at].kind
+                    and 2 * count >= len(before[was])
+                ):
+                    ids[at] = was
+                    taken.add(was)
+    return ids
+
+
+def _children(nodes: Iterable[tuple[Id, Node]]) -> dict[Id | None, list[Id]]:
+    children = defaultdict(list)
+    for id, node in nodes:
+        children[node.parent].append(id)
+    return children
+
+
+def _break_cycles(nodes: Tree, our: Tree) -> None:
+    """If each side nested one node under the other, our nesting stays."""
+    for start in nodes:
+        path: list[Id] = []
+        id: Id | None = start
+        while id is not None:
+            if id in path:
+                for each in path[path.index(id) :]:
+                    nodes[each] = nodes[each]._replace(parent=our[each].parent if each in our else None)
+                path, id = [], start
+            path.append(id)
+            id = nodes[id].parent
+
+
+def _with_ancestors(ids: set[Id], nodes: Tree) -> set[Id]:
+    """A removed heading or item stays if something is left under it."""
+    kept = set(ids)
+    for id in ids:
+        while (parent := nodes[id].parent) is not None and parent not in kept:
+            kept.add(id := parent)
+    return kept
+
+
+def _in_order(kept: set[Id], nodes: Tree, old: Tree, our: Tree, their: Tree) -> Iterator[Id]:
+    versions = [_children(tree.items()) for tree in (old, our, their)]
+    waiting: list[Id | None] = [None]
+    while waiting:
+        if (parent := waiting.pop()) is not None:
+            yield parent
+        order = _sibling_order(nodes, *(dict.fromkeys(each[parent]) for each in versions))
+        children = [id for id in dict.fromkeys(order) if id in kept and nodes[id].parent == parent]
+        # Whatever follows a heading falls under it, unless it is a heading of the same rank or a higher one.
+        children.sort(key=lambda id: (bool(nodes[id].level), -nodes[id].level))
+        waiting += reversed(children)
+
+
+def _sibling_order(nodes: Tree, old: dict[Id, None], our: dict[Id, None], their: dict[Id, None]) -> list[Id]:
+    """Our order, with each node that they added or moved placed after the one that precedes it on their side."""
+    moved = (old.keys() & their.keys() & our.keys()) - _unmoved(old, their)
+    following: dict[Id | None, list[Id]] = defaultdict(list)
+    anchor = None
+    for id in their:
+        if id in moved or id not in our:
+            following[anchor].append(id)
+        else:
+            anchor = id
+    order, waiting = [], following[None]
+    for id in our:
+        if id in old or id in their or nodes[id].kind != "item":  # our own new items come first
+            order += waiting
+            waiting = [] if id in moved else following[id]
+        if id not in moved:
+            order.append(id)
+    return order + waiting
+
+
+def _unmoved(old: Iterable[Id], new: Iterable[Id]) -> set[Id]:
+    """The most nodes that both have in the same order: a longest increasing subsequence."""
+    places = {id: at for at, id in enumerate(old)}
+    ends: list[Id] = []
+    before: dict[Id, Id | None] = {}
+    for id in filter(places.__contains__, new):
+        length = bisect_left(ends, places[id], key=places.__getitem__)
+        before[id] = ends[length - 1] if length else None
+        ends[length : length + 1] = [id]
     unmoved, last = set(), ends[-1] if ends else None
     while last:
         unmoved.add(last)
@@ -124,45 +258,25 @@ def _unmoved(old: dict[Token, Block], new: dict[Token, Block]) -> set[Token]:
     return unmoved
 
 
-def _order(
-    old: dict[Token, Block], our: dict[Token, Block], their: dict[Token, Block], dropped: set[Token]
-) -> list[Token]:
-    """Our order, with what they added or moved placed after the block that precedes it on their side."""
-    moved = (old.keys() & their.keys() & our.keys()) - _unmoved(old, their)
-    following: dict[Token | None, list[Token]] = defaultdict(list)
-    anchor = None
-    for token in their:
-        if token in moved or (token not in old and token not in our):
-            following[anchor].append(token)
-        elif token in our:
-            anchor = token
-    order, waiting = [], following[None]
-    for token in our:
-        if token in old or token in their or token[0] != "entry":  # our own new entries come first
-            order += waiting
-            waiting = [] if token in moved else following[token]
-        if token not in dropped and token not in moved:
-            order.append(token)
-    return order + waiting
-
-
-def _edits(old: dict[Token, Block], new: dict[Token, Block]) -> dict[Token, Edit]:
-    """Which new block stands for which removed one, among those between the same two neighbours."""
+def _edits(old: Tree, new: Tree) -> dict[Id, Edit]:
+    """Which new node stands for which removed one, among those between the same two neighbours."""
     unmoved = _unmoved(old, new)
-    hunks: dict[tuple[Token | None, str], tuple[list[Token], list[Token]]] = defaultdict(lambda: ([], []))
+    hunks: dict[object, tuple[list[Id], list[Id]]] = defaultdict(lambda: ([], []))
     for side, (these, others) in enumerate(((old, new), (new, old))):
         anchor = None
-        for token in these:
-            if token in unmoved:
-                anchor = token
-            elif token not in others:
-                hunks[anchor, token[0]][side].append(token)
+        for id, node in these.items():
+            if id in unmoved:
+                anchor = id
+            elif id not in others:
+                hunks[anchor, node.kind, node.parent if node.parent in others else None][side].append(id)
     edits = {}
     for removed, added in hunks.values():
         if len(removed) * len(added) <= _MAX_PAIRS:
-            scored = [(overlap(gone[1], come[1]), gone, come) for gone in removed for come in added]
+            scored = [
+                (overlap(old[gone].text, new[come].text), gone, come) for gone in removed for come in added
+            ]
             for score, gone, come in sorted(scored, reverse=True):
-                if score >= 0.5 and gone in removed and come in added:
+                if score >= _REWORDED and gone in removed and come in added:
                     edits[gone] = Edit(come, alike=True)
                     removed.remove(gone)
                     added.remove(come)
@@ -170,20 +284,18 @@ def _edits(old: dict[Token, Block], new: dict[Token, Block]) -> dict[Token, Edit
     return edits
 
 
-def _clashes(
-    old: dict[Token, Block], our: dict[Token, Block], their: dict[Token, Block]
-) -> tuple[tuple[Clash, ...], set[Token]]:
-    """The clashes, and our blocks that would give way in them."""
-    contested = [token for token in old if token not in our and token not in their]
+def _clashes(old: Tree, our: Tree, their: Tree) -> tuple[list[Clash], set[Id]]:
+    """The clashes over nodes that both sides replaced or removed, and our nodes that would give way in them."""
+    contested = [id for id in old if id not in our and id not in their]
     our_edits, their_edits = (_edits(old, our), _edits(old, their)) if contested else ({}, {})
     clashes, losers = [], set()
-    for token in contested:
-        mine, other = our_edits.get(token), their_edits.get(token)
+    for id in contested:
+        mine, other = our_edits.get(id), their_edits.get(id)
         mine = None if mine and mine.new in their else mine
         other = None if other and other.new in our else other
         if (mine and other) or any(edit and edit.alike for edit in (mine, other)):
             texts = our[mine.new].text if mine else None, their[other.new].text if other else None
-            clashes.append(Clash(old[token].text, *texts))
+            clashes.append(Clash(old[id].text, *texts))
         if mine and other:
             losers.add(mine.new)
-    return tuple(clashes), losers
+    return clashes, losers

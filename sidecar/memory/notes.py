@@ -8,10 +8,11 @@ from typing import Any, Literal, NamedTuple, get_args
 
 from sidecar.errors import Invalid
 from sidecar.memory.days import end_of
-from sidecar.memory.document import normalise, parse, with_line_ends
-from sidecar.memory.entries import one_line
+from sidecar.memory.document import parse
+from sidecar.memory.excerpt import without_comments
 from sidecar.memory.headers import change_keys, read_keys, split_header, typed_keys
-from sidecar.memory.layout import GLOBAL, USER, file_name, is_device, scope_of
+from sidecar.memory.layout import GLOBAL, NOTE_SUFFIX, USER, is_device, name_in_scope, scope_of
+from sidecar.memory.text import normalise, one_line, with_line_ends
 
 NoteType = Literal["user", "feedback", "project", "reference"]
 MAX_NAME = 64
@@ -69,9 +70,18 @@ def overflow_type(path: str) -> NoteType:
 
 
 def slug(name: str) -> str:
-    text = re.sub(r"(?<=\b[cf])#", "sharp", normalise(name).removesuffix(".md").replace("c++", "cpp"))
-    joined = "-".join(re.findall(r"[^\W_]+", text))[:MAX_NAME]
-    return joined.encode()[: 3 * MAX_NAME].decode(errors="ignore").rstrip("-")  # file names end at 255 bytes
+    start = full_slug(name)[:MAX_NAME]
+    return start.encode()[: 3 * MAX_NAME].decode(errors="ignore").rstrip("-")  # file names end at 255 bytes
+
+
+def full_slug(name: str) -> str:
+    text = re.sub(r"(?<=\b[cf])#", "sharp", NOTE_SUFFIX.sub("", normalise(name)).replace("c++", "cpp"))
+    return "-".join(re.findall(r"[^\W_]+", text))
+
+
+def stem_of(path: str) -> str:
+    """A note's path inside `notes/`, without its suffix."""
+    return NOTE_SUFFIX.sub("", name_in_scope(path).removeprefix("notes/") or path)
 
 
 def is_safe(typed: str) -> bool:
@@ -96,14 +106,15 @@ def note_name(typed: str) -> str:
 
 def opening(body: str) -> str:
     """The description of a note that has none."""
-    lines = (line.strip().lstrip("#-*> ") for line in body.split("\n"))
+    shown = without_comments(body) if "<!--" in body else body
+    lines = (line.strip().lstrip("#-*> ") for line in shown.split("\n"))
     return one_line(next(filter(None, lines), ""), MAX_DESCRIPTION)
 
 
 @lru_cache(maxsize=1 << 14)
 def parse_note(path: str, text: str) -> Note:
     """Never fails: what cannot be read is named in `problem`, and unreadable front matter mutes the note."""
-    name = slug(file_name(path)) or file_name(path)[:-3]
+    name = slug(stem_of(path)) or stem_of(path)
     front, body = split_header(text)
     try:
         fields = _fields(front, body)
@@ -121,7 +132,7 @@ def parse_note(path: str, text: str) -> Note:
     return Note(
         path,
         name,
-        alias=read("name", slug, ""),
+        alias=read("name", full_slug, ""),
         description=one_line(read("description", str, read("title", str, "")), MAX_DESCRIPTION)
         or opening(body),
         body=body.strip(),
@@ -154,7 +165,8 @@ def rewrite(
     if is_dated and now is not None:
         front = change_keys(front, {"updated": int(now * 1000)})
     document = parse(text)
-    return document.bom + with_line_ends(f"---\n{front}---\n{rest}", document.line_end)
+    new = f"---\n{front}---\n{rest}" if front or rest.lstrip().startswith("---") else rest.lstrip("\n")
+    return document.bom + with_line_ends(new, document.line_end)
 
 
 def _fields(front: str, body: str) -> dict[str, Any]:

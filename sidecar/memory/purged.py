@@ -8,10 +8,11 @@ from functools import cache
 from typing import NamedTuple
 
 from sidecar.errors import Invalid
-from sidecar.memory.document import END, START, normalise
-from sidecar.memory.entries import HEADING, one_line
+from sidecar.memory.document import END, START
+from sidecar.memory.entries import HEADING
 from sidecar.memory.layout import as_text, kind_of
 from sidecar.memory.notes import slug
+from sidecar.memory.text import normalise, one_line
 
 # No brackets or quotes: it has to be harmless in YAML, in JSON and in a file's name.
 MARK = "PURGED"

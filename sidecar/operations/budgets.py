@@ -1,6 +1,7 @@
 """How much of each budget is used, as results show it."""
 
-from sidecar.memory.budgets import budget_of, fit, size
+from sidecar.memory.budgets import budget_of, size
+from sidecar.memory.excerpt import fit
 from sidecar.operations import Result
 from sidecar.operations.parts import Parts
 from sidecar.sections.render import NotesIndex

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from sidecar.harness.logs import LogError, read_whole
-from sidecar.memory.entries import one_line
+from sidecar.memory.text import one_line
 from sidecar.operations.parts import Parts
 from sidecar.operations.tournament import Candidate, in_turn
 from sidecar.search.hits import Hit, Match

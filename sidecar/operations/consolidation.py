@@ -12,12 +12,13 @@ from sidecar.consolidation.landing import Outcome
 from sidecar.consolidation.replies import Unusable
 from sidecar.errors import Invalid, Unavailable
 from sidecar.harness.logs import LogError
-from sidecar.history.holds import Hold
+from sidecar.history.holds import Hold, added_facts
 from sidecar.llm.calls import estimate_tokens
 from sidecar.memory import layout
 from sidecar.memory.budgets import require_room
-from sidecar.memory.document import normalise
 from sidecar.memory.entries import require_one
+from sidecar.memory.notes import slug, stem_of
+from sidecar.memory.text import is_same, normalise
 from sidecar.operations import Result, operation
 from sidecar.operations.history import describe_in_full
 from sidecar.operations.moments import iso, parse_moment
@@ -119,8 +120,14 @@ def reject(parts: Parts, *, id: str) -> Result:
     """Drop a proposal. What it would have added is held back until you say it yourself."""
     with parts.history.lock:
         record = parts.proposals.get(id)
-        for text in record.added:
-            parts.holds.add(Hold(text, record.paths[0], 0, by_person=True).fact, time.time())
+        versions = parts.history.journal.versions(parts.history.repository.parent(record.id), record.id)
+        holds = [
+            Hold(layout.scope_of(path), fact, path, time.time())
+            for path, pair in versions.items()
+            for fact in added_facts(path, *(layout.as_text(data or b"") or "" for data in pair))
+            if layout.kind_of(path) != "note" or pair[0] is None
+        ]
+        parts.holds.put(holds, now=True)
         parts.holds.decline(id)
         parts.proposals.drop(id)
     return {"id": id}
@@ -129,22 +136,36 @@ def reject(parts: Parts, *, id: str) -> Result:
 @operation
 def holds(parts: Parts, *, limit: Annotated[int, Field(ge=1, le=10**6)] = 10**6) -> Result:
     """What a person removed or rejected, and so is not learned again, newest first."""
-    found = parts.holds.latest(limit)
     return {
-        "holds": [{"text": hold.text, "path": hold.path or None, "time": iso(hold.time)} for hold in found]
+        "holds": [
+            {
+                "text": hold.text,
+                "scope": hold.scope or None,
+                "path": hold.path or None,
+                "time": iso(hold.time),
+            }
+            for hold in parts.holds.listed(limit)
+        ]
     }
 
 
 @operation
-def lift(parts: Parts, *, text: str) -> Result:
-    """Let the one held-back entry that contains `text` be learned again."""
-    held = {normalise(hold.text): hold.text for hold in parts.holds.all(by_person=True)}
+def lift(parts: Parts, *, text: str, scope: str | None = None) -> Result:
+    """Let the one held-back entry that contains `text` be learned again, in `scope` or wherever it is held."""
     if not (key := normalise(text)):
         raise Invalid("Give some words of what is held back. `dsh-sidecar holds` lists it.")
-    found = [held[key]] if key in held else [each for known, each in held.items() if key in known]
-    require_one(found, text, "what is held back")
-    parts.holds.lift(found[0], time.time())
-    return {"text": found[0]}
+    held = [hold for hold in parts.holds.listed() if scope in (None, hold.scope, layout.key_of(hold.scope))]
+    # A note's hold also answers to "name: description", as the history spells a note.
+    found = [hold for hold in held if is_same(hold.text, text)] or [
+        hold for hold in held if key in normalise(f"{_name_of(hold.path)}{hold.text}")
+    ]
+    require_one(list(dict.fromkeys(hold.text for hold in found)), text, "what is held back")
+    parts.holds.lift(found)
+    return {"text": found[0].text}
+
+
+def _name_of(path: str) -> str:
+    return f"{slug(stem_of(path))}: " if layout.kind_of(path) == "note" else ""
 
 
 def _result(outcome: Outcome) -> Result:

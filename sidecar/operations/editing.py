@@ -3,9 +3,9 @@
 from sidecar.errors import Conflict, Invalid
 from sidecar.history.provenance import Provenance
 from sidecar.memory import layout
-from sidecar.memory.document import parse, plain, with_line_ends
-from sidecar.memory.entries import one_line
+from sidecar.memory.document import parse
 from sidecar.memory.merge import merge_file
+from sidecar.memory.text import one_line, plain, with_line_ends
 from sidecar.operations import Result, operation
 from sidecar.operations.parts import Parts
 from sidecar.operations.places import resolve_place

@@ -1,21 +1,23 @@
 """Adding, removing and replacing entries."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-from sidecar.consolidation.requests import request_in
+from sidecar.consolidation.requests import restates
 from sidecar.errors import Forbidden, Invalid, OverBudget, SidecarError
 from sidecar.harness.logs import read_whole
 from sidecar.history.bindings import Caller
+from sidecar.history.holds import UNKNOWN_SCOPE
 from sidecar.history.provenance import Provenance
 from sidecar.memory import layout
 from sidecar.memory.budgets import budget_of, require_room, size
-from sidecar.memory.document import Block, normalise, parse
 from sidecar.memory.draft import Draft
-from sidecar.memory.entries import matching, one_line, require_one, tidy
-from sidecar.memory.likeness import support
+from sidecar.memory.entries import tidy
+from sidecar.memory.excerpt import without_comments
+from sidecar.memory.likeness import corrected, most_similar
+from sidecar.memory.mentions import Mention, find_item
+from sidecar.memory.text import is_same, one_line
 from sidecar.operations import Arguments, Result, operation, tool
 from sidecar.operations.parts import Parts
 from sidecar.operations.places import TargetName, project_at, require_writer, resolve_place, target_path
@@ -39,32 +41,66 @@ def remember(
     workspace: str | None = None,
     force: bool = False,
 ) -> Result:
-    """Add an entry. A near-duplicate is reported in `duplicate` and not added, unless `force`."""
+    """Add an entry, and list `similar` ones. If the file has it already, that one is given in `duplicate`.
+
+    `force` adds it unless the two are alike to the letter.
+    """
     path = target_path(target, project_at(parts, workspace) if target in ("project", "daily") else None)
     entry = _entry(parts, path, text)
     with parts.history.writing(path) as repository:
         draft = Draft(repository.text)
         twin = draft.duplicate(path, entry)
-        if twin and (not force or twin.key == normalise(entry)):
+        if twin and (not force or any(each.text == entry for each in draft.entries(path))):
+            parts.history.journal.confirm(path, twin.text, "user")
             return {"commit": None, "path": path, "duplicate": twin.text}
         draft.add(path, entry)
         require_room(path, draft.original(path), draft.text(path), parts.config.current.budgets)
         commit = parts.history.commit(draft.contents, Provenance("user"))
-    return {"commit": commit, "path": path, "warning": parts.problems.message("file", path)}
+    return {
+        "commit": commit,
+        "path": path,
+        "similar": draft.similar(path, entry),
+        "warning": parts.problems.message("file", path),
+    }
 
 
 @operation
 def forget(
     parts: Parts, *, text: str, workspace: str | None = None, path: str | None = None, cwd: str | None = None
 ) -> Result:
-    """Remove the one entry that contains `text`, also outside the markers."""
+    """Remove the one entry or nested item that contains `text`. `also` lists where else the text is."""
     with parts.history.lock:
-        found, block = _find_entry(parts, text, workspace, resolve_place(parts, path, cwd) if path else "")
-        with parts.history.writing(found) as repository:
+        found, also = _find(parts, text, workspace, path, cwd)
+        with parts.history.writing(found.path) as repository:
             draft = Draft(repository.text)
-            draft.remove(found, draft.find(found, block.text))
+            draft.remove(found.path, found.block)
             commit = parts.history.commit(draft.contents, Provenance("user"))
-    return {"commit": commit, "path": found, "removed": block.text}
+    return {"commit": commit, "path": found.path, "removed": found.block.text, "also": also}
+
+
+@operation
+def replace(
+    parts: Parts,
+    *,
+    old: str,
+    text: str,
+    workspace: str | None = None,
+    path: str | None = None,
+    cwd: str | None = None,
+) -> Result:
+    """Correct the one entry that contains `old`. `text` is the new words, or the whole new entry."""
+    with parts.history.lock:
+        (path, item), _ = _find(parts, old, workspace, path, cwd)
+        with parts.history.writing(path) as repository:
+            draft, entry = (
+                Draft(repository.text),
+                _entry(parts, path, corrected(item.text, old, tidy(text)), len(item.text)),
+            )
+            draft.replace(path, item, entry)
+            if layout.kind_of(path) != "note":
+                require_room(path, draft.original(path), draft.text(path), parts.config.current.budgets)
+            commit = parts.history.commit(draft.contents, Provenance("user"))
+    return {"commit": commit, "path": path, "before": item.text, "after": entry}
 
 
 @operation
@@ -73,7 +109,8 @@ def reword(parts: Parts, *, path: str, old: str, text: str) -> Result:
     path = resolve_place(parts, path)
     with parts.history.writing(path) as repository:
         draft = Draft(repository.text)
-        draft.replace(path, draft.find(path, old), _entry(parts, path, text))
+        item = draft.find(path, old)
+        draft.replace(path, item, _entry(parts, path, text, len(item.text)))
         require_room(path, draft.original(path), draft.text(path), parts.config.current.budgets)
         return {"commit": parts.history.commit(draft.contents, Provenance("user")), "path": path}
 
@@ -113,34 +150,37 @@ def memory_remember(
     return "\n".join([*lines, f"Commit {commit[:8]}." if commit else "Nothing changed."])
 
 
-def require_not_held(parts: Parts, caller: Caller, text: str, scopes: Sequence[str]) -> None:
-    """What a person removed comes back only after they have spoken of it, or asked to remember, again."""
-    hold = next((each for each in parts.holds.all(scopes, by_person=True) if each.covers(text)), None)
-    if not hold:
-        return
-    with suppress(SidecarError):
-        if session := parts.index.session(caller.id):
-            said = [
-                m.text
-                for m in read_whole(Path(session.path)).messages
-                if m.role == "user" and m.time >= hold.time * 1000
-            ]
-            if any(
-                request_in(each) == "remember" or (not request_in(each) and support(text, each) >= 0.3)
-                for each in said
-            ):
-                return
-    raise Forbidden(
-        f'The user removed "{one_line(hold.text, 100)}" from memory, so it is not saved again unless they ask for it.'
+def check_holds(parts: Parts, caller: Caller, text: str) -> str:
+    """Refuses what the person removed, unless they have said it again. Returns a warning if it is only similar."""
+    holds = parts.holds.within(parts.bindings.scope_of(caller), by_person=True)
+    if same := next((hold for hold in holds if is_same(hold.text, text)), None):
+        with suppress(SidecarError):
+            session = parts.index.session(caller.id)
+            for message in read_whole(Path(session.path)).messages if session else ():
+                if (
+                    message.role == "user"
+                    and message.time >= same.time * 1000
+                    and restates(message.text, text)
+                ):
+                    return ""
+        raise Forbidden(
+            f'The user removed "{one_line(text, 100)}" from memory, so it is not saved again unless they state '
+            "it themselves, or run `dsh-sidecar lift`."
+        )
+    similar = most_similar(text, (hold.text for hold in holds if hold.scope != UNKNOWN_SCOPE), 1)
+    return "".join(
+        f'\nThe user removed "{one_line(parts.scrub(each), 200)}". '
+        "If yours is that fact, remove it, unless they asked for it."
+        for each in similar
     )
 
 
-def _entry(parts: Parts, path: str, text: str) -> str:
-    """One that could never fit is refused before it is compared with anything."""
+def _entry(parts: Parts, path: str, text: str, replaced: int = 0) -> str:
+    """One that could never fit is refused at once. It may be as long as the entry that it `replaced`."""
     budgets = parts.config.current.budgets
     if layout.kind_of(path) == "daily":
         require_room(path, "", text.strip(), budgets)
-    elif size(text.strip()) > (budget := budget_of(path, budgets)):
+    elif size(text.strip()) > max(budget := budget_of(path, budgets), replaced):
         raise OverBudget(
             f"That entry has {size(text):,} characters, and the whole budget of {layout.file_name(path)} is "
             f"{budget:,}. Shorten it, or save it as a note."
@@ -159,38 +199,38 @@ def _take_step(parts: Parts, caller: Caller, draft: Draft, step: Step, path: str
         raise Invalid(
             "`add` takes `text`. `remove` takes `old`, some words of the entry. `replace` takes both."
         )
-    entry = _entry(parts, path, parts.scrub(tidy(step.text)))
-    old = draft.find_managed(path, step.old) if step.old else None
-    if twin := draft.duplicate(path, entry, besides=old):
-        if old:
-            draft.remove(path, old)
-        return (
-            f"{'Removed the old entry. The new text is not' if old else 'Not'} added, as it is a duplicate "
-            f"of: {one_line(twin.text, 200)}\nIf yours says more, `replace` that entry."
-        )
-    if layout.kind_of(path) == "list":
-        require_not_held(parts, caller, entry, [layout.GLOBAL, layout.scope_of(path)])
-    if old:
+    text = parts.scrub(tidy(step.text))
+    if step.old:
+        old = draft.find_managed(path, step.old)
+        entry = _entry(parts, path, corrected(old.text, step.old, text), len(old.text))
+        warning = check_holds(parts, caller, entry)
         draft.replace(path, old, entry)
-    else:
-        draft.add(path, entry)
-    return f"{'Replaced with' if old else 'Added'}: {one_line(entry, 200)}"
+        return f"Replaced: {one_line(old.text, 400)}\nWith: {one_line(entry, 400)}{warning}"
+    entry = _entry(parts, path, text)
+    if twin := draft.duplicate(path, entry):
+        parts.history.journal.confirm(path, twin.text, "agent", caller.id)
+        return f"Not added, as it is a duplicate of: {one_line(twin.text, 200)}"
+    remarks = ""
+    if layout.kind_of(path) == "list":
+        remarks = check_holds(parts, caller, entry) + "".join(
+            f"\nSimilar: {one_line(without_comments(each), 200)} (If yours takes its place, `remove` that one.)"
+            for each in draft.similar(path, entry)
+        )
+    draft.add(path, entry)
+    return f"Added: {one_line(entry, 200)}{remarks}"
 
 
-def _find_entry(parts: Parts, text: str, workspace: str | None, under: str) -> tuple[str, Block]:
-    """Daily logs are looked at only if no memory file has a match."""
+def _find(
+    parts: Parts, text: str, workspace: str | None, path: str | None, cwd: str | None
+) -> tuple[Mention, list[str]]:
     repository, project = parts.history.repository, project_at(parts, workspace)
-    parts.history.reconcile(None)
+    under = resolve_place(parts, path, cwd) if path else ""
+    parts.history.reconcile()
     scopes = [layout.GLOBAL, project] if project else sorted(repository.scopes)
-    paths = [each for scope in scopes for each in repository.files(scope) if each.startswith(under)]
-    found: list[tuple[str, Block]] = []
-    for kinds in (("list",), ("daily", "persona")):
-        found = found or [
-            (each, block)
-            for each in paths
-            if layout.kind_of(each) in kinds
-            for block in matching(parse(parts.history.journal.good_text(each)).entries, text)
-        ]
-    found = [pair for pair in found if pair[1].key == normalise(text)] or found
-    require_one([f"{block.text} ({each})" for each, block in found], text, under or "memory")
-    return found[0]
+    paths = [
+        each
+        for scope in scopes
+        for each in repository.files(scope)
+        if not under or f"{each}/".startswith(f"{under}/")
+    ]
+    return find_item({each: parts.history.journal.good_text(each) for each in paths}, text, under or "memory")

@@ -2,13 +2,15 @@
 
 import re
 import time
+from collections import defaultdict
 from datetime import date
 
+from sidecar.history.holds import UNKNOWN_SCOPE
 from sidecar.importers.exported import VERSION, Export, ExportedCursor, ExportedFile, ExportedProposal
 from sidecar.memory import layout
-from sidecar.memory.budgets import readable
 from sidecar.memory.document import parse
-from sidecar.memory.entries import visible
+from sidecar.memory.excerpt import readable
+from sidecar.memory.text import visible
 from sidecar.operations import Result, operation
 from sidecar.operations.moments import iso
 from sidecar.operations.notes import scope_name
@@ -25,18 +27,23 @@ def export(parts: Parts) -> Result:
     with history.writing() as repository:
         scopes, known = repository.scopes, history.projects.known()
         settings = parts.config.current.model_dump(exclude_unset=True)
+        holds, hold_scopes = parts.holds.listed()[::-1], defaultdict(list)
+        for hold in holds:
+            if hold.scope != UNKNOWN_SCOPE:
+                hold_scopes[hold.text].append(hold.scope)
         document = Export(
             format="dsh-memory-sidecar",
             version=VERSION,
             exported=iso(time.time()),
             projects={
                 layout.key_of(scope): known.get(scope, "")
-                for scope in sorted(scopes)
-                if scope != layout.GLOBAL
+                for scope in sorted({*scopes, *(hold.scope for hold in holds)})
+                if scope not in (layout.GLOBAL, UNKNOWN_SCOPE)
             },
             files={path: _file(parts, path) for scope in sorted(scopes) for path in sorted(scopes[scope])},
             proposals={id: _proposal(parts, id) for id in parts.proposals.all()},
-            holds={hold.fact: hold.time for hold in reversed(parts.holds.all(by_person=True))},
+            holds={hold.text: hold.time for hold in holds},
+            hold_scopes=dict(hold_scopes),
             summaries=progress.summaries(),
             cursors={
                 id: ExportedCursor(turn=turn, skipped=sorted(progress.turns_aside(id)))

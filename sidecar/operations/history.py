@@ -1,6 +1,7 @@
 """Looking back, and undoing."""
 
 import re
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Annotated, Literal
@@ -13,7 +14,7 @@ from sidecar.history.bindings import Caller
 from sidecar.history.journal import Record, unified_diff
 from sidecar.history.provenance import Origin
 from sidecar.memory import layout
-from sidecar.memory.entries import one_line
+from sidecar.memory.text import one_line
 from sidecar.operations import Result, operation, tool
 from sidecar.operations.moments import iso, parse_moment
 from sidecar.operations.parts import Parts
@@ -61,21 +62,31 @@ def diff(
 
 
 @operation
-def revert(parts: Parts, *, commit: str | None = None, session_id: str | None = None) -> Result:
-    """Undo one commit, or all that one session taught or proposed, and keep everything else."""
+def revert(
+    parts: Parts, *, commit: str | None = None, session_id: str | None = None, hold: bool | None = None
+) -> Result:
+    """Undo one commit, or all that one session taught or proposed, and keep everything else.
+
+    `hold` says whether what goes is held back. By default it is, unless an import or an undo is undone.
+    """
     if session_id and not commit:
-        return _revert_session(parts, session_id)
+        return _revert_session(parts, session_id, hold)
     if commit and not session_id:
-        new = undo.revert(parts.history, parts.history.repository.resolve(commit))
-        return _undone(parts, new) | {"kept": [], "dropped": []}
+        new = undo.revert(parts.history, parts.history.repository.resolve(commit), hold=hold)
+        return _undone(parts, new) | {"kept": [], "confirmed": [], "dropped": []}
     raise Invalid("Give either a commit or a session.")
 
 
 @operation
-def restore(parts: Parts, *, to: str, path: str | None = None, cwd: str | None = None) -> Result:
-    """Put a file, a project or everything back as it was at a commit or a date, as a new commit."""
+def restore(
+    parts: Parts, *, to: str, path: str | None = None, cwd: str | None = None, hold: bool = False
+) -> Result:
+    """Put a file, a project or everything back as it was at a commit or a date, as a new commit.
+
+    With `hold`, what goes is not learned again.
+    """
     under = [resolve_place(parts, path, cwd)] if path else []
-    return _undone(parts, undo.restore(parts.history, _point(parts, to), under))
+    return _undone(parts, undo.restore(parts.history, _point(parts, to), under, hold=hold))
 
 
 @tool
@@ -145,22 +156,28 @@ def undo_within(parts: Parts, caller: Caller, commit: str, scopes: Sequence[str]
     return f"Undid {id[:8]} with commit {record.id[:8]}: {record.subject}"
 
 
-def _revert_session(parts: Parts, session_id: str) -> Result:
+def _revert_session(parts: Parts, session_id: str, hold: bool | None) -> Result:
     with parts.history.lock:
         waiting = parts.proposals.all()
         dropped = [id for id, record in waiting.items() if record.provenance.session_id == session_id]
-        for id, _, _, item in parts.progress.waiting():  # or it would land once its file is repaired
-            if id == session_id:
-                parts.progress.stop_waiting(id, item)
+        session = parts.index.session(session_id)
+        has_new_turns = (
+            session
+            and session.turn > parts.progress.cursor(session_id)
+            and session.updated / 1000 > parts.progress.undone_at(session_id)
+        )
+        parts.progress.undo(session_id, time.time())
         try:
-            new, kept = undo.revert_session(parts.history, session_id)
+            new: str | None
+            new, kept, confirmed = undo.revert_session(parts.history, session_id, hold=hold)
         except NotFound:
-            if not dropped:
+            if not dropped and not has_new_turns:
                 raise
-            new, kept = None, []
+            new, kept, confirmed = None, [], []
         for id in dropped:
             parts.proposals.drop(id)
-    return _undone(parts, new) | {"kept": kept, "dropped": dropped}
+    result = _undone(parts, new) | {"kept": kept, "confirmed": confirmed, "dropped": dropped}
+    return result | {"removed": [text for text in result["removed"] if text not in confirmed]}
 
 
 def _undone(parts: Parts, commit: str | None) -> Result:

@@ -4,7 +4,7 @@ import tomllib
 from collections.abc import Sequence
 
 from sidecar.memory import layout
-from sidecar.memory.entries import one_line
+from sidecar.memory.text import one_line
 from sidecar.operations import Result
 from sidecar.operations.moments import iso, minute
 from sidecar.operations.parts import Parts

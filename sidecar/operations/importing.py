@@ -9,6 +9,7 @@ from pathlib import Path
 from sidecar.errors import Invalid, NotFound, SidecarError
 from sidecar.harness.registry import directory_project
 from sidecar.harness.rivals import Rival, disable_rival, rival_rows
+from sidecar.history.holds import UNKNOWN_SCOPE, Hold
 from sidecar.history.provenance import Provenance
 from sidecar.importers import settings
 from sidecar.importers.findings import Findings, Project, Surroundings
@@ -17,8 +18,8 @@ from sidecar.importers.placing import Placement, Target
 from sidecar.importers.stores import READERS, locate
 from sidecar.memory import layout
 from sidecar.memory.changes import describe
-from sidecar.memory.document import normalise
 from sidecar.memory.notes import parse_note, slug
+from sidecar.memory.text import identity
 from sidecar.operations import Result, operation
 from sidecar.operations.parts import Parts
 
@@ -70,7 +71,7 @@ def import_store(
         }
         values = settings.choose(found, wanted, parts.config.current)
         budgets = settings.with_values(parts.config.current, values).budgets
-        target = Target(history, scopes, budgets, parts.holds.all(), parts.scrub)
+        target = Target(history, scopes, budgets, parts.holds.listed(), parts.scrub)
         placed, commit = Placement(reader.NAME, found, target, ledger), None
         if not dry_run:
             for project, scope in scopes.items():
@@ -78,7 +79,7 @@ def import_store(
                     history.projects.adopt(project.key, project.folder)
             provenance = Provenance("import", reason=f"from {reader.NAME}")
             commit = history.commit(placed.contents, provenance, patient=True)
-        result = _describe(placed) | _bring_state(parts, found, placed, ledger, dry_run=dry_run)
+        result = _describe(placed) | _bring_state(parts, found, placed, scopes, ledger, dry_run=dry_run)
         result["proposals"] = _propose(parts, found, placed, scopes, ledger, dry_run=dry_run)
         if not dry_run:
             parts.apply_settings(values)
@@ -120,7 +121,7 @@ def _scopes(
 ) -> tuple[dict[Project | None, str], list[Result]]:
     """Each project's scope, and the projects that have none. Those wait: they never become global by default."""
     edits = [edit for proposal in found.proposals for edit in proposal.edits]
-    owners = [item.project for items in (found.files, found.entries, edits) for item in items]
+    owners = [item.project for items in (found.files, found.entries, edits, found.holds) for item in items]
     sizes = Counter(filter(None, owners))
     names = {name for project in sizes for name in (project.label, project.folder)}
     if unknown := [name for name in moved if name not in names]:
@@ -161,16 +162,29 @@ def _project_in(parts: Parts, folder: str, *, dry_run: bool) -> str | None:
 
 
 def _bring_state(
-    parts: Parts, found: Findings, placed: Placement, ledger: Ledger, *, dry_run: bool
+    parts: Parts,
+    found: Findings,
+    placed: Placement,
+    scopes: Mapping[Project | None, str],
+    ledger: Ledger,
+    *,
+    dry_run: bool,
 ) -> Result:
     """What lives outside the repository. Whatever is here already stays."""
     progress = parts.progress
-    held = {normalise(hold.fact) for hold in parts.holds.all()}
-    holds = {
-        parts.scrub(text): when
-        for text, when in found.holds.items()
-        if text.strip() and normalise(text) not in held and not ledger.has("hold", text)
-    }
+    held = {(hold.scope, identity(hold.text)) for hold in parts.holds.listed()}
+    placeable = [each for each in found.holds if each.project in scopes and each.text.strip()]
+    wanted = [
+        Hold(
+            UNKNOWN_SCOPE if each.anywhere else scopes[each.project],
+            parts.scrub(each.text),
+            "",
+            min(each.time or time.time(), time.time()),
+        )
+        for each in placeable
+        if not ledger.has("hold", each.text)
+    ]
+    holds = [hold for hold in wanted if (hold.scope, identity(hold.text)) not in held]
     summaries = {
         id: text
         for id, text in found.summaries.items()
@@ -179,10 +193,9 @@ def _bring_state(
     cursors = {id: cursor for id, cursor in found.cursors.items() if not ledger.has("cursor", id, cursor)}
     private = [id for id in found.private_sessions if not ledger.has("private", id)]
     if not dry_run:
-        for text, when in holds.items():
-            parts.holds.add(text, min(when or time.time(), time.time()))
-        for text in found.holds:
-            ledger.add("hold", text)
+        parts.holds.put(holds)
+        for each in placeable:
+            ledger.add("hold", each.text)
         for id, text in summaries.items():
             progress.set_summary(id, parts.scrub(text))
             ledger.add("summary", id)
@@ -208,7 +221,7 @@ def _bring_state(
         if private:
             parts.index.rescan()
     return {
-        "holds": list(holds),
+        "holds": [hold.text for hold in holds],
         "summaries": len(summaries),
         "cursors": len(cursors),
         "private": len(private),

@@ -11,22 +11,25 @@ from sidecar.history.bindings import Caller
 from sidecar.history.provenance import Provenance
 from sidecar.memory import layout
 from sidecar.memory.days import parse_day
-from sidecar.memory.entries import one_line, visible
+from sidecar.memory.layout import NOTE_SUFFIX
 from sidecar.memory.notes import (
     MAX_DESCRIPTION,
     MAX_NAME,
     RETIRED,
     Note,
     NoteType,
+    full_slug,
     is_safe,
     note_name,
     opening,
     parse_note,
     rewrite,
     slug,
+    stem_of,
 )
+from sidecar.memory.text import normalise, one_line, visible
 from sidecar.operations import Result, operation, tool
-from sidecar.operations.entries import require_not_held
+from sidecar.operations.entries import check_holds
 from sidecar.operations.moments import iso
 from sidecar.operations.parts import Parts
 from sidecar.operations.places import project_at, require_project, require_writer
@@ -74,7 +77,7 @@ def write_note(
             parts, name, project_at(parts, workspace), scope or ("project" if workspace else "user")
         )
     fields = _fields(description, type, pinned, muted, expires)
-    return {"commit": _write(parts, path, fields, body, Provenance("user")), "path": path}
+    return {"commit": _write(parts, path, name, fields, body, Provenance("user")), "path": path}
 
 
 @operation
@@ -141,15 +144,15 @@ def memory_write(
     fields = _fields(description, type, pinned, muted, expires)
     with parts.history.lock:
         if known := notes_named(parts, name, session_scopes(parts, project, scope)):
-            path = known[0].path
+            path, warning = known[0].path, ""
         else:
             path = _new_path(parts, name, project, scope or _default_scope(parts, type, project))
-            require_not_held(parts, caller, description or opening(body or ""), [layout.scope_of(path)])
-        commit = _write(parts, path, fields, body, Provenance("agent", caller.id))
+            warning = check_holds(parts, caller, description or opening(body or ""))
+        commit = _write(parts, path, name, fields, body, Provenance("agent", caller.id))
     if not commit:
         return "The note says that already. Nothing changed."
     done = "Updated" if known else "Created"
-    return f"{done} the {scope_name(path)}-scope note {slug(layout.file_name(path))}. Commit {commit[:8]}."
+    return f"{done} the {scope_name(path)}-scope note {slug(stem_of(path))}. Commit {commit[:8]}.{warning}"
 
 
 @tool
@@ -170,7 +173,18 @@ def notes_named(parts: Parts, name: str, scopes: Sequence[str]) -> list[Note]:
     """At most one from each scope. `name` may also be a path in the repository, as search hits give it."""
     if layout.kind_of(name) == "note":
         return [note for each in scopes if (note := parts.shelf.notes(each).get(name))]
-    return [note for each in scopes if is_safe(name) and (note := parts.shelf.find(each, slug(name)))]
+    found = [note for each in scopes if (note := parts.shelf.find(each, slug(name)))]
+    if not is_safe(name):  # a note in a folder, such as ops/deploy
+        return [
+            note for note in found if normalise(stem_of(note.path)) == normalise(NOTE_SUFFIX.sub("", name))
+        ]
+    for note in found:
+        if full_slug(name) not in (slug(name), note.alias, full_slug(stem_of(note.path))):
+            raise Conflict(
+                f"A note's name ends after {MAX_NAME} characters, and there is a note {note.name} already. "
+                "Give that name to change it, or a shorter name for a new note."
+            )
+    return found
 
 
 def scope_name(path: str) -> ScopeName:
@@ -250,15 +264,18 @@ def _fields(
 
 
 def _write(
-    parts: Parts, path: str, fields: dict[str, object], body: str | None, provenance: Provenance
+    parts: Parts, path: str, name: str, fields: dict[str, object], body: str | None, provenance: Provenance
 ) -> str | None:
     with parts.history.writing(path) as repository:
         text = repository.text(path)
         if not text and not (body and body.strip()):
             raise Invalid("A new note needs a `body`.")
         if not text:
-            name = layout.file_name(path).removesuffix(".md")
-            fields = {"name": name, "description": opening(body or ""), "type": "reference"} | fields
+            fields = {
+                "name": full_slug(name),
+                "description": opening(body or ""),
+                "type": "reference",
+            } | fields
         elif fields.get("disabled", True) is None and parse_note(path, text).status in RETIRED:
             fields |= {"status": None}  # unmuting must bring it back
         try:

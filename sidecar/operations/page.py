@@ -8,10 +8,11 @@ from pydantic import Field
 
 from sidecar.errors import Conflict, Invalid
 from sidecar.memory import layout
-from sidecar.memory.budgets import readable
 from sidecar.memory.document import Block, parse
-from sidecar.memory.entries import one_line
+from sidecar.memory.entries import HEADING
+from sidecar.memory.excerpt import without_comments
 from sidecar.memory.notes import NoteType, note_name
+from sidecar.memory.text import one_line, plain
 from sidecar.operations import Result, operation
 from sidecar.operations.budgets import file_use, notes_use
 from sidecar.operations.entries import forget, reword
@@ -70,12 +71,20 @@ def outline(parts: Parts, *, path: str) -> Result:
     _require_memory_file(path)
     journal = parts.history.journal
 
+    # An entry keeps its comments here, as an edit of it would otherwise drop them.
+    blocks = parse(plain(journal.good_text(path))).blocks
+    shown = [
+        block
+        for block in blocks
+        if block.kind == "entry" or (block.text != HEADING and without_comments(block.raw))
+    ]
+
     def describe(block: Block) -> Result:
-        arrival = journal.arrival(path, block.key) if block.kind == "entry" else None
+        arrival = journal.source(path, block.text) if block.kind == "entry" else None
         known = {"origin": arrival.origin, "time": iso(arrival.time)} if arrival else {}
         return {"kind": block.kind, "text": block.text} | known
 
-    return {"path": path, "blocks": list(map(describe, readable(journal.good_text(path))))}
+    return {"path": path, "blocks": list(map(describe, shown))}
 
 
 @operation

@@ -16,10 +16,10 @@ from sidecar.errors import Invalid, SidecarError
 from sidecar.harness.edits import AgentEdits
 from sidecar.harness.locations import logs_folder, registry_file
 from sidecar.history.bindings import Bindings
-from sidecar.history.holds import Holds
 from sidecar.history.links import Links
 from sidecar.history.proposals import Proposals
 from sidecar.history.purging import follow_rewrite, pending_purge
+from sidecar.history.repository import HEAD
 from sidecar.history.salvage import ensure_sound
 from sidecar.history.scrubber import Scrubber
 from sidecar.history.shelf import Shelf
@@ -37,6 +37,12 @@ from sidecar.sections.folder import Sections
 from sidecar.settings import ConfigFile
 from sidecar.state import State
 
+_STATE_LOST = (
+    "{path} was missing or empty, so a new one was started. Your memory, its history and your opt-outs are kept. "
+    "Entries that you removed while the sidecar was stopped are back. The sync remote, summaries, rejected "
+    "proposals and the token count are lost, and `consolidate --since DATE` reviews turns that were waiting."
+)
+
 
 class Parts:
     def __init__(self, home: Home) -> None:
@@ -51,6 +57,8 @@ class Parts:
         self.logs = logs_folder(home, config.current.harness)
         registry = registry_file(home, config.current.harness)
         if not state.mark("installed"):
+            if (home.repo / ".git" / HEAD).exists():
+                state.add_notice(_STATE_LOST.format(path=home.state))
             state.set_mark("installed", int(time.time()))
 
         if purge := pending_purge(home):
@@ -62,7 +70,7 @@ class Parts:
         self.proposals = Proposals(history)
         self.links = Links(history, state)
         self.sync = Sync(home.sync, history, self.proposals, self.links, self.scrub)
-        self.holds = Holds(history.journal, state)
+        self.holds = history.holds
         self.shelf = Shelf(history, config, state)
         self.sections = Sections(home, history, self.shelf, config, problems)
         self.progress = Progress(state)

@@ -3,7 +3,7 @@
 from sidecar.errors import Forbidden
 from sidecar.history.bindings import Caller
 from sidecar.memory import layout
-from sidecar.memory.entries import one_line
+from sidecar.memory.text import one_line
 from sidecar.memory.wrapping import inert
 from sidecar.operations import Result, find, operation, tools
 from sidecar.operations.budgets import file_use, notes_use

@@ -20,7 +20,8 @@ from sidecar.sections.pins import read_pins
 # The columns of state.db that hold text and are not derived from the history.
 _COLUMNS = {
     "summaries": ["text"],
-    "holds": ["key", "text"],
+    "holds": ["key", "text", "path"],
+    "confirmations": ["path", "text", "quote"],
     "waiting": ["path"],
     "retries": ["error"],
     "set_aside": ["error"],
@@ -104,6 +105,9 @@ def _erase_state(secret: Secret, parts: Parts) -> None:
             db.execute(
                 f"UPDATE OR REPLACE {table} SET {', '.join(f'{each} = erase({each})' for each in columns)}"
             )
+        db.execute(
+            "DELETE FROM marks WHERE name != erase(name) AND (name LIKE 'allowed:%' OR name LIKE 'folder:%/notes/%')"
+        )
         db.execute("UPDATE OR REPLACE waiting SET item = erase_json(item)")
         db.execute(
             "UPDATE marks SET value = erase_json(value) WHERE name NOT IN ('settings', 'remote') "
@@ -151,7 +155,7 @@ def _remaining(secret: Secret, parts: Parts) -> Iterator[str]:
     """Looks at every object and every file again, trusting none of the steps."""
     home = parts.home
     folders = [home.root, *(memory_folder(Path(path)) for path in parts.history.projects.known().values())]
-    live = [file for folder in folders for names in ("*.md", "notes/*.md") for file in folder.glob(names)]
+    live = [file for folder in folders for names in ("*.md", "notes/**/*") for file in folder.glob(names)]
     for folder in (home.repo, *_set_aside(home)):
         yield from (f"object {id} in {folder}" for id in objects_with(secret, folder))
     if secret.is_in(parts.state.pages()):

@@ -11,8 +11,9 @@ from sidecar.errors import Invalid, NotFound
 from sidecar.history.bindings import Caller
 from sidecar.memory import layout
 from sidecar.memory.days import parse_day
-from sidecar.memory.entries import one_line, visible
+from sidecar.memory.excerpt import without_comments
 from sidecar.memory.notes import Note
+from sidecar.memory.text import one_line, visible
 from sidecar.operations import tool
 from sidecar.operations.notes import AGENT_LISTS, ScopeName, notes_named, session_scopes
 from sidecar.operations.parts import Parts
@@ -85,7 +86,7 @@ def _word(name: str) -> str:
 def _file_text(parts: Parts, path: str) -> str:
     journal = parts.history.journal
     distilled = not parts.history.repository.blob_of(path) and path in journal.distilled()
-    return (journal.last_text(path) if distilled else journal.good_text(path)) or "(empty)"
+    return without_comments(journal.last_text(path) if distilled else journal.good_text(path)) or "(empty)"
 
 
 def _listing(parts: Parts, project: str | None, scopes: list[str]) -> str:
@@ -118,7 +119,12 @@ def _note_text(parts: Parts, project: str | None, note: Note) -> str:
         hidden and f"It is {hidden}.",
         note.problem,
     ]
-    lines = [note_row(note).removeprefix("- "), " ".join(filter(None, facts)), "", note.body]
+    lines = [
+        note_row(note).removeprefix("- "),
+        " ".join(filter(None, facts)),
+        "",
+        without_comments(note.body).strip(),
+    ]
     if note.links:
         lines += ["", "Links:", *(_link_row(parts, project, name) for name in note.links[:_LINKS])]
     return "\n".join(lines)

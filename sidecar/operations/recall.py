@@ -6,8 +6,8 @@ from datetime import date
 from sidecar.harness.logs import Session
 from sidecar.history.bindings import Caller
 from sidecar.memory import layout
-from sidecar.memory.entries import one_line
 from sidecar.memory.notes import Note
+from sidecar.memory.text import one_line
 from sidecar.memory.wrapping import wrap
 from sidecar.operations import Result, operation
 from sidecar.operations.moments import iso

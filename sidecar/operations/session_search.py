@@ -11,7 +11,7 @@ from pydantic import Field
 from sidecar.errors import Unavailable
 from sidecar.history.bindings import Caller
 from sidecar.llm.calls import CallFailed, NoRoute, Route
-from sidecar.memory.entries import one_line
+from sidecar.memory.text import one_line
 from sidecar.memory.wrapping import inert
 from sidecar.operations import Result, operation, tool
 from sidecar.operations.candidates import gather

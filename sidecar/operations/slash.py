@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
-from sidecar.errors import Invalid, NotFound
+from sidecar.errors import Invalid
 from sidecar.history.bindings import Caller
+from sidecar.history.undo import last_change
 from sidecar.memory import layout
-from sidecar.memory.entries import one_line
+from sidecar.memory.text import one_line
 from sidecar.operations import Result, operation
 from sidecar.operations.consolidation import approve, proposals, reject
 from sidecar.operations.history import tell_log, undo_within
@@ -41,7 +42,7 @@ def _run(parts: Parts, caller: Caller, verb: str, rest: str, scopes: Sequence[st
         case "why", True:
             return tell_why(trace(parts, rest, scopes))
         case "undo", _:
-            return undo_within(parts, caller, rest or _last_change(parts, scopes), scopes)
+            return undo_within(parts, caller, rest or last_change(parts.history, scopes), scopes)
         case "proposals", False:
             return "\n\n".join(map(_proposal, proposals(parts)["proposals"])) or "No proposals wait."
         case "approve", True:
@@ -80,14 +81,6 @@ def _search(parts: Parts, caller: Caller, query: str) -> str:
         f"{one_line(head)}\n  {one_line(hit['snippet'], 240)}" for head, hit in zip(heads, hits, strict=True)
     ]
     return "\n".join(lines) or "Nothing found."
-
-
-def _last_change(parts: Parts, scopes: Sequence[str]) -> str:
-    journal = parts.history.journal
-    for record in map(journal.record, journal.commits(scopes, limit=1)):
-        if record.provenance.reason != "starter files":
-            return record.id
-    raise NotFound("There is no recent change to undo.")
 
 
 def _proposal(proposal: Result) -> str:

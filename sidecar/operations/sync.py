@@ -9,6 +9,7 @@ from sidecar.memory import layout
 from sidecar.operations import Result, operation
 from sidecar.operations.moments import iso
 from sidecar.operations.parts import Parts
+from sidecar.operations.places import resolve_place
 
 
 @operation
@@ -49,9 +50,20 @@ def sync(parts: Parts) -> Result:
             _record(parts, "failed", str(error))
             raise
         parts.state.set_mark("remote projects", exchange.pop("remote_projects"))
-        skipped = ", ".join(exchange["skipped"][:5])
-        message = skipped and f"Not synced, as a link, over 1 MiB or not UTF-8: {skipped}"
+        message = _left_out(exchange["skipped"], exchange["held_back"])
         return _record(parts, "synced", message) | exchange
+
+
+@operation
+def allow(parts: Parts, *, path: str, cwd: str | None = None) -> Result:
+    """Declare that what looks like a credential in a file is none, so that the file is synced as it is."""
+    path = resolve_place(parts, path, cwd)
+    with parts.history.writing(path) as repository:
+        text = f"{path}\n{repository.text(path)}"
+        if not (lines := parts.history.live.flagged(path, text)):
+            raise NotFound(f"Nothing in {path} is taken for a credential.")
+        parts.history.live.allow(path, text)
+    return {"path": path, "lines": len(lines)}
 
 
 @operation
@@ -93,6 +105,16 @@ def exclude_project(parts: Parts, *, workspace: str, excluded: bool = True) -> R
     with parts.sync.lock:
         parts.links.set_excluded(scope := parts.bindings.scope_at(workspace), excluded)
     return {"key": layout.key_of(scope), "excluded": excluded}
+
+
+def _left_out(skipped: list[str], held_back: list[str]) -> str:
+    lines = [f"Not synced, as a link, over 1 MiB or not UTF-8: {', '.join(skipped[:5])}"] if skipped else []
+    if held_back:
+        lines.append(
+            f"Not pushed, as it seems to hold a credential or a purged text: {', '.join(held_back[:5])}. "
+            "Take that out, or use `dsh-sidecar purge`. If it is no secret, run `dsh-sidecar allow FILE`."
+        )
+    return " ".join(lines)
 
 
 def _set_remote(parts: Parts, url: str | None) -> Result:

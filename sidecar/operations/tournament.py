@@ -7,7 +7,7 @@ from itertools import zip_longest
 from typing import Any, NamedTuple, TypeVar
 
 from sidecar.consolidation.replies import Unusable
-from sidecar.memory.entries import one_line
+from sidecar.memory.text import one_line
 from sidecar.operations.moments import minute
 from sidecar.search.hits import Hit, Match
 from sidecar.search.snippets import Snippet

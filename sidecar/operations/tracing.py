@@ -6,8 +6,8 @@ from sidecar.errors import Invalid
 from sidecar.history.journal import EntryEvent
 from sidecar.memory import layout
 from sidecar.memory.changes import describe
-from sidecar.memory.document import normalise
-from sidecar.memory.entries import one_line, require_one
+from sidecar.memory.entries import require_one
+from sidecar.memory.text import normalise, one_line
 from sidecar.operations import Result, operation
 from sidecar.operations.moments import iso
 from sidecar.operations.parts import Parts
@@ -29,7 +29,7 @@ def why(
 def trace(parts: Parts, text: str, under: Sequence[str]) -> Result:
     event = last = _last_event(parts, text, under)
     if not last.added or last.origin == "revert":
-        event = parts.history.journal.source(last.path, normalise(last.text)) or last
+        event = parts.history.journal.source(last.path, last.text) or last
     provenance = parts.history.journal.record(event.commit).provenance
     # The index shows a note's name and description with its labels in between.
     shown = event.text.split(": ", 1) if layout.kind_of(event.path) == "note" else [event.text]
@@ -71,13 +71,14 @@ def _last_event(parts: Parts, text: str, under: Sequence[str]) -> EntryEvent:
     latest: dict[tuple[str, str], EntryEvent] = {}
     for event in journal.events("instr(key, ?)", key):
         if not under or any(f"{event.path}/".startswith(f"{each}/") for each in under):
-            latest.setdefault((event.path, normalise(event.text)), event)
+            latest.setdefault((event.path, event.text), event)
     present = (
         [event for event in latest.values() if event.added]
         or list(latest.values())[:1]
         or _in_notes(parts, key, under)
     )
-    found = [event for event in present if normalise(event.text) == key] or present
+    exact = [event for event in present if normalise(event.text) == key]
+    found = [event for event in exact if event.text == text] or exact or present
     require_one([f"{event.text} ({event.path})" for event in found], text, "memory or its history")
     return found[0]
 

@@ -10,7 +10,7 @@ from pydantic import Field
 from sidecar.errors import Invalid, NotFound
 from sidecar.harness.logs import Message, Session, read_whole
 from sidecar.history.bindings import Caller
-from sidecar.memory.entries import one_line, visible
+from sidecar.memory.text import one_line, visible
 from sidecar.operations import Result, operation
 from sidecar.operations.hits import SEARCH_TEXTS
 from sidecar.operations.moments import iso, minute

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from sidecar.memory.document import parse
-from sidecar.memory.entries import HEADING
+from sidecar.memory.excerpt import readable
 from sidecar.memory.layout import kind_of
 from sidecar.memory.notes import parse_note
 
@@ -30,9 +29,7 @@ def split_memory(path: str, text: str) -> tuple[str, list[str]]:
         title, text = f"{note.name}: {note.description}", note.body
     paragraphs: list[list[str]] = []
     in_prose = False
-    for block in parse(text).blocks:
-        if block.text.startswith("<!--") or block.text == HEADING:
-            continue
+    for block in readable(text):
         if block.gap or not (in_prose and block.kind == "prose"):
             paragraphs.append([])
         paragraphs[-1].append(block.text)

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from sidecar.history.journal import Journal
 from sidecar.history.repository import Repository
-from sidecar.memory.entries import one_line
 from sidecar.memory.layout import kind_of
 from sidecar.memory.merge import merge_file
+from sidecar.memory.text import one_line
 
 
 class OwnWrites(NamedTuple):

@@ -6,9 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from sidecar.memory.document import normalise
-from sidecar.memory.entries import visible
 from sidecar.memory.layout import GLOBAL, key_of, scope_of
+from sidecar.memory.text import normalise, visible
 from sidecar.memory.wrapping import inert
 
 

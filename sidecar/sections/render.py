@@ -6,8 +6,9 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from sidecar.memory import layout
-from sidecar.memory.budgets import budget_of, fit
-from sidecar.memory.entries import visible
+from sidecar.memory.budgets import budget_of
+from sidecar.memory.excerpt import fit
+from sidecar.memory.text import visible
 from sidecar.memory.wrapping import wrap
 from sidecar.sections.ranking import Row
 from sidecar.sections.texts import TEXTS

@@ -6,12 +6,12 @@ from typing import NamedTuple
 from sidecar.history.journal import Journal
 from sidecar.history.repository import Repository
 from sidecar.memory import layout
-from sidecar.memory.budgets import readable
-from sidecar.memory.document import normalise
-from sidecar.memory.entries import one_line
+from sidecar.memory.entries import label
+from sidecar.memory.excerpt import readable, without_comments
 from sidecar.memory.likeness import overlap
 from sidecar.memory.merge import rewordings
 from sidecar.memory.notes import Note, parse_note
+from sidecar.memory.text import one_line
 from sidecar.memory.wrapping import inert, wrap
 from sidecar.sections.own_writes import own_writes
 from sidecar.sections.render import TAGS
@@ -20,6 +20,7 @@ from sidecar.sections.texts import TEXTS
 Told = Mapping[str, Sequence[str]]  # by path: the texts that earlier blocks added or withdrew
 
 _MAX_TOLD = 100  # for each file
+_CORRECTED = 0.3  # the overlap from which a new line is shown as the correction of a withdrawn one
 
 
 class Update(NamedTuple):
@@ -100,15 +101,29 @@ def _is_shown(path: str, scopes: Sequence[str]) -> bool:
 
 
 def _compare_files(path: str, old: str, new: str, told: Sequence[str]) -> Iterator[Update]:
-    before, after = ({one_line(block.text): block.text for block in readable(text)} for text in (old, new))
-    announced = {one_line(text): text for text in told}
-    gone = {normalise(text): text for line, text in (before | announced).items() if line not in after}
-    reworded = rewordings(old, new) if gone else {}
+    before, after = _lines(old), _lines(new)
+    gone = {
+        line: text
+        for line, text in (before | {one_line(text): text for text in told}).items()
+        if line not in after
+    }
+    lines = {block.text: one_line(label(block)) for text in (old, new) for block in readable(text)}
+    pairs = rewordings(without_comments(old), without_comments(new)) if gone else {}
+    reworded = {lines.get(now): lines.get(was, "") for now, was in pairs.items()}
+    announced = set(map(one_line, told))
     for line, text in after.items():
         if line not in before or line in announced:
-            was = normalise(reworded.get(normalise(text), text))
-            yield Update(path, gone.pop(was) if was in gone and overlap(was, text) >= 0.3 else "", text)
+            was = reworded.get(line, "")
+            yield Update(
+                path, gone.pop(was) if was in gone and overlap(was, line) >= _CORRECTED else "", text
+            )
     yield from (Update(path, text, "") for text in gone.values())
+
+
+def _lines(text: str) -> dict[str, str]:
+    """Each block with the heading above it, without which "Force-push to main" would read as advice."""
+    blocks = (block for block in readable(text) if not block.text.startswith("#"))
+    return {one_line(label(block)): label(block) for block in blocks}
 
 
 def _compare_notes(path: str, old: Note | None, new: Note | None, told: Sequence[str]) -> Iterator[Update]:

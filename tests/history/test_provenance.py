@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sidecar.history.provenance import Provenance
-from sidecar.memory.entries import one_line
+from sidecar.memory.text import one_line
 
 PIECES = ["\n", "\n\n", "\r", "\x85", "\u2028", "\0", '"', "\\", '" from "', "锁", " ", "\ud800"]
 PIECES += ["Origin: user", "Session: other", "Cursor: 99", "Reverts: abc", "Evidence: ", "Tokens: 1"]

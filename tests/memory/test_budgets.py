@@ -1,7 +1,8 @@
 import pytest
 
 from sidecar.errors import OverBudget
-from sidecar.memory.budgets import fit, require_room, size
+from sidecar.memory.budgets import require_room, size
+from sidecar.memory.excerpt import fit
 from sidecar.memory.layout import USER
 from sidecar.settings.schema import Budgets
 

@@ -44,7 +44,7 @@ function proposalCard(proposal) {
       button(t('action.reject'), () => change('reject', { id }, t('done.rejected')))))
 }
 
-const holdRow = ({ text, time }) => h('li',
+const holdRow = ({ text, scope, time }) => h('li',
   h('span.text', text),
-  h('span.origin', h('time', { dateTime: time }, shortDay(time))),
-  h('span.actions', button(t('proposals.lift'), () => change('lift', { text }, t('done.lifted')), 'small')))
+  h('span.origin', scope ? `${scope.split('/').pop()} · ` : '', h('time', { dateTime: time }, shortDay(time))),
+  h('span.actions', button(t('proposals.lift'), () => change('lift', { text, scope }, t('done.lifted')), 'small')))
