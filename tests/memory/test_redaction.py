@@ -1,8 +1,12 @@
+import random
+import re
+
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from sidecar.memory.redaction import redact
+from sidecar.memory.redaction import has_credential, redact
+from tests import credentials
 from tests.limits import capped
 
 TAIL = "a1B2c3D4" * 4
@@ -52,17 +56,100 @@ def test_what_only_looks_random_stays(text):
     assert redact(text) == text
 
 
-@given(st.lists(st.sampled_from([*PREFIXES, TAIL, "token", "=", ": ", "://", "@", " ", "密码"])).map("".join))
+@pytest.mark.parametrize("text", credentials.PROSE)
+def test_talk_of_credentials_stays(text):
+    assert not has_credential(text)
+
+
+@pytest.mark.parametrize("prefix", PREFIXES)
+@pytest.mark.parametrize("rest", ["x" * 36, "your_key_goes_right_here_please_1", "0" * 36])
+def test_a_placeholder_with_a_providers_prefix_stays(prefix, rest):
+    assert not has_credential(f"API_KEY={prefix}{rest}")
+
+
+@pytest.mark.parametrize("provider", credentials.RECOGNISABLE | credentials.PLAIN)
+def test_a_providers_key_goes_whole_and_the_text_around_it_stays(provider):
+    rng, shape = random.Random(provider), (credentials.RECOGNISABLE | credentials.PLAIN)[provider]
+    places = [place for each in credentials.KEY_PLACES.values() for place in each]
+    for place in places + (credentials.UNNAMED_PLACES if provider in credentials.RECOGNISABLE else []):
+        assert marked(place.format(credentials.made_up(shape, rng))) == place.format("§")
+
+
+@pytest.mark.parametrize("place", credentials.PASSWORD_PLACES)
+@pytest.mark.parametrize("password", ["hunter2", "P@ssw0rd", "Summer-2024", "Admin@corp", "123456", TAIL * 7])
+def test_a_password_that_a_person_chose_is_found(place, password):
+    assert marked(place.format(password)) == place.format("§")
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
+        "https://hooks.slack.com/services/{}",
+        "https://open.feishu.cn/open-apis/bot/v2/hook/{}",
+        "https://api.telegram.org/bot12345:{}/getMe",
+        "git clone https://{}@git.test/shop",
+        "Authorization: Basic {}",
+        "İİİ token={}",
+        "The token is base64-encoded, token={}",
+    ],
+)
+def test_a_key_is_found_in_less_common_places(place):
+    assert marked(place.format(TAIL)) == place.format("§")
+
+
+def test_a_secret_of_any_length_goes_whole():
+    assert marked(f"token={TAIL * 100} and sk-{TAIL * 100}.") == "token=§ and §."
+
+
+def marked(text):
+    return re.sub(r"\[REDACTED:[a-z-]+\]", "§", redact(text))
+
+
+PIECES = [
+    *PREFIXES,
+    TAIL,
+    "token",
+    "password",
+    "key",
+    "ab12",
+    "=",
+    ": ",
+    "://",
+    "@",
+    " ",
+    "密码",
+    '"',
+    ".",
+    ":",
+]
+
+
+@given(st.lists(st.sampled_from(PIECES)).map("".join))
 @example(f"://token={TAIL}密码@")
 def test_redacting_twice_changes_nothing_more(text):
     assert redact(redact(text)) == redact(text)
 
 
-def test_long_runs_of_near_misses_are_scanned_within_the_caps():
+@pytest.mark.parametrize(
+    "unit",
+    [
+        *(
+            "sk-",
+            " sk-aaaaaaaaaaaaaaaa",
+            "eyJaaaaaaaaa-",
+            "://a:",
+            "bearer a",
+            "-----BEGIN ",
+            "curl -u ",
+            "key",
+        ),
+        *("token=", "token=a1", "token=a1.", 'pwd="a1', "密码", "/bot1", "-----BEGIN PRIVATE KEY-----"),
+    ],
+)
+def test_long_runs_of_near_misses_are_scanned_within_the_caps(unit):
     code = """
         from sidecar.memory.redaction import redact
-        for unit in ("sk-", "eyJaaaaaaaaa-", "://a:", "bearer a", "-----BEGIN ", "token=", "token=a1"):
-            redact(unit * 30_000 + "(a")
+        redact(sys.argv[1] * 30_000 + "(a")
         print("done")
     """
-    assert capped(code) == "done"
+    assert capped(code, unit) == "done"
