@@ -5,6 +5,8 @@ from collections.abc import Callable
 from datetime import date, datetime, time, timedelta
 from typing import NamedTuple
 
+from sidecar.search.words import AFTER_MODAL, STOP_WORDS, UNITS
+
 Days = tuple[date, date]  # the first, and the one after the last
 _Reading = Callable[[re.Match[str], date], list[Days]]
 
@@ -57,7 +59,7 @@ _COUNT = rf"(?P<count>\d{{1,3}}|an?|(?:a )?(?:few|couple(?: of)?)|several|{'|'.j
 _UNIT = "(?P<unit>day|week|month|year)s?"
 _HAN_NUMBER = r"[\d一二两三四五六七八九十]{1,3}"
 _HAN_COUNT = f"(?P<count>{_HAN_NUMBER}|几)个?"
-_HAN_UNIT = "(?P<unit>天|日|周|星期|礼拜|月|年)"
+_HAN_UNIT = "(?P<unit>天|日(?!志)|周(?![期围边])|星期|礼拜|月|年)"
 _HAN_YEAR = r"(?:(?P<year>(?:19|20)\d\d|二[零〇][零〇一二三四五六七八九]{2}) ?年|(?P<shift>今|去|前)年)"
 _HAN_WEEK = "个?(?:周|星期|礼拜)"
 _HAN_SHIFT = "(?<![线以马加晚早版脚文基成样副])(?P<shift>上上|上|这|本)"
@@ -82,7 +84,7 @@ def find_dates(text: str, today: date) -> Dates:
         for pattern, reading in _RULES:
             for match in list(pattern.finditer(text)):
                 try:
-                    days = reading(match, today)
+                    days = [] if _is_amount(match) or _is_modal(match) else reading(match, today)
                 except (ValueError, OverflowError):  # 31 February is only text
                     continue
                 if days:
@@ -93,6 +95,29 @@ def find_dates(text: str, today: date) -> Dates:
     return Dates(
         [each for days in periods for each in days], [days[0] for days in periods], text, " ".join(spelled)
     )
+
+
+def _next_word(match: re.Match[str]) -> str:
+    found = _NEXT_WORD.match(match.string, match.end())
+    return found[1] if found else ""
+
+
+def _is_amount(match: re.Match[str]) -> bool:
+    """Whether its last number counts what follows: "in 2000 ms", "in 2000 rows", "may 3 workers share it"."""
+    if not re.search(r"[a-z].*\d$", match[0], re.IGNORECASE):
+        return False
+    word = _next_word(match)
+    is_plural = word.islower() and re.search("[^isu]s$", word) is not None and word not in STOP_WORDS
+    # After a month's name a plural is more often the subject: "on May 28 tests failed".
+    month = match.groupdict().get("month")
+    return word.lower() in UNITS or (is_plural and month in (None, "may"))
+
+
+def _is_modal(match: re.Match[str]) -> bool:
+    """Whether it ends in the verb "may": "node 20 may crash", "sign in may fail"."""
+    word = _next_word(match).lower()
+    may_be_verb = word.isalpha() and (word in AFTER_MODAL or word not in STOP_WORDS)
+    return match[0].endswith(("may", "MAY")) and word.isascii() and may_be_verb
 
 
 def _period(days: Days) -> Period:
@@ -162,6 +187,11 @@ def _calendar(match: re.Match[str], today: date) -> list[Days]:
     return found if len(found) == 1 else [days for days in found if days[0] <= today]
 
 
+def _begun(match: re.Match[str], today: date) -> list[Days]:
+    """For digits that may as well be a number, as in "in 2048": no session is from the future."""
+    return [days for days in _calendar(match, today) if days[0] <= today]
+
+
 def _latest(match: re.Match[str], today: date) -> list[Days]:
     """The latest such month or season that is over."""
     return [days for days in _calendar(match, today) if days[1] <= today][:1]
@@ -226,11 +256,17 @@ def _days_back(first: int, last: int) -> _Reading:
 
 _SEASON = "(?P<month>spring|summer|autumn|fall|winter)"
 _IN = "(?:in|during|of|early|mid|late)[ -]"
+# "The end of 2000" is a time, and "a limit of 2000" is not.
+_PARTS = (
+    "as all start beginning middle end half rest most quarter q1 q2 q3 q4 month months week weeks day days"
+)
+_PART_OF = "(?:" + "|".join(rf"(?<=\b{part} )" for part in _PARTS.split()) + ")of "
+_NEXT_WORD = re.compile(r" ?([a-z]+(?!['’a-z])|%|毫秒|字节|[秒位个条次行])", re.IGNORECASE)
 # The longer phrase comes first, as each rule blanks out what it read.
 _READINGS: list[tuple[str, _Reading]] = [
     (rf"{_YEAR}[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)", _calendar),
     (r"(\d\d?)[-/.](\d\d?)[-/.](20\d\d)", _either_order),
-    (rf"{_YEAR}[-/](?P<month>\d\d)", _calendar),
+    (rf"{_YEAR}[-/](?P<month>\d\d)", _begun),
     (rf"{_DAY} (?:of )?{_MONTH}(?:,? ?{_YEAR})?", _calendar),
     (rf"{_MONTH} (?:the )?{_DAY}(?:(?:, ?| ){_YEAR})?", _calendar),
     (rf"{_MONTH},? (?:of )?{_YEAR}", _calendar),
@@ -239,7 +275,7 @@ _READINGS: list[tuple[str, _Reading]] = [
     (rf"last {_MONTH}", _latest),
     (rf"last {_SEASON}", _latest),
     (rf"{_IN}{_MONTH}", _calendar),
-    (rf"{_IN}{_YEAR}", _calendar),
+    (rf"(?:(?:in|during|early|mid|late)[ -]|{_PART_OF}){_YEAR}", _begun),
     (rf"{_COUNT} {_UNIT} (?:ago|back)", _ago),
     (rf"(?:last|past) {_COUNT} {_UNIT}", _past),
     (rf"past {_UNIT}", _past),
@@ -256,10 +292,10 @@ _READINGS: list[tuple[str, _Reading]] = [
         rf"(?:{_HAN_SHIFT}|(?<![每下])){_HAN_WEEK}(?P<weekday>[一二三四五六日天末1-7])(?![起共直些下次])",
         _weekday,
     ),
-    (rf"{_HAN_SHIFT}个?(?P<unit>周|星期|礼拜|月)", _shifted),
+    (rf"{_HAN_SHIFT}个?(?P<unit>周(?![期围边])|星期|礼拜|月)", _shifted),
     (_HAN_YEAR, _calendar),
     *((names, _days_back(back, back)) for back, names in reversed(_NAMED_DAYS.items())),
-    ("recently|lately|the other day|最近|近期|前阵子", _days_back(14, 0)),
+    ("(?<!least )recently|lately|the other day|最近(?!邻|最少)|近期|前阵子", _days_back(14, 0)),
 ]
 # Not inside a word, a file name or a version. Chinese needs no space on either side.
 _START = r"(?:(?<![a-z0-9_])(?<![a-z0-9_][/.-])|(?![a-z0-9]))"

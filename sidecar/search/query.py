@@ -17,6 +17,8 @@ from sidecar.search.words import (
     HAN_FRAMING_WORDS,
     HAN_PARTICLES,
     HAN_STOP_WORDS,
+    KIND_WORDS,
+    STOP_WORDS,
 )
 
 MAX_QUERY = 8000
@@ -39,6 +41,9 @@ _HAN_FRAMING = re.compile(f"({_any_of(HAN_FRAMING_WORDS).pattern})")
 _ASKING = _any_of(HAN_STOP_WORDS)
 _HAN_FILLER = _any_of(HAN_STOP_WORDS | HAN_ACTIVITY_WORDS | HAN_PARTICLES | {"上午", "下午", "早上", "晚上"})
 _FRAMING_TERMS = frozenset(terms(" ".join(FRAMING_WORDS)))
+_KIND_TERMS = frozenset(terms(" ".join(KIND_WORDS)))
+_KIND_OF = re.compile(rf"\b({'|'.join(KIND_WORDS)})s? of\b", re.IGNORECASE)
+_CAPITALISED = re.compile(r"(?:(?<=[\w,] )|(?<=[^\x00-\x7f]))[A-Z][A-Za-z]+")  # but not at a sentence's start
 _FILLER = frozenset(terms(" ".join(ACTIVITY_WORDS) + " morning afternoon evening"))
 
 
@@ -67,11 +72,14 @@ def parse(text: str, today: date) -> Query:
         raise TooLarge(f"The query has {len(text):,} characters, and the limit is {MAX_QUERY:,}. Shorten it.")
     text = normalize(text.encode(errors="replace").decode())
     dates = find_dates(text, today)
-    timeless = dates.periods and _FILLER.issuperset(terms(_HAN_FILLER.sub(" ", dates.rest)))
+    names = _names(text)
+    filler = _FILLER - names
+    timeless = dates.periods and filler.issuperset(terms(_HAN_FILLER.sub(" ", dates.rest)))
     if timeless and _TOKEN.search(dates.rest):
         return Query({}, [], "", [], dates.periods, dates.likeliest)
     subject = text if timeless else dates.rest  # a bare date that lists nothing is looked for as text
-    weighted = list(_weighted(_ASKING.sub(" ", subject))) or list(_weighted(subject))
+    framing = _framing(text) - names
+    weighted = list(_weighted(_ASKING.sub(" ", subject), framing)) or list(_weighted(subject, framing))
     weighted = weighted or [_Term(term, 1, True) for term in terms(subject)]  # a particle alone
     weights = dict.fromkeys(terms(dates.spelled), _DATE_AS_TEXT)
     for term, weight, _ in weighted:
@@ -79,7 +87,7 @@ def parse(text: str, today: date) -> Query:
     quoted = _QUOTED.search(text)
     literal = (quoted[1] if quoted else subject).strip("\"'`“”?!.。 ")
     words = _words(weighted)
-    literal_words = _words(_weighted(literal)) if quoted else words
+    literal_words = _words(_weighted(literal, framing)) if quoted else words
     if not literal_words or (len(literal_words) == 1 and " " not in literal):
         literal = ""
     listing = dates.likeliest if timeless else []
@@ -90,14 +98,29 @@ def flatten(text: str) -> str:
     return " ".join(normalize(text).lower().split())
 
 
+def _framing(text: str) -> frozenset[str]:
+    """The English terms that only frame this query. Keywords, such as "go type switch", have none."""
+    if STOP_WORDS.isdisjoint(WORD.findall(text.lower())):
+        return frozenset()
+    return (_FRAMING_TERMS - _KIND_TERMS).union(terms(" ".join(_KIND_OF.findall(text))))
+
+
+def _names(text: str) -> set[str]:
+    """The terms that quotes or a capital mark as a subject: `make`, or Go in "how does Go sort"."""
+    capitalised = _CAPITALISED.findall(text)
+    if not STOP_WORDS.isdisjoint(map(str.lower, capitalised)):  # In A Title, capitals say nothing
+        capitalised = []
+    return set(terms(" ".join(capitalised + _QUOTED.findall(text))))
+
+
 def _words(weighted: Iterable[_Term]) -> list[str]:
     return [term.text for term in weighted if term.whole]
 
 
-def _weighted(text: str) -> Iterator[_Term]:
+def _weighted(text: str, framing: frozenset[str]) -> Iterator[_Term]:
     for word, run in _TOKEN.findall(text):
         for place, term in enumerate(word_terms(word) if word else ()):
-            yield _Term(term, _PART if place else _FRAMING if term in _FRAMING_TERMS else 1, not place)
+            yield _Term(term, _PART if place else _FRAMING if term in framing else 1, not place)
         for place, piece in enumerate(_HAN_FRAMING.split(run) if run else ()):
             yield from [_Term(piece, _FRAMING, True)] if place % 2 else _han(piece)
 

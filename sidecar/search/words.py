@@ -17,6 +17,17 @@ STOP_WORDS = _words(
     """
 )
 
+# Stop words that follow the verb "may", and seldom the month.
+AFTER_MODAL = _words("also be do have just no not only or very")
+
+# A number before one of these is an amount, not a day or a year.
+UNITS = _words(
+    """
+    % ns ms s sec secs seconds min mins minutes hours days bit bits byte bytes kb mb gb tb kib mib gib px dpi hz
+    khz mhz rpm rps qps fps chars times x 毫秒 秒 字节 位 个 条 次 行
+    """
+)
+
 # The forms that a stemmer cannot reach. A question says "did we choose" where the answer said "chose".
 _IRREGULAR = """
     become:became begin:began,begun break:broke,broken bring:brought build:built buy:bought catch:caught
@@ -51,13 +62,15 @@ HAN_PARTICLES = frozenset(
     "的了吗呢吧啊呀嘛么是在我你他她它们这那哪啥个和与或也就都还又把被给对从让有过着得地要会"
 )
 
-# They frame a question more often than they name its subject, and count less in a query.
+# They frame a question more often than they name its subject, and count less in a sentence.
 FRAMING_WORDS = _words(
     """
     ago anything back decide describe discuss ever get go happen kind know last likely make many mention much
     one please recall remember say settle something sort talk tell thing think time type use way
     """
 )
+# These frame only before "of": "what type of lock", but "a type switch" and "merge sort".
+KIND_WORDS = _words("kind sort type")
 HAN_FRAMING_WORDS = _words(
     "问题 原因 解决 处理 情况 时候 最后 最终 现在 目前 决定 讨论 提到 说过 知道 使用 需要 应该 有关 关于 东西 事情"
 )

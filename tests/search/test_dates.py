@@ -73,6 +73,59 @@ def test_what_only_looks_like_a_time_is_text(text):
     assert find_dates(text, FRIDAY).periods == []
 
 
+@pytest.mark.parametrize(
+    "texts",
+    [
+        "keys of 2048 bits|in 2048 bits|a timeout of 2000 ms|done in 2000 ms|in 2000ms|in 2000 毫秒|up in 2000%",
+        "in 2000 rows|a limit of 2000|a batch size of 2024|stored in 2048|2048/10|may 3 workers share it",
+        "it may 2000 times|Dec 10 bytes|fall 2000 px",
+        "node 20 may crash|Python 3 may not work|HTTP 2 MAY be used|sign in may fail|the last may be empty",
+        "least recently used|最近最少使用|最近邻搜索|上个周期|这周围|前3周期",
+    ],
+)
+def test_amounts_and_ordinary_words_are_searched_as_words(texts):
+    for text in texts.split("|"):
+        assert find_dates(text, FRIDAY) == ([], [], text, ""), text
+
+
+@pytest.mark.parametrize(
+    ("texts", "first"),
+    [
+        (
+            "20 may|on 20 may we shipped|the 20 May crash|on May 20 tests failed|20 may的部署|may 20",
+            "2026-05-20",
+        ),
+        ("in may|what broke in may and why|in May tests failed", "2026-05-01"),
+        (
+            "in 2024 we chose|in 2024 was it|the end of 2024|as of 2024|in 2024 James left|in 2024 redis died",
+            "2024-01-01",
+        ),
+        ("2024-05-20 ms teams outage|2024-05-20 logs", "2024-05-20"),
+    ],
+)
+def test_a_date_is_still_read_among_other_words(texts, first):
+    for text in texts.split("|"):
+        assert [start for start, _ in days(find_dates(text, FRIDAY).likeliest)] == [first], text
+
+
+@pytest.mark.parametrize(
+    ("text", "subjects", "framing"),
+    [
+        ("Go type switch", "go type switch", ""),
+        ("go get proxy", "go get proxi", ""),
+        ("Go 的 type switch 怎么写", "go type", ""),
+        ("how do we use a Go type switch?", "go type", "use"),
+        ("what did we decide on `make`?", "make", "decid"),
+        ("what type of lock did we go for?", "lock", "type go"),
+        ("Where Did We Go For Lunch", "lunch", "go"),
+    ],
+)
+def test_a_common_word_counts_in_full_where_it_is_the_subject(text, subjects, framing):
+    weights = parse(text, FRIDAY).weights
+    assert all(weights[term] == 1 for term in subjects.split())
+    assert all(weights[term] < 1 for term in framing.split())
+
+
 @pytest.mark.parametrize("text", ["999 years ago", "in 1900", "9999-99-99", "九十九月", "十十天前", "0月0日"])
 def test_an_impossible_time_does_not_fail(text):
     assert all(start <= end for start, end in parse(text, FRIDAY).periods)
@@ -81,5 +134,12 @@ def test_an_impossible_time_does_not_fail(text):
 def test_a_query_lists_only_if_it_has_no_subject():
     for text in ("what did we do yesterday?", "yesterday", "昨天做了什么", "我们上周聊了些什么"):
         assert parse(text, FRIDAY).listing, text
-    for text in ("what did we deploy yesterday?", "昨天的端口", "what did we do"):
+    for text in (
+        "what did we deploy yesterday?",
+        "昨天的端口",
+        "what did we do",
+        "what did we do in Go yesterday",
+        "昨天Go做了什么",
+        "`make` yesterday",
+    ):
         assert not parse(text, FRIDAY).listing, text
