@@ -2,6 +2,7 @@
 
 import os
 import re
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from sidecar.history.writer import History
@@ -16,31 +17,56 @@ _FILE = re.compile(
 )
 
 
-def check_citations(scope: str, history: History, state: State, problems: Problems) -> list[str]:
-    """A file counts as gone if it was there at an earlier check, or if the top folder of its path still is."""
+@dataclass(frozen=True)
+class _Check:
+    """What the last check of a project found."""
+
+    present: list[str] = field(default_factory=list)
+    gone: list[str] = field(default_factory=list)
+    notice: str = ""
+
+
+def check_citations(scope: str, history: History, state: State, _problems: Problems) -> list[str]:
+    """A file is gone only if an earlier check saw it. Dismissing the notice forgets that it was seen."""
     workspace = history.projects.workspaces.get(scope)
     if scope == GLOBAL or not workspace or not workspace.is_dir():
         return []
-    seen, present, flagged = set(state.mark(f"cited:{scope}", [])), set(), []
-    for block in parse(history.journal.good_text(list_path(scope))).entries:
-        for cited in _FILE.findall(block.text):
-            parts = cited.replace("\\", "/").split("/")
-            if ".." in parts:
-                continue
-            if _exists(workspace, *parts):
-                present.add(cited)
-            elif cited in seen or (len(parts) > 1 and _exists(workspace, parts[0])):
-                present.add(cited)
-                flagged.append(f'"{one_line(block.text, 80)}" cites {cited}')
-    if present != seen:
-        state.set_mark(f"cited:{scope}", sorted(present))
-    if flagged:
-        message = f"The memory of {workspace} cites files that are gone: {'; '.join(flagged)}."
-        problems.report("citation", scope, f"{message} Correct or remove those entries.")
-    else:
-        problems.clear("citation", scope)
-    return flagged
+    citations = [
+        (cited, block.text)
+        for block in parse(history.journal.good_text(list_path(scope))).entries
+        for cited in dict.fromkeys(_FILE.findall(block.text))
+        if ".." not in _path(cited).split("/")
+    ]
+    paths = {_path(cited) for cited, _ in citations}
+    present = {path for path in paths if os.path.lexists(workspace / path)}
+    with state.transaction():
+        last, notices = _last_check(scope, state), state.mark("notices", [])
+        seen = last.present + (last.gone if last.notice in notices else [])
+        gone = (paths - present).intersection(seen)
+        check = _Check(sorted(present), sorted(gone), _notice(workspace, gone))
+        if check != last:
+            state.set_mark(f"cited:{scope}", asdict(check))
+            others = [notice for notice in notices if notice != last.notice]
+            state.set_mark("notices", [*others, check.notice] if gone else others)
+    return [f'"{one_line(text, 80)}" cites {cited}' for cited, text in citations if _path(cited) in gone]
 
 
-def _exists(workspace: Path, *parts: str) -> bool:
-    return os.path.lexists(workspace.joinpath(*parts))
+def _last_check(scope: str, state: State) -> _Check:
+    stored = state.mark(f"cited:{scope}", {})
+    if isinstance(stored, list):
+        # The older mark also lists paths of which only the top folder ever existed. A bare name was really seen.
+        return _Check(present=[cited for cited in stored if "/" not in _path(cited)])
+    return _Check(**stored)
+
+
+def _notice(workspace: Path, gone: set[str]) -> str:
+    if not gone:
+        return ""
+    return (
+        f"The memory of {workspace} cites files that are gone: {', '.join(sorted(gone))}. "
+        "Correct or remove those entries, unless they are still right."
+    )
+
+
+def _path(cited: str) -> str:
+    return cited.replace("\\", "/")
