@@ -1,6 +1,5 @@
 """Everything that runs on a schedule."""
 
-import re
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -9,21 +8,20 @@ from datetime import UTC, datetime
 from apscheduler.executors.pool import ThreadPoolExecutor
 from apscheduler.jobstores.base import ConflictingIdError
 from apscheduler.schedulers.background import BackgroundScheduler
-from apscheduler.triggers.cron import CronTrigger
 
-from sidecar.errors import Invalid, SidecarError
+from sidecar.errors import SidecarError
 from sidecar.operations.consolidation import run_nightly
 from sidecar.operations.parts import Parts
 from sidecar.operations.purge import finish_purge
 from sidecar.operations.sync import sync
 from sidecar.operations.upkeep import check_repository, upkeep
+from sidecar.settings.schedule import next_run
 
 _RENDER_DELAY = 0.05  # lets a burst of writes share one rendering
 _CLOCK_JUMP = 5
 _SETTLE_SECONDS = 20  # after a start, the session that caused it comes first
 _UPKEEP_SECONDS = 3600
 _CHECK_SECONDS = 7 * 86400
-_WEEKDAYS = ("sun", "mon", "tue", "wed", "thu", "fri", "sat", "sun")
 
 
 class Jobs:
@@ -126,20 +124,3 @@ class Jobs:
         run_nightly(parts)
         parts.state.set_mark("nightly", now)
         self._plan()
-
-
-def next_run(crontab: str, after: float) -> float | None:
-    """Crontab counts weekdays from Sunday, and APScheduler from Monday, so they are passed by name."""
-    try:
-        *fields, weekdays = crontab.split()
-        weekdays = re.sub(r"(?<!/)\b([0-7])(?:-([0-7]))?\b", _named_days, weekdays)
-        trigger = CronTrigger.from_crontab(" ".join([*fields, weekdays]), UTC)
-    except ValueError as error:
-        raise Invalid(f"consolidation.nightly is not a crontab line such as '0 3 * * *' ({error}).") from None
-    start = datetime.fromtimestamp(after + 1)  # the trigger counts on the wall clock, as if that were UTC
-    fire = trigger.get_next_fire_time(None, start.replace(tzinfo=UTC))
-    return fire.replace(tzinfo=None, fold=start.fold).timestamp() if fire else None
-
-
-def _named_days(found: re.Match[str]) -> str:
-    return ",".join(_WEEKDAYS[int(found[1]) : int(found[2] or found[1]) + 1])

@@ -3,6 +3,7 @@
 import difflib
 import re
 import threading
+import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from tomlkit.exceptions import TOMLKitError
 
 from sidecar.errors import Invalid
 from sidecar.files import read_file, write_file
+from sidecar.settings.schedule import next_run
 from sidecar.settings.schema import Settings
 
 DEFAULTS = Settings().flat()
@@ -42,6 +44,9 @@ class ConfigFile:
             for key, value in values.items():
                 _put(document, key, value)
             settings = self._validate(document)
+            # Not in `_validate`: a wrong line that the file already has stops only the nightly pass.
+            if values.get("consolidation.nightly"):
+                next_run(settings.consolidation.nightly, time.time())
             edited = tomlkit.dumps(document)
             if "\r\n" in text:
                 edited = re.sub(r"\r?\n", "\r\n", edited)

@@ -2,11 +2,8 @@ import time
 from datetime import datetime, timedelta
 from types import SimpleNamespace
 
-import pytest
-
 from sidecar.daemon import jobs as module
-from sidecar.daemon.jobs import Jobs, next_run
-from sidecar.errors import Invalid
+from sidecar.daemon.jobs import Jobs
 from tests.reviews import ANSWER, Learner, add, replace
 from tests.sidecars import until
 
@@ -38,20 +35,6 @@ def test_a_clock_that_jumps_three_days_and_back_gives_one_catch_up(sidecar, endp
         assert calls_by(102, due=True) == 2
     finally:
         jobs.close()
-
-
-@pytest.mark.parametrize(
-    ("line", "day"),
-    [("0 3 * * *", 5), ("0 3 * * 0", 8), ("0 3 * * 7", 8), ("0 3 * * 1-2", 9), ("0 3 * * sat", 7)],
-)
-def test_weekdays_count_as_in_a_crontab(line, day):
-    assert next_run(line, datetime(2026, 3, 4, 12).timestamp()) == datetime(2026, 3, day, 3).timestamp()
-
-
-@pytest.mark.parametrize("line", ["nightly", "0 25 * * *", "0 3 * *", " "])
-def test_a_wrong_crontab_line_is_named(line):
-    with pytest.raises(Invalid, match=r"consolidation\.nightly"):
-        next_run(line, time.time())
 
 
 def test_the_daemon_reviews_on_request_after_quiet_and_again_after_a_failure(daemon, endpoint):
