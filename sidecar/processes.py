@@ -13,7 +13,16 @@ from sidecar.paths import Home
 NO_WINDOW = 0x08000000 if sys.platform == "win32" else 0  # CREATE_NO_WINDOW
 _NEW_GROUP = 0x200 if sys.platform == "win32" else 0  # CREATE_NEW_PROCESS_GROUP
 # The names of variables that the daemon is not given. The plugin reads this from the manifest.
-SECRET_NAMES = "^(?!GIT_CONFIG_).*(KEY|TOKEN|SECRET|PASSW|CREDENTIAL)"
+# Sync needs those that are meant for git, Git Credential Manager, `pass` and the GNOME keyring.
+SECRET_NAMES = "^(?!GIT_|GCM_|PASSWORD_STORE_|GNOME_KEYRING_).*(KEY|TOKEN|SECRET|PASSW|CREDENTIAL)"
+# Set inside a git hook, these would point our own git at the user's repository.
+_REPOSITORY_VARIABLES = (
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_OBJECT_DIRECTORY",
+)
 ALREADY_RUNNING = 3  # the exit code of a daemon that found the home's lock taken
 
 
@@ -38,6 +47,11 @@ def spawn_daemon(home: Home, *, on_demand: bool) -> subprocess.Popen[bytes]:
             start_new_session=True,
             creationflags=NO_WINDOW | _NEW_GROUP,
         )
+
+
+def git_environment() -> dict[str, str]:
+    """For a git that is to work on the repository in its working directory."""
+    return {name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES}
 
 
 def _environment(home: Home) -> dict[str, str]:

@@ -5,6 +5,8 @@ order. So at no point does the work tree lag behind `main`, where `git commit -a
 """
 
 import os
+import shutil
+import subprocess
 from pathlib import Path
 
 import pygit2
@@ -12,9 +14,11 @@ import pygit2
 from sidecar.errors import Conflict
 from sidecar.files import read_file, remove_file, replace, write_file
 from sidecar.history.repository import MAIN, Blobs, Repository, blob_id
+from sidecar.processes import NO_WINDOW, git_environment
 
 _OURS = b"dsh-sidecar"
 _OPERATIONS = ("MERGE_HEAD", "REVERT_HEAD", "CHERRY_PICK_HEAD", "rebase-merge", "rebase-apply", "sequencer")
+_CONVERT_INDEX = ("update-index", "--no-split-index", "--force-write-index")
 
 
 class Stalled(Conflict):
@@ -96,6 +100,8 @@ class Checkout:
             raise Stalled("a git operation is under way there. Finish it or abort it")
         if repository.git.references["HEAD"].target != MAIN:
             raise Stalled("another branch or commit is checked out there. Run `dsh-sidecar git switch main`")
+        if self._index_version(main) != self._clean_index and not can_read_index(repository.git):
+            self._convert_index()
         version = self._index_version(main)
         dirty = [] if version == self._clean_index or not main else self._staged(main, changes)
         for path, blob in changes.items():
@@ -105,6 +111,25 @@ class Checkout:
         if dirty:
             raise Stalled(f"{dirty[0]} has uncommitted changes there. Commit them or discard them")
         self._clean_index = version
+
+    def _convert_index(self) -> None:
+        """Only stock git can make a split or sparse index a plain one, and so keep what is staged in it."""
+        if program := shutil.which("git"):
+            subprocess.run(
+                [program, "-c", "index.sparse=false", *_CONVERT_INDEX],
+                cwd=self._repository.folder,
+                env=git_environment(),
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                check=False,
+                creationflags=NO_WINDOW,
+            )
+        if not can_read_index(self._repository.git):
+            raise Stalled(
+                f"git's index is split or sparse. Run `git -c index.sparse=false {' '.join(_CONVERT_INDEX)}` there"
+            )
+        for shared in self._folder.glob("sharedindex.*"):  # they list file names, out of a purge's reach
+            shared.unlink()
 
     def _staged(self, main: str, changes: Blobs) -> list[str]:
         """Staged paths, but for those that our own unfinished publication staged."""
@@ -145,6 +170,17 @@ class Checkout:
         _sync(draft)
         replace(draft, real)
         self._draft = (self._index_version(None), index)
+
+
+def can_read_index(git: pygit2.Repository) -> bool:
+    """False for a sound index in a format that libgit2 lacks: split or sparse. A garbled one raises."""
+    try:
+        git.index.read()
+    except pygit2.GitError as error:
+        if "unsupported mandatory extension" not in str(error):
+            raise
+        return False
+    return True
 
 
 def _record(old: str | None, new: str) -> bytes:

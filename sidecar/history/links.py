@@ -1,6 +1,7 @@
 """Under which name each project is synced. Machines match projects by that name, never by a path."""
 
 import hashlib
+import os
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import pygit2
 
 from sidecar.errors import Conflict, Invalid
+from sidecar.files import read_file
 from sidecar.history.writer import History
 from sidecar.memory.layout import is_key, key_of
 from sidecar.memory.notes import slug
@@ -65,10 +67,28 @@ class Links:
 def origin_name(workspace: Path) -> str | None:
     """The same for the ssh and the https address of one repository, and different for its subfolders."""
     with suppress(KeyError, ValueError, OSError, pygit2.GitError):
-        git = pygit2.Repository(workspace) if workspace.is_dir() else None
-        if git and git.workdir and (found := _ADDRESS.fullmatch((git.remotes["origin"].url or "").lower())):
-            inside = workspace.resolve().relative_to(Path(git.workdir).resolve()).parts
+        origin = _origin(workspace.resolve()) if workspace.is_dir() else None
+        if origin and (found := _ADDRESS.fullmatch(origin[0].lower())):
+            inside = workspace.resolve().relative_to(origin[1].resolve()).parts
             address = "/".join([found[1] or found[2] or "", found[3], *inside])
             label = slug(address.rpartition("/")[2])[:40] or "project"
             return f"{label}-{hashlib.sha256(address.encode()).hexdigest()[:8]}"
     return None
+
+
+def _origin(folder: Path) -> tuple[str, Path] | None:
+    """The address of `origin`, and the top of the work tree that `folder` is in."""
+    with suppress(ValueError, pygit2.GitError):
+        git = pygit2.Repository(folder)
+        return (git.remotes["origin"].url or "", Path(git.workdir)) if git.workdir else None
+    # libgit2 does not open a repository in reftable or SHA-256 format, but finds it and reads its settings.
+    found = pygit2.discover_repository(folder)
+    top = next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None)
+    if not found or not top:
+        return None
+    common = Path(
+        found, os.fsdecode(read_file(Path(found, "commondir")) or b"").strip()
+    )  # a worktree has one
+    url = next(pygit2.Config(str(common / "config")).get_multivar("remote.origin.url"), None)
+    # An anonymous remote applies the user's `url.*.insteadOf`, as opening the repository would.
+    return (pygit2.Repository().remotes.create_anonymous(url).url or "", top) if url else None

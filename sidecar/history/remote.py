@@ -21,7 +21,7 @@ from sidecar.history.synced_holds import HOLDS_FILE
 from sidecar.memory.layout import MAX_FILE, as_text, is_key, kind_of
 from sidecar.memory.redaction import redact
 from sidecar.memory.text import one_line
-from sidecar.processes import NO_WINDOW
+from sidecar.processes import NO_WINDOW, git_environment
 
 BRANCH = "refs/heads/dsh-memory"
 _FETCHED = "refs/sidecar/fetched"
@@ -33,9 +33,15 @@ _NO_PROMPTS = {
     "SSH_ASKPASS_REQUIRE": "never",
     "LC_ALL": "C",
 }
-_DENIED = re.compile(
-    r"(?i)denied|authentication failed|could not read (user|pass)|"
-    r"host key|repository.*not found|error: 40\d|certificate|not allowed"
+_NO_LOGIN = re.compile(r"(?i)authentication failed|could not read (user|pass)|told us to quit|error: 40[13]")
+_LOGIN_ADVICE = (
+    "If git gets your token from an environment variable: the sidecar is started without variables that are named "
+    "like secrets, unless the name starts with GIT_. Have the credential helper read one such as GIT_TOKEN, then run "
+    "`dsh-sidecar stop` and `dsh-sidecar up`. Or store the login, as `gh auth login` does, or use an ssh address."
+)
+_DENIED = re.compile(r"(?i)denied|host key|repository.*not found|error: 40\d|certificate|not allowed")
+_OTHER_HASH = re.compile(
+    r"mismatched algorithms|does not support this repository's (hash algorithm|object format)"
 )
 _RACE = re.compile(r"fetch first|non-fast-forward|cannot lock ref|failed to update ref|incorrect old value")
 
@@ -94,7 +100,7 @@ class Remote:
         return self._cache.create(self._cache.store(changes), "Snapshot of memory\n", [tip] if tip else [])
 
     def push(self, commit: str) -> None:
-        self._git("push", "--quiet", "--no-verify", "--", self._url, f"{commit}:{BRANCH}")
+        self._git("push", "--quiet", "--no-verify", "--no-signed", "--", self._url, f"{commit}:{BRANCH}")
         self._cache.git.references.create(_FETCHED, commit, force=True)
 
     def close(self) -> None:
@@ -111,9 +117,7 @@ class Remote:
             raise Unavailable(
                 "Sync needs git, which is not on the sidecar's PATH. Install it, then restart the sidecar."
             )
-        env = {
-            name: value for name, value in os.environ.items() if name not in ("GIT_DIR", "GIT_WORK_TREE")
-        } | _NO_PROMPTS
+        env = git_environment() | _NO_PROMPTS
         if (
             not {"GIT_SSH", "GIT_SSH_COMMAND"} & env.keys()
             and "core.sshCommand" not in self._cache.git.config
@@ -142,8 +146,16 @@ class Remote:
             return said
         if arguments[0] == "push" and _RACE.search(said):
             raise Overtaken("Other machines kept pushing first. The next sync tries again.")
+        if _OTHER_HASH.search(said):
+            raise Unavailable(
+                f"{shown(self._url)} is a SHA-256 repository, and sync needs a SHA-1 one. Make one with "
+                "`git init --bare --object-format=sha1`, or at your host, and give it to `dsh-sidecar remote add`."
+            )
+        failure = f"git {arguments[0]} failed for {shown(self._url)}: {one_line(shown(said), 300)}"
+        if _NO_LOGIN.search(said):
+            raise Unavailable(f"{failure.rstrip('.')}. {_LOGIN_ADVICE}")
         kind = Offline if arguments[0] == "ls-remote" and not _DENIED.search(said) else Unavailable
-        raise kind(f"git {arguments[0]} failed for {shown(self._url)}: {one_line(shown(said), 300)}")
+        raise kind(failure)
 
 
 def shown(text: str) -> str:

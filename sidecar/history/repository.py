@@ -173,21 +173,31 @@ class Repository:
         return self.git.TreeBuilder(tree)
 
     def _configure(self) -> None:
-        """Stock git merges by entry too, and converts no line ends. Python may have moved since last time."""
+        """Stock git merges by entry too, converts no text, and writes only what libgit2 can read.
+
+        These override the user's own git settings. Python may have moved since last time.
+        """
         python = shlex.quote(Path(sys.executable).as_posix()).replace("%", "%%")
-        config = self.git.config
+        config = pygit2.Config(str(self.git_folder / "config"))  # without the user's, which can change
         wanted = {
             "merge.entries.driver": f"{python} -P -m sidecar.history.driver %O %A %B %P",
             "core.quotepath": "false",
             "core.fsync": "committed",
+            "core.fsmonitor": "false",  # its process would keep the folder open
+            "core.ignoreStat": "false",  # or `git commit -a` misses edits
+            "core.splitIndex": "false",
+            "index.sparse": "false",
+            "revert.reference": "false",  # the full id in a revert's message tells what it undoes
             "gc.auto": "0",
+            "maintenance.auto": "false",
         }
         identity = {"user.name": AUTHOR[0], "user.email": AUTHOR[1]}  # git refuses to revert without one
-        wanted |= {key: value for key, value in identity.items() if key not in config}
+        wanted |= {key: value for key, value in identity.items() if key not in self.git.config}
         for key, value in wanted.items():
             if key not in config or config[key] != value:
                 config[key] = value
-        attributes, rules = self.git_folder / "info" / "attributes", b"* -text -filter\n*.md merge=entries\n"
+        attributes = self.git_folder / "info" / "attributes"
+        rules = b"* -text -filter -ident -working-tree-encoding\n*.md merge=entries\n"
         if read_file(attributes) != rules:
             write_file(attributes, rules)
 

@@ -12,6 +12,7 @@ from pygit2.enums import ObjectType, RepositoryOpenFlag, ResetMode
 
 from sidecar.errors import Unavailable
 from sidecar.files import make_folder, replace, sync_folder
+from sidecar.history.checkout import can_read_index
 from sidecar.history.objects import Copier, Objects, read_refs, remove_git_folder
 from sidecar.history.repository import HEAD, MAIN, Repository
 from sidecar.history.sync import BASE, NEXT
@@ -30,6 +31,11 @@ def find_damage(home: Home, *, deep: bool = True, last: str | None = None) -> st
     folder = home.repo / ".git"
     if folder.is_dir() and not os.access(folder, os.R_OK | os.X_OK):
         raise Unavailable(f"Cannot read {folder}. Check its owner and permissions.")
+    if (folder / "reftable").is_dir():
+        raise Unavailable(
+            f"{home.repo} was converted to reftable, which the sidecar cannot read. "
+            "Run `git refs migrate --ref-format=files` there."
+        )
     refs, objects = read_refs(folder), Objects(folder)
     if not last and not (folder / HEAD).exists() and not refs:
         return ""  # there is none yet
@@ -37,7 +43,7 @@ def find_damage(home: Home, *, deep: bool = True, last: str | None = None) -> st
     try:
         git = pygit2.Repository(home.repo, RepositoryOpenFlag.NO_SEARCH)
         opened.callback(git.free)  # Windows cannot move a folder with an open pack
-        git.index.read()
+        can_read_index(git)  # raises if it is garbled. One in another format is converted when it is needed.
         git.references["HEAD"]  # raises if that file is garbled
         tips = {
             name: str(git.references[name].peel(pygit2.Commit).id)
