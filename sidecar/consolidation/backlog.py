@@ -19,6 +19,7 @@ from sidecar.search.index import Index
 from sidecar.settings import ConfigFile
 
 _FAILING_AFTER = 3  # attempts
+_CLOCK_SLACK = 60  # seconds by which two readings of a sound clock may be out of order
 
 
 class Backlog:
@@ -29,7 +30,6 @@ class Backlog:
         index: Index,
         model: Model,
         config: ConfigFile,
-        installed: float,
     ) -> None:
         self.lock = threading.Lock()  # the nightly pass takes it too
         self.on_due: Callable[[], None] = lambda: None
@@ -39,7 +39,7 @@ class Backlog:
         self._index = index
         self._model = model
         self._config = config
-        self._installed = installed
+        self._installed = progress.installed(time.time())
         self._waiting: set[str] = set()  # sessions that may have turns past their cursor
         self._asked: dict[str, int] = {}  # by session: the last turn with a remember or forget request
         self._repaired = False
@@ -48,7 +48,10 @@ class Backlog:
     def notice(self, batch: Batch) -> None:
         """Follows each read of a log, on the index's thread."""
         session = batch.session
+        self._follow_clock()
         if self._is_candidate(session):
+            if batch.starts:
+                self._progress.note_turns(session.id, batch.starts)
             for message in batch.messages:
                 if (
                     message.role == "user"
@@ -57,10 +60,11 @@ class Backlog:
                 ):
                     self._asked[session.id] = message.turn
             self._waiting.add(session.id)
-            if batch.endings and self._due(session.id) <= time.time():
+            if batch.endings and self._is_ready(session.id, time.time()):
                 self.on_due()
 
     def scan(self) -> None:
+        self._follow_clock()
         self._waiting |= {session.id for session in self._unreviewed()}
         self._repaired = True
 
@@ -75,12 +79,13 @@ class Backlog:
     def is_due(self, now: float) -> bool:
         if not self._config.current.consolidation.enabled:
             return False
+        self._follow_clock()
         self._repaired = self._repaired and bool(self._progress.waiting())
-        return self._repaired or any(self._due(id) <= now for id in self._waiting.copy())
+        return self._repaired or any(self._is_ready(id, now) for id in self._waiting.copy())
 
     def run_due(self, now: float) -> Outcome:
         with self.lock:
-            due = {id for id in self._waiting.copy() if self._due(id) <= now}
+            due = {id for id in self._waiting.copy() if self._is_ready(id, now)}
             if not self._config.current.consolidation.enabled:
                 return Outcome()
             self._waiting -= due  # a turn that ends meanwhile puts its session back
@@ -145,6 +150,14 @@ class Backlog:
     def _retries(self) -> dict[str, Retry]:
         return {id: retry for id, retry in self._progress.retries().items() if self._index.session(id)}
 
+    def _follow_clock(self) -> None:
+        """The clock may have been ahead at the first start, and been corrected since."""
+        before, now = self._installed, time.time()
+        if before > now:
+            self._installed = self._progress.installed(now)
+            if self._installed != before:
+                self._waiting |= {session.id for session in self._unreviewed()}
+
     def _is_candidate(self, session: Session) -> bool:
         return not session.subagent and session.updated / 1000 >= self._installed
 
@@ -164,10 +177,10 @@ class Backlog:
         start = self._installed if since is None else min(since, self._installed)
         return Run(start, revisits=since is not None, dry_run=dry_run)
 
-    def _due(self, id: str) -> float:
+    def _is_ready(self, id: str, now: float) -> bool:
         settings, session = self._config.current.consolidation, self._index.session(id)
         if not session:
-            return 0
+            return True
         cursor, retry = self._progress.cursor(id), self._progress.retry(id)
         urgent = (
             retry.attempts
@@ -175,7 +188,13 @@ class Backlog:
             or session.finished - cursor >= settings.max_turns
         )
         quiet = 0 if urgent else session.updated / 1000 + settings.quiet_seconds
-        return max(quiet, retry.due, self._pause[0])
+        waits = [
+            (quiet, settings.quiet_seconds),
+            (retry.due, settings.retry_max_seconds),
+            (self._pause[0], settings.retry_max_seconds),
+        ]
+        # An end that is further off than its wait is long was set by a clock that was ahead.
+        return not any(now < end <= now + longest + _CLOCK_SLACK for end, longest in waits)
 
     def _work(self, sessions: list[Session], run: Run) -> Outcome:
         outcome = Outcome()

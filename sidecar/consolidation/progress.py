@@ -1,7 +1,7 @@
 """How far each session's review has got, and what went wrong on the way."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from sidecar.consolidation.replies import Item
@@ -11,6 +11,7 @@ from sidecar.state import State
 
 _SPLIT_AFTER = 2  # unusable replies
 _SET_ASIDE_AFTER = 3
+_ZONE_ERROR = 26 * 3600  # the most seconds that a clock is off when it was set for another time zone
 
 
 class Retry(NamedTuple):
@@ -26,6 +27,44 @@ class Progress:
 
     def __init__(self, state: State) -> None:
         self._state = state
+
+    def note_install(self, now: float, log_times: Iterable[float]) -> None:
+        """At the first start, record the time, and when a session log was last written before it."""
+        if not self._state.mark("installed"):
+            self._state.set_mark("last log before install", max(log_times, default=0))
+            self._state.set_mark("installed", int(now))
+
+    def installed(self, now: float) -> float:
+        """The time from which turns are reviewed unasked. One that lies after `now` is moved back.
+
+        It moves to the last log from before the install, so that every turn since counts. It never moves more
+        than `_ZONE_ERROR` before that log: a clock that is years behind must not start a review of everything.
+        """
+        installed: float = self._state.mark("installed", now)
+        if installed > now:
+            last_log = self._state.mark("last log before install", installed - _ZONE_ERROR)
+            corrected = max(min(last_log, now), max(last_log, now) - _ZONE_ERROR)
+            if corrected < installed:
+                with self._state.transaction():
+                    self._state.set_mark("last log before install", last_log)
+                    self._state.set_mark("installed", installed := corrected)
+        return installed
+
+    def note_turns(self, session_id: str, starts: Mapping[int, int]) -> None:
+        """Record when turns began. A known number with another time is a new turn in an overwritten log."""
+        name = f"turns:{session_id}"
+        known: dict[int, int] = dict(self._state.mark(name, []))
+        if starts.items() <= known.items():
+            return
+        with self._state.transaction() as db:
+            if replaced := [turn for turn, time in starts.items() if known.get(turn, time) != time]:
+                first = min(replaced)
+                known = {turn: time for turn, time in known.items() if turn < first}
+                db.execute(
+                    "UPDATE cursors SET turn = min(turn, ?) WHERE session_id = ?", (first - 1, session_id)
+                )
+                db.execute("DELETE FROM set_aside WHERE session_id = ? AND turn >= ?", (session_id, first))
+            self._state.set_mark(name, list({**known, **starts}.items()))
 
     def cursors(self) -> dict[str, int]:
         return dict(self._state.rows("SELECT session_id, turn FROM cursors"))

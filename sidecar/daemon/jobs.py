@@ -80,6 +80,8 @@ class Jobs:
         with parts.problems.catching("settings", "nightly"):
             if settings.consolidation.enabled and settings.consolidation.nightly:
                 last = parts.state.mark("nightly") or parts.state.mark("installed")
+                if last > (now := time.time()):  # the clock was ahead then
+                    parts.state.set_mark("nightly", last := now)
                 self._nightly_due = next_run(settings.consolidation.nightly, last)
 
     def _every(self, name: str, job: Callable[[], object], seconds: float) -> None:
@@ -112,7 +114,7 @@ class Jobs:
 
     def _upkeep(self) -> None:
         parts = self._parts
-        if time.time() - parts.state.mark("repository checked", 0) > _CHECK_SECONDS:
+        if not 0 <= time.time() - parts.state.mark("repository checked", 0) <= _CHECK_SECONDS:
             check_repository(parts)
         finish_purge(parts)
         upkeep(parts)

@@ -3,10 +3,12 @@
 import json
 import os
 import re
+import zlib
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, BinaryIO, Literal, NamedTuple
 
 from sidecar.errors import Invalid, SidecarError
 from sidecar.harness.frames import read_rows
@@ -23,6 +25,8 @@ _TOOL_FIELDS = ("command", "file_path", "path", "pattern", "url", "query")
 _TOOL_CHARS = 400
 _BATCH_ROWS = 4000
 _BATCH_BYTES = 32 << 20  # of rows, so that a log which inflates hugely is still read in steps
+# Bytes compared at each end of what was read, to tell a log that grew from one that was overwritten.
+_SAMPLE_BYTES = 4096
 _MAX_WHOLE = 256 << 20  # characters
 _MAX_NUMBER = 32_503_680_000_000  # the year 3000 in milliseconds, beyond which Windows has no dates
 
@@ -49,6 +53,7 @@ class Session:
     path: str = ""
     inode: int = 0
     offset: int = 0
+    checksum: int = 0  # of the first and last bytes before `offset`
     created: int = 0
     updated: int = 0  # the time of its last own message or turn end
     cwd: str = ""
@@ -71,6 +76,7 @@ class Batch:
     messages: list[Message] = field(default_factory=list)
     endings: dict[int, str] = field(default_factory=dict)  # turn: completed, max-tokens, error, ...
     restart: bool = False  # drop what earlier batches gave for this session
+    starts: dict[int, int] = field(default_factory=dict)  # turn: its time
 
 
 class LogError(Invalid):
@@ -91,6 +97,13 @@ def find_logs(sessions: Path) -> Iterator[Path]:
     return filter(None, map(newest_log, sessions.glob("*/*")))
 
 
+def log_times(sessions: Path) -> Iterator[float]:
+    """When each log was last written, in seconds."""
+    for path in find_logs(sessions):
+        with suppress(OSError):  # the index reports a log that cannot be read
+            yield path.stat().st_mtime
+
+
 def read_log(path: Path, known: Session | None = None, scrub: Scrub = redact) -> Iterator[Batch]:
     """What `path` holds beyond `known`, with all text scrubbed. Raises after the last good batch."""
     try:
@@ -100,12 +113,25 @@ def read_log(path: Path, known: Session | None = None, scrub: Scrub = redact) ->
                 not known
                 or (known.path, known.inode) != (str(path), stat.st_ino)
                 or known.offset > stat.st_size
+                or known.checksum != _checksum(file, known.offset)
             ):
                 known = Session(path=str(path), inode=stat.st_ino)
             rows = read_rows(file, known.offset, compressed=path.suffix == ".zstd")
-            yield from _Reader(known, scrub).batches(rows)
+            for batch in _Reader(known, scrub).batches(rows):
+                checksum = _checksum(file, batch.session.offset)
+                yield replace(batch, session=replace(batch.session, checksum=checksum))
     except (SidecarError, OSError) as error:
         raise LogError(f"Cannot read {path}: {error}.") from error
+
+
+def _checksum(file: BinaryIO, end: int) -> int:
+    """Leaves the file's position as it was."""
+    position, size, checksum = file.tell(), min(end, _SAMPLE_BYTES), 0
+    for start in (0, end - size):
+        file.seek(start)
+        checksum = zlib.crc32(file.read(size), checksum)
+    file.seek(position)
+    return checksum
 
 
 def read_whole(path: Path, scrub: Scrub = redact) -> Batch:
@@ -119,6 +145,7 @@ def read_whole(path: Path, scrub: Scrub = redact) -> Batch:
         else:
             whole.messages.extend(batch.messages)
             whole.endings.update(batch.endings)
+            whole.starts.update(batch.starts)
             whole = replace(whole, session=batch.session)
     return whole
 
@@ -170,6 +197,7 @@ class _Reader:
             self._batch = Batch(self._batch.session, restart=True)
         self._batch.messages.extend(self._frame.messages)
         self._batch.endings.update(self._frame.endings)
+        self._batch.starts.update(self._frame.starts)
         self._frame = Batch(self._batch.session)
 
     def _flush(self) -> Iterator[Batch]:
@@ -215,9 +243,10 @@ class _Reader:
             seed_length=_number(header.get("seedLength") or 0),
         )
 
-    def _turn_start(self, _: Any, data: Any) -> None:
+    def _turn_start(self, event: Any, data: Any) -> None:
         # Older harnesses log no end for a turn that was cancelled while it waited for the model.
         self._fields.update(finished=self._fields["turn"], turn=_number(data["turn"]), own_calls="")
+        self._frame.starts[self._fields["turn"]] = _number(event["time"])
 
     def _turn_end(self, event: Any, data: Any) -> None:
         self._fields["finished"] = turn = _number(data["turn"])

@@ -15,6 +15,7 @@ from sidecar.consolidation.review import Review
 from sidecar.errors import Invalid, SidecarError
 from sidecar.harness.edits import AgentEdits
 from sidecar.harness.locations import logs_folder, registry_file
+from sidecar.harness.logs import log_times
 from sidecar.history.bindings import Bindings
 from sidecar.history.links import Links
 from sidecar.history.proposals import Proposals
@@ -56,10 +57,10 @@ class Parts:
         self.scrub = Scrubber(state)
         self.logs = logs_folder(home, config.current.harness)
         registry = registry_file(home, config.current.harness)
-        if not state.mark("installed"):
-            if (home.repo / ".git" / HEAD).exists():
-                state.add_notice(_STATE_LOST.format(path=home.state))
-            state.set_mark("installed", int(time.time()))
+        if not state.mark("installed") and (home.repo / ".git" / HEAD).exists():
+            state.add_notice(_STATE_LOST.format(path=home.state))
+        self.progress = Progress(state)
+        self.progress.note_install(time.time(), log_times(self.logs))
 
         if purge := pending_purge(home):
             follow_rewrite(home, state, purge.ids)
@@ -73,7 +74,6 @@ class Parts:
         self.holds = history.holds
         self.shelf = Shelf(history, config, state)
         self.sections = Sections(home, history, self.shelf, config, problems)
-        self.progress = Progress(state)
         self.index = Index(
             home.index,
             self.logs,
@@ -87,9 +87,7 @@ class Parts:
         self.model = Model(home, config, Spend(state))
         landing = Landing(history, self.proposals, self.shelf, self.holds, config)
         self.review = Review(landing, self.progress, self.bindings, self.model, config, self.scrub)
-        self.backlog: Backlog = Backlog(
-            self.review, self.progress, self.index, self.model, config, state.mark("installed")
-        )
+        self.backlog: Backlog = Backlog(self.review, self.progress, self.index, self.model, config)
         self.nightly = Nightly(landing, self.model, config, state, self.scrub)
         self._manifest = Manifest(home, registry, config)
 

@@ -62,8 +62,10 @@ class LogFeed:
         return self._read(path, source, stamp)
 
     def _read(self, path: Path, source: Source, stamp: str) -> tuple[Batch | None, bool]:
+        # A log that changed and kept its size was overwritten, perhaps only in the middle.
+        resumes = source.admitted and not (source.stamp and _size(source.stamp) == _size(stamp))
         try:
-            with closing(read_log(path, source.session if source.admitted else None, self._scrub)) as batches:  # type: ignore[type-var]
+            with closing(read_log(path, source.session if resumes else None, self._scrub)) as batches:  # type: ignore[type-var]
                 batch = next(batches, None)
         except LogError as error:
             # A log that could not be opened is tried again, though it has not changed.
@@ -79,7 +81,7 @@ class LogFeed:
         if not self._admits(session):
             self._exclude(replace(source, session=session), stamp)
             return None, False
-        more = session.offset < int(stamp.split()[0])
+        more = session.offset < _size(stamp)
         messages = [message for message in batch.messages if message.role != "result"]
         passages = [
             Document(each.role, each.time, text, each.id) for each in messages for text in split(each.text)
@@ -132,6 +134,10 @@ def _stamp(log: Path) -> tuple[int, str]:
     except OSError:
         return 0, "0"
     return stat.st_mtime_ns, f"{stat.st_size} {stat.st_mtime_ns} {stat.st_ino} {log.name}"
+
+
+def _size(stamp: str) -> int:
+    return int(stamp.split()[0])
 
 
 class MemoryFeed:

@@ -10,7 +10,9 @@ from tests.sidecars import until
 FACT = "The staging port is 8443"
 
 
-def test_a_clock_that_jumps_three_days_and_back_gives_one_catch_up(sidecar, endpoint, monkeypatch):
+def test_a_clock_that_jumps_three_days_gives_one_catch_up_and_passes_go_on_once_it_is_back(
+    sidecar, endpoint, monkeypatch
+):
     learner = Learner(sidecar, endpoint)
     evening = datetime.now().replace(hour=23, minute=0) - timedelta(days=10)
     sidecar.parts.state.set_mark("installed", evening.timestamp())
@@ -31,8 +33,9 @@ def test_a_clock_that_jumps_three_days_and_back_gives_one_catch_up(sidecar, endp
     try:
         assert calls_by(1) == 0
         assert calls_by(82, due=True) == 1
-        assert [calls_by(hours) for hours in (83, 2, 5, 29, 84)] == [1] * 5
-        assert calls_by(102, due=True) == 2
+        assert [calls_by(hours) for hours in (83, 2, 3)] == [1] * 3
+        assert calls_by(5, due=True) == 2
+        assert calls_by(6) == 2
     finally:
         jobs.close()
 
