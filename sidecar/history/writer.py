@@ -30,6 +30,7 @@ from sidecar.state import State
 # Up to this many files found edited at once get a commit each, so that each can be undone alone.
 _SEPARATE_COMMITS = 50
 _WRITE_ATTEMPTS = 5
+_STORAGE_ERRORS = (OSError, pygit2.GitError, sqlite3.OperationalError)
 
 # Given a live file, and its bytes before and after an edit: the session whose agent made that edit, if any.
 Attribution = Callable[[Path, bytes | None, bytes | None], str | None]
@@ -113,6 +114,7 @@ class History:
         commit = self._commit(contents, provenance)
         self._write_out()
         failure = max((self._problems.message("write", path) for path in contents), default="")
+        failure = failure or self._problems.message("main", "views")
         if commit and failure and not patient:
             raise Unavailable(f"Saved in the history as {commit[:8]}. {failure}")
         return commit
@@ -254,7 +256,8 @@ class History:
         changed = self.repository.advance(commit)
         self._lagging.update(changed)
         self._changed.update(changed)
-        self.journal.catch_up()
+        with suppress(*_STORAGE_ERRORS):  # the change is saved; `_write_out` tries again, and reports
+            self.journal.catch_up()
 
     def _make_folders(self, paths: Collection[str]) -> None:
         self._lagging.update(self.live.bring_back(paths))
@@ -264,6 +267,24 @@ class History:
                 self._survey(scope)
 
     def _write_out(self) -> None:
+        """What is committed is saved, so a failure here shows in `status` and is tried again."""
+        changed = self._changed
+        try:
+            if changed:
+                self.journal.catch_up()
+            self._update_views()
+        except _STORAGE_ERRORS as error:
+            self._changed |= changed
+            self._problems.report(
+                "main",
+                "views",
+                f"The memory files and the prompt may be behind the history ({error}). "
+                "Check for a full disk or a read-only folder. They catch up once that is possible.",
+            )
+        else:
+            self._problems.clear("main", "views")
+
+    def _update_views(self) -> None:
         self._make_folders(self._changed)
         for _ in range(_WRITE_ATTEMPTS):
             self._write_files()
@@ -317,7 +338,7 @@ class History:
 def _storage() -> Iterator[None]:
     try:
         yield
-    except (OSError, pygit2.GitError, sqlite3.OperationalError) as error:
+    except _STORAGE_ERRORS as error:
         raise Unavailable(
             f"Cannot save to the history ({error}). Check for a full disk or a read-only folder, and try again."
         ) from error
