@@ -6,9 +6,11 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
+from sidecar.errors import Invalid
 from sidecar.importers.findings import Entry, File, Findings, Project, Surroundings
-from sidecar.importers.reading import first_folder, markdown_files, note_file, read_note, read_text
+from sidecar.importers.reading import first_folder, markdown_files, note_file, read_json, read_note, read_text
 from sidecar.memory.document import parse
 from sidecar.memory.notes import parse_note, rewrite
 
@@ -19,15 +21,21 @@ _TRANSCRIPT_START = 256 << 10
 
 
 def find(around: Surroundings) -> Path | None:
-    root = Path(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude").expanduser()
-    return first_folder([root / "projects"], "*/memory/*.md")
+    root, unusable = _root(), Findings()
+    if projects := first_folder([root / "projects"], "*/memory/*.md"):
+        return projects
+    configured = any(markdown_files(folder) for folder, _ in _configured(around, unusable))
+    return root if configured or unusable.left else None
 
 
 def store_in(path: Path) -> Path | None:
-    """The folder of all projects, or of one."""
-    return first_folder(
-        [path / ".claude" / "projects", path / "projects", path], "*/memory/*.md"
-    ) or first_folder([path.parent if path.name == "memory" else path], "memory/*.md")
+    """The folder of all projects, that of one, or a memory folder of any name."""
+    return (
+        first_folder([path / ".claude" / "projects", path / "projects", path], "*/memory/*.md")
+        or first_folder([path.parent if path.name == "memory" else path], "memory/*.md")
+        or next((each for each in (path, path / ".claude") if each == _root()), None)
+        or (path if markdown_files(path) else None)
+    )
 
 
 def folder_name(directory: str) -> str:
@@ -36,11 +44,10 @@ def folder_name(directory: str) -> str:
 
 def read(store: Path, around: Surroundings) -> Findings:
     found = Findings()
-    for folder in [store] if any(store.glob("memory/*.md")) else sorted(store.iterdir()):
-        if not (files := markdown_files(folder / "memory")):
+    for folder, project in _memory_folders(store, around, found):
+        if not (files := markdown_files(folder)):
             continue
         found.counts["projects"] += 1
-        project = Project(folder.name, _directory(folder, [*around.workspaces, *around.directories]))
         topics, hooks = [file for file in files if file.name.lower() != "memory.md"], {}
         for file in set(files) - set(topics):
             with found.trying(file):
@@ -50,9 +57,71 @@ def read(store: Path, around: Surroundings) -> Findings:
             with found.trying(file):
                 found.files.append(_read_topic(project, file, hooks.get(file.name, "")))
                 found.counts["topic files"] += 1
-        for inner in filter(Path.is_dir, sorted((folder / "memory").iterdir())):
+        for inner in filter(Path.is_dir, sorted(folder.iterdir())):
             found.leave(inner, "Folders are not read. Move its files up one level, and import again.")
     return found
+
+
+def _root() -> Path:
+    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude").expanduser().resolve()
+
+
+def _memory_folders(store: Path, around: Surroundings, found: Findings) -> list[tuple[Path, Project]]:
+    """The store in Claude Code's own place also has the folders that its settings name."""
+    patterns = ("memory/*.md", "*/memory/*.md")
+    files = next(filter(None, (sorted(store.glob(pattern)) for pattern in patterns)), [])
+    known = [*around.workspaces, *around.directories]
+    folders = {
+        folder.resolve(): Project(folder.parent.name, _directory(folder.parent, known))
+        for folder in dict.fromkeys(file.parent for file in files)
+    }
+    if store in (_root(), (_root() / "projects").resolve()):
+        configured = _configured(around, found)
+    else:
+        folders = folders or {store: Project(store.name)}
+        configured = [each for each in _configured(around, Findings()) if each[0] in folders]
+    # A setting in a project tells whose a folder is. The user's own setting tells nothing of the kind.
+    owned = [(folder, project) for folder, project in configured if project.folder]
+    others = dict(configured) | folders
+    return [each for each in others.items() if each[0] not in dict(owned)] + owned
+
+
+def _configured(around: Surroundings, found: Findings) -> list[tuple[Path, Project]]:
+    """Each `autoMemoryDirectory`: the user's, and those of the folders where this home's sessions ran."""
+    folders = []
+    with found.trying(settings := _root() / "settings.json"):
+        if folder := _setting(settings):
+            folders.append((folder, Project(folder.name)))
+    for directory in dict.fromkeys(filter(None, [*around.workspaces, *around.directories])):
+        local, shared = (
+            Path(directory, ".claude", name) for name in ("settings.local.json", "settings.json")
+        )
+        if shared.parent.resolve() == _root():  # a session ran in the user's home directory
+            continue
+        with found.trying(shared.parent):
+            folder = _setting(local)
+            if (
+                not folder
+                and (folder := _setting(shared))
+                and not folder.is_relative_to(Path(directory).resolve())
+            ):
+                # That file comes with a clone, and could name another project's memory.
+                raise Invalid(
+                    f"settings.json names {folder}, outside the project. --from imports that folder."
+                )
+            if folder:
+                folders.append((folder, Project(folder_name(directory), directory)))
+    return folders
+
+
+def _setting(file: Path) -> Path | None:
+    value = read_json(file, dict[str, Any]).get("autoMemoryDirectory") if file.is_file() else None
+    if not value:
+        return None
+    with suppress(TypeError, ValueError, RuntimeError):
+        if (folder := Path(value).expanduser()).is_absolute():
+            return folder.resolve()
+    raise Invalid(f"autoMemoryDirectory in {file.name} is not an absolute path. Name the folder with --from.")
 
 
 def _directory(folder: Path, known: Sequence[str]) -> str:
