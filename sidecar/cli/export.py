@@ -2,12 +2,13 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import click
 
-from sidecar.cli.group import call, cli, workspace_option
-from sidecar.cli.output import as_json, print_json, safe, say
-from sidecar.errors import Conflict
+from sidecar.cli.group import call, cli, cwd, workspace_option
+from sidecar.cli.output import as_json, print_json, safe, say, warn
+from sidecar.errors import Conflict, NotFound, SidecarError
 
 
 @cli.command()
@@ -24,22 +25,16 @@ from sidecar.errors import Conflict
 def export(
     file: Path | None, kind: str | None, workspace: str | None, only_project: bool, force: bool
 ) -> None:
-    """Write the memory to FILE, or print it."""
+    """Write the memory to FILE, or print it. A fragment includes the project of the current folder."""
     from sidecar.files import write_file
 
     file = None if file == Path("-") else file
     is_fragment = kind == "agents" or (not kind and file and file.suffix.lower() == ".md")
     if not is_fragment and (workspace or only_project):
         raise click.UsageError("The JSON always holds every project. A workspace goes with --format agents.")
-    if only_project and not workspace:
-        raise click.UsageError("--only-project needs --workspace.")
     if file and file.exists() and not force:
         raise Conflict(f"{file} exists, and was left as it is. Give another name, or --force to replace it.")
-    result = (
-        call("export_agents", workspace=workspace, only_project=only_project)
-        if is_fragment
-        else call("export")
-    )
+    result = _fragment(workspace, only_project) if is_fragment else call("export")
     if file:
         text = result["text"] if is_fragment else json.dumps(result, ensure_ascii=False, indent=2) + "\n"
         write_file(file.resolve(), text.encode())
@@ -49,3 +44,13 @@ def export(
         print_json(result)
     elif not as_json(result):
         click.echo(safe(result["text"]), nl=False)
+
+
+def _fragment(workspace: str | None, only_project: bool) -> Any:
+    try:
+        return call("export_agents", workspace=workspace or cwd(), only_project=only_project)
+    except SidecarError as error:
+        if error.code != NotFound.code or workspace or only_project:
+            raise
+    warn(f"{cwd()} is not in a workspace, so no project's memory is included. --workspace names one.")
+    return call("export_agents")
