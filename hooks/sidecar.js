@@ -1,5 +1,6 @@
 // Calls to the sidecar, and starting it when it is absent.
 import { spawn } from 'node:child_process'
+import fs from 'node:fs'
 import http from 'node:http'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { attempt, inHome, manifest, readJson } from './home.js'
@@ -14,9 +15,16 @@ const agent = new http.Agent() // the global one may follow HTTP_PROXY
 /** The sidecar answered, with an error that is meant for whoever asked. */
 export class Refusal extends Error {}
 
+// A copied home has the original's endpoint.json. A sidecar whose home is gone refuses by itself.
+function endpoint() {
+  const found = readJson(inHome('sidecar', 'endpoint.json')) ?? {}
+  const identity = folder => { const { dev, ino } = fs.statSync(folder, { bigint: true }); return `${dev} ${ino}` }
+  return attempt(() => identity(found.home) !== identity(inHome())) ? {} : found
+}
+
 export function open(path, body, options) {
   return new Promise((resolve, reject) => {
-    const { url, token } = readJson(inHome('sidecar', 'endpoint.json')) ?? {}
+    const { url, token } = endpoint()
     const request = http.request(`${url}${path}`, {
       method: body === undefined ? 'GET' : 'POST', agent, headers: { authorization: `Bearer ${token}` }, signal: options?.signal,
     }, resolve)
@@ -40,11 +48,14 @@ let started = -Infinity, failed
 /** Whether a sidecar may be on its way. */
 function start() {
   const { command, secrets, keep } = manifest()?.launch ?? FIRST_LAUNCH
-  if (!command) return false
+  // `uninstall` deletes this file, which a running harness still has loaded.
+  if (!command || !fs.existsSync(new URL(import.meta.url))) return false
   if (performance.now() - started < RESTART_MS) return !failed
   started = performance.now()
   const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => name === keep || !new RegExp(secrets, 'i').test(name)))
-  const child = attempt(() => spawn(command[0], command.slice(1), { cwd: inHome(), env: { ...env, DSH_HOME: inHome() }, detached: true, stdio: 'ignore', windowsHide: true }))
+  // In a home that was moved or copied, the manifest still names the old one.
+  const [program, ...args] = command.map((word, at) => command[at - 1] === '--home' ? inHome() : word)
+  const child = attempt(() => spawn(program, args, { cwd: inHome(), env: { ...env, DSH_HOME: inHome() }, detached: true, stdio: 'ignore', windowsHide: true }))
   child?.on('error', () => { failed = true }).on('exit', code => { failed = code === 1 }).unref()
   failed = !child
   return !failed

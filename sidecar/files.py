@@ -1,5 +1,6 @@
 """File writes that a reader never sees half done and, unless told otherwise, a power cut cannot undo."""
 
+import errno
 import os
 import stat
 import sys
@@ -11,6 +12,7 @@ from pathlib import Path
 TEMP_SUFFIX = ".sidecar-tmp"
 # Windows refuses to replace a file while an editor, an indexer or a virus scanner has it open.
 _RETRY_DELAYS = (0.01, 0.03, 0.1, 0.3, 0.5)
+_never_made: set[Path] = set()
 
 
 def write_file(
@@ -65,8 +67,15 @@ def read_file(path: Path) -> bytes | None:
         return None
 
 
+def never_make(*folders: Path) -> None:
+    """From now on, a write fails if one of these folders was moved or deleted, rather than make it again."""
+    _never_made.update(folders)
+
+
 def make_folder(folder: Path) -> None:
     if not folder.is_dir():
+        if folder in _never_made:
+            raise FileNotFoundError(errno.ENOENT, "The folder was moved or deleted", str(folder))
         make_folder(folder.parent)
         folder.mkdir(exist_ok=True)
         sync_folder(folder.parent)

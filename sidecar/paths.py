@@ -44,6 +44,7 @@ class Home:
         self.sync = self.sidecar / "sync"
         self.set_aside = self.sidecar / "set-aside"
         self.purge = self.sidecar / "purge.json"
+        self.uninstalled = self.sidecar / "uninstalled"  # an empty file, from `uninstall` until `up`
 
     def create(self) -> None:
         self.sidecar.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -16,6 +16,7 @@ _PING_SECONDS = 5
 _START_SECONDS = 120
 _STOP_SECONDS = 30
 _MAX_REQUEST = 2 << 20
+_START_BYTES = 1 << 20  # a start writes less than this, so a disk that takes it was not the cause
 _HARMLESS = ("ping", "stop")  # answered at once, and safe to repeat
 
 
@@ -53,9 +54,13 @@ class Client:
 
     def endpoint(self) -> dict[str, Any]:
         try:
-            return dict(json.loads(self.home.endpoint.read_bytes()))
+            endpoint = dict(json.loads(self.home.endpoint.read_bytes()))
         except (FileNotFoundError, ValueError):
             raise NotRunning from None
+        with suppress(KeyError, OSError):  # a daemon whose home is gone refuses by itself
+            if not self.home.root.samefile(endpoint["home"]):  # this home is a copy, with the original's file
+                raise NotRunning
+        return endpoint
 
     def request(self, operation: str, arguments: Mapping[str, object] | None = None) -> Any:
         """HTTP/1.0 on a bare socket: that ignores proxies, and `http.client` takes 25 ms to import."""
@@ -107,10 +112,8 @@ class Client:
                 self.request("ping")
                 return
             if child and child.poll() not in (None, ALREADY_RUNNING):
-                said = self.home.start_log.read_text(encoding="utf-8", errors="replace").strip()[-1500:]
-                raise Unavailable(
-                    f"The sidecar could not start. {said.removeprefix('Error: ')}\n`dsh-sidecar doctor` may help."
-                )
+                cause = self._start_failure(child.returncode)
+                raise Unavailable(f"The sidecar could not start. {cause}\n`dsh-sidecar doctor` may help.")
             if (not child or child.poll() is not None) and not self.is_locked():
                 child = spawn_daemon(self.home, on_demand=on_demand)
             time.sleep(0.03)
@@ -138,6 +141,19 @@ class Client:
                 return False
         except Timeout:
             return True
+
+    def _start_failure(self, code: int) -> str:
+        """On a full disk the daemon cannot write down why it failed, so the disk is tried from here."""
+        from tempfile import TemporaryFile
+
+        said = self.home.start_log.read_text(encoding="utf-8", errors="replace").strip()[-1500:]
+        said = said.removeprefix("Error: ")
+        try:
+            with TemporaryFile(dir=self.home.sidecar) as file:
+                file.write(bytes(_START_BYTES))
+        except OSError as error:
+            return f"Cannot write in {self.home.sidecar}: {error.strerror}. Check for a full disk."
+        return said or f"It ended with code {code}, and printed nothing."
 
     def _receive(self, connection: socket.socket, operation: str) -> bytes:
         """An operation may take long, but only while the daemon still answers a ping."""

@@ -54,8 +54,11 @@ def home() -> Home:
 
 
 def call(operation: str, **arguments: object) -> Any:
-    """Run an operation, starting the daemon if it is absent."""
-    return Client(home()).call(operation, arguments)
+    """Run an operation, starting the daemon if it is absent. After `uninstall`, that ends with the command."""
+    client = Client(home())
+    if client.home.uninstalled.exists() and not client.is_locked():
+        click.get_current_context().call_on_close(client.stop)
+    return client.call(operation, arguments)
 
 
 def cwd() -> str:

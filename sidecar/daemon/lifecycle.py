@@ -9,12 +9,13 @@ import secrets
 import socket
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from logging.handlers import RotatingFileHandler
 
 from sidecar.daemon.jobs import Jobs
 from sidecar.daemon.server import Api, Server
 from sidecar.daemon.watcher import Watcher
-from sidecar.files import write_file
+from sidecar.files import never_make, write_file
 from sidecar.harness.plugin import copy_plugin
 from sidecar.operations.parts import Parts
 from sidecar.paths import Home
@@ -28,6 +29,8 @@ def serve(home: Home, *, on_demand: bool, on_ready: Callable[[str], None]) -> No
     """Run until stopped. The caller holds the home's lock."""
     _share_arenas()
     with ExitStack() as stack:
+        is_home_gone = partial(_is_home_gone, home, home.lock.stat())
+        never_make(home.root, home.sidecar)
         parts = Parts(home)
         stack.callback(parts.close)
         _start_log(parts)
@@ -35,7 +38,7 @@ def serve(home: Home, *, on_demand: bool, on_ready: Callable[[str], None]) -> No
             with parts.problems.catching("job", "plugin's upgrade"):
                 copy_plugin(home)
         jobs = Jobs(parts)
-        watcher = Watcher(parts, jobs.tick)
+        watcher = Watcher(parts, jobs.tick, is_home_gone)
         watcher.watch()  # first, so that nothing falls between the first look and the first event
         stack.callback(watcher.close)
         parts.start()
@@ -46,18 +49,29 @@ def serve(home: Home, *, on_demand: bool, on_ready: Callable[[str], None]) -> No
         listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         url, token = f"http://127.0.0.1:{listener.getsockname()[1]}", secrets.token_urlsafe(32)
-        api = Api(parts, url, token, on_demand=on_demand)
+        api = Api(parts, url, token, on_demand=on_demand, is_home_gone=is_home_gone)
         home.endpoint.unlink(missing_ok=True)  # or the new one would inherit its mode
         write_file(
             home.endpoint,
-            json.dumps({"url": url, "token": token, "pid": os.getpid()}).encode(),
+            json.dumps({"url": url, "token": token, "pid": os.getpid(), "home": str(home.root)}).encode(),
             durable=False,
         )
         stack.callback(home.endpoint.unlink, missing_ok=True)
         log.info("Serving %s at %s", home.root, url)
         on_ready(url)
         Server(api, jobs.is_busy).run([listener])
+        if is_home_gone():  # closing would write to the old path, which may be another home by now
+            parts.model.close()
+            os._exit(0)
         log.info("Stopping")
+
+
+def _is_home_gone(home: Home, lock: os.stat_result) -> bool:
+    """Whether the home was moved, deleted or replaced. The lock file is open, so its inode is not reused."""
+    try:
+        return not os.path.samestat(home.lock.stat(), lock)
+    except OSError as error:
+        return isinstance(error, FileNotFoundError | NotADirectoryError)
 
 
 def _share_arenas() -> None:

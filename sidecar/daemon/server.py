@@ -31,6 +31,7 @@ log = logging.getLogger(__name__)
 
 MAX_REQUEST = 2 << 20
 _DRAIN_SECONDS = 2
+_CHECK_SECONDS = 1  # between looks at whether the daemon is idle, or its home gone
 # These never block, and must be answered while every worker thread waits for the model.
 _AT_ONCE = ("ping", "answer_job")
 
@@ -45,12 +46,21 @@ class Outdated(Conflict):
 
 
 class Api:
-    def __init__(self, parts: Parts, url: str, token: str, *, on_demand: bool) -> None:
+    def __init__(
+        self,
+        parts: Parts,
+        url: str,
+        token: str,
+        *,
+        on_demand: bool,
+        is_home_gone: Callable[[], bool] = lambda: False,
+    ) -> None:
         self.stopping = asyncio.Event()
         self._parts = parts
         self._hosts = {url.removeprefix("http://"), url.replace("http://127.0.0.1", "localhost")}
         self._authorization = f"Bearer {token}".encode()
         self._on_demand = on_demand
+        self._is_home_gone = is_home_gone
         self._in_flight = 0
         self._last_use = time.monotonic()
         self._streams: set[asyncio.Queue[dict[str, Any] | None]] = set()
@@ -61,6 +71,8 @@ class Api:
 
     def seconds_to_live(self, busy: bool) -> float:
         """A daemon that was started on demand exits after some time with no harness and no request."""
+        if self._is_home_gone():
+            return 0
         if busy or self._in_flight or self._streams or not self._on_demand:
             self._last_use = time.monotonic()
         return self._last_use + self._parts.config.current.daemon.idle_minutes * 60 - time.monotonic()
@@ -81,6 +93,10 @@ class Api:
                 "The token is missing or wrong. Send `Authorization: Bearer <token>`, from endpoint.json."
             )
         name, arguments = request.path_params["name"], await _read_json(request)
+        if self._is_home_gone():
+            self.stopping.set()
+            # Clients take this error to mean that the daemon is not theirs, and start their own.
+            raise Unauthorized(f"{self._parts.home.root} was moved or deleted, so this sidecar is stopping.")
         self._last_use = time.monotonic()
         if name == "stop":
             self.stopping.set()
@@ -144,7 +160,7 @@ class Api:
 
 
 class Server(uvicorn.Server):
-    """Sleeps until it is stopped, where uvicorn would wake ten times a second."""
+    """Wakes once a second, where uvicorn would wake ten times a second."""
 
     def __init__(self, api: Api, is_busy: Callable[[], bool]) -> None:
         options: dict[str, Any] = {
@@ -165,7 +181,7 @@ class Server(uvicorn.Server):
     async def main_loop(self) -> None:
         while not self._api.stopping.is_set() and (left := self._api.seconds_to_live(self._is_busy())) > 0:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._api.stopping.wait(), min(left, 5))
+                await asyncio.wait_for(self._api.stopping.wait(), min(left, _CHECK_SECONDS))
         self._api.end_streams()
 
 

@@ -1,9 +1,10 @@
 """File events, as hints about where to look. Content decides; the periodic rescan catches what these miss."""
 
+import os
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -14,13 +15,17 @@ from watchdog.observers import Observer
 from watchdog.observers.api import BaseObserver, ObservedWatch
 from watchdog.observers.polling import PollingObserver
 
+from sidecar.files import TEMP_SUFFIX
 from sidecar.harness.logs import LOG_NAME
 from sidecar.history.projects import KEY_FILE, is_linked
-from sidecar.memory.layout import GLOBAL, kind_of
+from sidecar.memory.layout import GLOBAL, IDENTITY, MEMORY, SOUL, USER, kind_of
 from sidecar.operations.parts import Parts
 
 TICK_SECONDS = 2
 _GATHER_SECONDS = 0.02
+# On Windows a native watch keeps every folder above it from being renamed, so the person's folders are polled.
+_WATCH_BLOCKS_RENAMES = sys.platform == "win32"
+_NOTES = f"{GLOBAL}/notes"
 _NAMES: list[type[events.FileSystemEvent]] = [
     events.FileCreatedEvent,
     events.FileDeletedEvent,
@@ -35,8 +40,17 @@ _CHANGES = [*_NAMES, events.FileModifiedEvent]
 _SAVES = [*_NAMES, events.FileClosedEvent] if sys.platform == "linux" else _CHANGES
 
 
+_Listing = dict[str, tuple[int, int] | None]  # by path: a file's size and time, or None for a folder
+
+
+class _Change(NamedTuple):
+    path: Path  # from the watched folder
+    is_folder: bool
+    came_or_went: bool
+
+
 class _Wish(NamedTuple):
-    on_path: Callable[[Path, bool], None]  # given a path inside the folder, and whether that is a folder
+    on_change: Callable[[_Change], None]
     on_found: Callable[[], None]  # the folder came or went, so nothing is known of what it holds
     recursive: bool = False
 
@@ -50,12 +64,20 @@ class _Handler(events.FileSystemEventHandler):
 
 
 class Watcher:
-    def __init__(self, parts: Parts, on_tick: Callable[[], None]) -> None:
+    def __init__(self, parts: Parts, on_tick: Callable[[], None], is_home_gone: Callable[[], bool]) -> None:
         self._parts = parts
         self._on_tick = on_tick
+        self._is_home_gone = is_home_gone
         self._kind = ""
         self._observer: BaseObserver | None = None
-        self._watches: dict[tuple[Path, str], tuple[ObservedWatch, int]] = {}  # with the folder's inode
+        self._watches: dict[
+            tuple[Path, str], tuple[ObservedWatch | None, int]
+        ] = {}  # with the folder's inode
+        self._polled: dict[tuple[Path, str], _Listing] = {}  # the folders that have no native watch
+        self._links: dict[
+            str, tuple[Path, bool]
+        ] = {}  # by global path: its target, and whether that is a folder
+        self._links_stale = True
         self._wishes: dict[tuple[Path, str], _Wish] = {}
         self._wishes_for: object = None
         self._lost: set[Path] = set()
@@ -85,37 +107,56 @@ class Watcher:
             self._kind = parts.config.current.daemon.watcher
             self._observer = PollingObserver(timeout=1) if self._kind == "polling" else Observer()
             self._observer.start()
-        if self._wishes_for is not (workspaces := parts.history.projects.workspaces):
+        links, workspaces = self._resolve_links(), parts.history.projects.workspaces
+        if links != self._links and not first:
+            self._survey(GLOBAL)
+        if self._wishes_for is not workspaces or links != self._links:
+            self._links = links
             self._wishes, self._wishes_for = self._list_wishes(), workspaces
         lost, self._lost = self._lost, set()
         for key in {*self._wishes, *self._watches}:
             folder, wish = key[0], self._wishes.get(key)
             inode = _inode(folder) if wish else None
-            watch, watched = self._watches.get(key, (None, None))
+            watched = self._watches.get(key, (None, None))[1]
             if inode == watched and folder not in lost:
                 continue
-            if watch:
-                del self._watches[key]
-                with suppress(KeyError, OSError):
-                    self._observer.unschedule(watch)
+            self._unschedule(self._observer, key)
             if wish and inode is not None and not self._leads_elsewhere(*key):
                 self._schedule(self._observer, key, wish, inode)
             if wish and not first:
                 wish.on_found()
 
+    def _resolve_links(self) -> dict[str, tuple[Path, bool]]:
+        """The global files and folders that are links. Known ones are resolved each time: a target may move."""
+        live, names = self._parts.history.live, set(self._links)
+        if self._links_stale:
+            self._links_stale = False
+            names = {_NOTES, IDENTITY, SOUL, USER, MEMORY}
+            for name, entry in _walk(live.locate(_NOTES), recursive=True):
+                if entry.is_symlink():
+                    names.add(f"{_NOTES}/{name}")
+        links = {}
+        for name in names:
+            if os.path.islink(file := live.locate(name)):  # noqa: PTH114 (pathlib raises on an unreadable folder)
+                target = os.path.realpath(file)
+                links[name] = Path(target), name == _NOTES or os.path.isdir(target)  # noqa: PTH112
+        return links
+
     def _list_wishes(self) -> dict[tuple[Path, str], _Wish]:
         parts = self._parts
-        home, live = parts.home, parts.history.live
+        home, live, survey = parts.home, parts.history.live, partial(self._survey, GLOBAL)
         wishes = {
             (parts.logs, "logs"): _Wish(self._on_log, parts.index.rescan, recursive=True),
             (parts.bindings.path.parent, "registry"): self._wish_for(parts.bindings.path.name, "registry"),
             (home.sidecar, "settings"): self._wish_for(home.config.name, "settings"),
             (home.repo / ".git" / "refs" / "heads", "main"): self._wish_for("main", "memory"),
-            (home.root, GLOBAL): _Wish(partial(self._on_home, GLOBAL), partial(self._survey, GLOBAL)),
-            (home.root / "notes", GLOBAL): _Wish(
-                partial(self._on_memory, f"{GLOBAL}/notes", GLOBAL), partial(self._survey, GLOBAL)
-            ),
+            (home.root, GLOBAL): _Wish(self._on_home, survey),
         }
+        for name, (target, is_folder) in ({_NOTES: (live.locate(_NOTES), True)} | self._links).items():
+            if is_folder:
+                wishes[target, name] = _Wish(partial(self._on_memory, name, GLOBAL), survey, recursive=True)
+            elif kind_of(name):
+                wishes[target.parent, "links"] = _Wish(partial(self._on_target, target.parent), survey)
         for scope in parts.history.projects.workspaces:
             with suppress(KeyError):  # it was unregistered just now
                 wishes[live.folder(scope), scope] = _Wish(
@@ -129,10 +170,16 @@ class Watcher:
         return workspace is not None and is_linked(workspace, folder)
 
     def _wish_for(self, name: str, task: str) -> _Wish:
-        return _Wish(lambda path, _: self._ask(task) if path.name == name else None, partial(self._ask, task))
+        return _Wish(
+            lambda change: self._ask(task) if change.path.name == name else None, partial(self._ask, task)
+        )
 
     def _schedule(self, observer: BaseObserver, key: tuple[Path, str], wish: _Wish, inode: int) -> None:
         folder, problems = key[0], self._parts.problems
+        is_ours = key[1] in ("logs", "registry") or folder.is_relative_to(self._parts.home.root)
+        if _WATCH_BLOCKS_RENAMES and not is_ours:
+            self._watches[key], self._polled[key] = (None, inode), _listing(folder, wish.recursive)
+            return
         kinds = _SAVES if key[1] == "settings" and self._kind == "native" else _CHANGES
         try:
             handler = _Handler(partial(self._on_event, folder, wish))
@@ -149,11 +196,26 @@ class Watcher:
                 "`dsh-sidecar doctor` checks the watch limits.",
             )
 
+    def _unschedule(self, observer: BaseObserver, key: tuple[Path, str]) -> None:
+        self._polled.pop(key, None)
+        if watch := self._watches.pop(key, (None, None))[0]:
+            with suppress(KeyError, OSError):
+                observer.unschedule(watch)
+            # watchdog keeps one watch for all who ask the same of a folder, so the others must ask again.
+            self._watches = {other: each for other, each in self._watches.items() if each[0] != watch}
+
+    def _poll(self) -> None:
+        for key, before in self._polled.items():
+            wish = self._wishes[key]
+            self._polled[key] = after = _listing(key[0], wish.recursive)
+            for name, stamp in before.items() ^ after.items():
+                wish.on_change(_Change(Path(name), stamp is None, (name in before) != (name in after)))
+
     def _stop_observer(self) -> None:
         if self._observer:
             self._observer.stop()
             self._observer.join()
-        self._observer, self._watches = None, {}
+        self._observer, self._watches, self._polled = None, {}, {}
 
     def _on_event(self, folder: Path, wish: _Wish, event: events.FileSystemEvent) -> None:
         for name in filter(None, (event.src_path, event.dest_path)):
@@ -161,32 +223,49 @@ class Watcher:
                 self._lost.add(folder)
                 self._ask("watch")
             elif path.is_relative_to(folder):
-                wish.on_path(path.relative_to(folder), event.is_directory)
+                came_or_went = type(event) in _NAMES
+                wish.on_change(_Change(path.relative_to(folder), event.is_directory, came_or_went))
 
-    def _on_log(self, path: Path, is_folder: bool) -> None:
+    def _on_log(self, change: _Change) -> None:
+        path, is_folder, _ = change
         if len(path.parts) == 1 and is_folder:
             self._parts.index.rescan()
         elif len(path.parts) >= 2 and (is_folder or LOG_NAME.fullmatch(path.name)):
             self._parts.index.notice(self._parts.logs.joinpath(*path.parts[:2]))
 
-    def _on_home(self, scope: str, path: Path, is_folder: bool) -> None:
-        if is_folder:  # sessions/, storages/ or notes/ may have appeared
+    def _on_home(self, change: _Change) -> None:
+        if change.is_folder:  # sessions/, storages/ or notes/ may have appeared
             self._ask("watch")
-        elif kind_of(f"{scope}/{path.name}"):
-            self._on_memory(scope, scope, path, is_folder)
+        if (name := f"{GLOBAL}/{change.path.name}") == _NOTES or kind_of(name):
+            self._on_memory(GLOBAL, GLOBAL, change)
 
-    def _on_memory(self, prefix: str, scope: str, path: Path, is_folder: bool) -> None:
-        if kind_of(name := f"{prefix}/{path.as_posix()}"):
+    def _on_target(self, folder: Path, change: _Change) -> None:
+        file = folder / change.path
+        for name, (target, _) in self._links.items():
+            if target == file:
+                self._parts.history.notice(name)
+                self._ask("memory")
+
+    def _on_memory(self, prefix: str, scope: str, change: _Change) -> None:
+        name = f"{prefix}/{change.path.as_posix()}"
+        *folders, file_name = name.removeprefix(f"{scope}/").split("/")
+        if file_name.endswith(TEMP_SUFFIX) or any(each.startswith(".") for each in folders):
+            return  # our own write, or another program's folder, such as .git
+        if scope == GLOBAL and change.came_or_went and os.path.islink(self._parts.history.live.locate(name)):  # noqa: PTH114
+            self._links_stale = True
+            self._ask("watch")
+        if kind_of(name) and not change.is_folder:
             self._parts.history.notice(name)
             self._ask("memory")
             known = self._parts.history.repository.files(scope)
             if not known or self._parts.problems.message("folder", scope):
                 self._survey(scope)  # the folder may not be ours yet
-        elif is_folder or path.name == KEY_FILE:
+        elif change.is_folder or file_name == KEY_FILE or (change.came_or_went and folders[:1] == ["notes"]):
             self._survey(scope)
 
     def _survey(self, scope: str) -> None:
         self._scopes.add(scope)
+        self._links_stale |= scope == GLOBAL
         self._ask("memory")
 
     def _ask(self, task: str) -> None:
@@ -200,6 +279,9 @@ class Watcher:
             if self._wake.wait(max(0, tick - time.monotonic())):
                 time.sleep(_GATHER_SECONDS)
             self._wake.clear()
+            if self._is_home_gone():  # the server ends the process, unless the home is back by then
+                time.sleep(TICK_SECONDS)
+                continue
             if time.monotonic() >= tick:
                 tick = time.monotonic() + TICK_SECONDS
                 self._tick()
@@ -207,7 +289,7 @@ class Watcher:
 
     def _tick(self) -> None:
         parts = self._parts
-        self._tasks.add("watch")
+        self._tasks.update(("watch", "poll"))
         if parts.history.is_behind() or parts.problems.message("job", "reconcile"):
             self._tasks.add("memory")
         if parts.problems.message("job", "rescan") or parts.problems.message("sections", ""):
@@ -221,6 +303,7 @@ class Watcher:
             "settings": ("change of settings", parts.apply_settings),
             "registry": ("change of workspaces", parts.bindings.refresh),
             "watch": ("watcher", self.watch),
+            "poll": ("polling", self._poll),
             "memory": ("reconcile", self._reconcile),
             "rescan": ("rescan", parts.rescan),
         }
@@ -240,6 +323,27 @@ class Watcher:
         except BaseException:
             self._scopes |= scopes
             raise
+
+
+def _walk(folder: Path, *, recursive: bool, prefix: str = "") -> Iterator[tuple[str, os.DirEntry[str]]]:
+    """A folder's entries by relative path. Links and hidden folders are listed, and not entered."""
+    with suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            yield prefix + entry.name, entry
+            enters = recursive and entry.is_dir(follow_symlinks=False) and not entry.name.startswith(".")
+            if enters and not is_linked(folder, inner := folder / entry.name):
+                yield from _walk(inner, recursive=True, prefix=f"{prefix}{entry.name}/")
+
+
+def _listing(folder: Path, recursive: bool) -> _Listing:
+    """Windows gives sizes and times with a folder's names, so there this opens no file."""
+    listing: _Listing = {}
+    for name, entry in _walk(folder, recursive=recursive):
+        with suppress(OSError):  # it went just now
+            status = entry.stat(follow_symlinks=False)
+            is_folder = entry.is_dir(follow_symlinks=False)
+            listing[name] = None if is_folder else (status.st_size, status.st_mtime_ns)
+    return listing
 
 
 def _inode(folder: Path) -> int | None:

@@ -33,6 +33,7 @@ def copy_plugin(home: Home) -> None:
 def install(home: Home) -> bool:
     """Whether the row is new. The files come first: a row without them stops older harnesses from booting."""
     copy_plugin(home)
+    home.uninstalled.unlink(missing_ok=True)
     if is_installed(home):
         return False
     add_row(home, ROW)
@@ -51,6 +52,8 @@ def uninstall(home: Home) -> bool:
         _write(home, _without(text, ours), len(rows) - 1)
     if not bundled_profiles(home):  # they may link to the copy
         shutil.rmtree(home.plugin, ignore_errors=True)
+        if home.sidecar.is_dir():
+            home.uninstalled.touch()
     shutil.rmtree(home.root / "profiles" / PROFILE, ignore_errors=True)
     return ours is not None
 

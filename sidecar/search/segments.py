@@ -108,7 +108,7 @@ class Folder:
         self._sizes = {}
         if self._path.exists():
             shutil.rmtree(self._path)
-        self._path.mkdir(mode=0o700, parents=True)
+        self._path.mkdir(mode=0o700)
         self.commit([])
 
     def commit(self, entries: list[Any]) -> None:
