@@ -9,7 +9,7 @@ const HUNG_MS = 2000
 const START_MS = 8000
 const RESTART_MS = 10_000
 // Until the sidecar has run once, there is no manifest to say how.
-const FIRST_LAUNCH = { command: ['dsh-sidecar', 'run', '--on-demand'], secrets: 'KEY|TOKEN|SECRET|PASSW|CREDENTIAL' }
+const FIRST_LAUNCH = { command: ['dsh-sidecar', 'run', '--on-demand'], secrets: '^(?!GIT_|GCM_).*(KEY|TOKEN|SECRET|PASSW|CREDENTIAL)' }
 const agent = new http.Agent() // the global one may follow HTTP_PROXY
 
 /** The sidecar answered, with an error that is meant for whoever asked. */

@@ -19,8 +19,8 @@ def replace(old, text, quote=None, target="global"):
     return {"op": "replace", "target": target, "old": old, "text": text, "quote": quote or text}
 
 
-def remove(old, quote=None, target="global"):
-    return {"op": "remove", "target": target, "old": old, "quote": quote or old}
+def remove(old, quote=None, target="global", **fields):
+    return {"op": "remove", "target": target, "old": old, "quote": quote or old} | fields
 
 
 def note(name, body, quote=None, scope="user", **fields):

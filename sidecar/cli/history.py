@@ -64,8 +64,8 @@ def revert(commit: str | None, session_id: str | None, hold: bool | None) -> Non
             say(f"Kept, as it was changed since: {line(text)}")
         for text in result["confirmed"]:
             say(f"Kept, as it was also said elsewhere: {line(text)}")
-        if session_id:
-            say("Nothing that the session has said so far will be learned.")
+        if not result["commit"] and not result["dropped"]:
+            say("It has taught nothing yet, and what it has said so far will not be learned.")
         if result["dropped"]:
             say(f"Dropped {len(result['dropped'])} proposal(s).")
         if result["commit"]:

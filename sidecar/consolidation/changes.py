@@ -10,6 +10,7 @@ from sidecar.errors import Invalid, SidecarError
 from sidecar.memory import layout
 from sidecar.memory.document import Block, parse
 from sidecar.memory.entries import matching, region, tidy
+from sidecar.memory.excerpt import with_comments_quoted
 from sidecar.memory.likeness import corrected
 from sidecar.memory.notes import Note, note_name, opening, slug
 from sidecar.settings import Settings
@@ -66,7 +67,7 @@ def resolve(item: Item, evidence: Evidence, target: Target) -> Change:
         new = f"{item.description}\n{item.body}"
     else:
         path, old = _place(item, target)
-        new = "" if item.op == "remove" else tidy(_without_bullet(item.text))
+        new = "" if item.op == "remove" else with_comments_quoted(tidy(_without_bullet(item.text)))
         if old and new:
             new = tidy(corrected(old.text, _without_bullet(item.old), new))
     if (path == layout.USER or "user" in (item.target, item.type)) and not ground.by_person:

@@ -9,7 +9,6 @@ from sidecar.history.writer import History
 from sidecar.memory.document import parse
 from sidecar.memory.layout import GLOBAL, list_path
 from sidecar.memory.text import one_line
-from sidecar.problems import Problems
 from sidecar.state import State
 
 _FILE = re.compile(
@@ -26,7 +25,7 @@ class _Check:
     notice: str = ""
 
 
-def check_citations(scope: str, history: History, state: State, _problems: Problems) -> list[str]:
+def check_citations(scope: str, history: History, state: State) -> list[str]:
     """A file is gone only if an earlier check saw it. Dismissing the notice forgets that it was seen."""
     workspace = history.projects.workspaces.get(scope)
     if scope == GLOBAL or not workspace or not workspace.is_dir():

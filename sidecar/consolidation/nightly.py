@@ -100,7 +100,11 @@ class Nightly:
 
     def _target(self, scope: str, outcome: Outcome) -> Target:
         """One commit per scope: a project's pass changes nothing global."""
-        whole = self._landing.target(None if scope == layout.GLOBAL else scope)
+        # What an undo brought back is not taken out again.
+        whole = self._landing.target(
+            None if scope == layout.GLOBAL else scope,
+            is_newer=lambda saved: saved.provenance.origin == "revert",
+        )
         own = {name: path for name, path in whole.files.items() if layout.scope_of(path) == scope}
         files = {name: path for name, path in own.items() if whole.is_usable(path)}
         outcome.waiting += [path for name, path in own.items() if name not in files]

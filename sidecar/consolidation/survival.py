@@ -26,10 +26,11 @@ def doubt_loss(ages: Mapping[tuple[str, Block], tuple[int, int]], change: Change
     if any(is_same(text, old.text) for text in texts):
         return ""
     words = change.new or change.item.kept
-    named = matching(staying, words) if words.strip() else []
-    if len(named) != 1 or not overlap(old.text, named[0].text):
+    if not words.strip():
         return _LOST
     age = ages.get((change.path, old), max(ages.values()))
-    is_newer = any(block.text == named[0].text and other > age for (_, block), other in ages.items())
+    newer = [block for (_, block), other in ages.items() if other > age]
+    if any(overlap(old.text, block.text) for block in newer if matching([block], words)):
+        return ""
     # An older entry, or a new wording, must lack nothing: "uses npm" is much like "uses pnpm".
-    return "" if is_newer or states(named[0].text, old.text) else _LOST
+    return "" if any(states(block.text, old.text) for block in staying if matching([block], words)) else _LOST

@@ -7,13 +7,11 @@ from dataclasses import replace
 from sidecar.errors import Conflict, NotFound
 from sidecar.history.journal import Record
 from sidecar.history.provenance import Provenance
-from sidecar.history.repository import Contents
+from sidecar.history.repository import PROPOSALS, Contents
 from sidecar.history.writer import History
 from sidecar.memory.changes import FileChange, describe, subject
 from sidecar.memory.merge import merge_file
 from sidecar.memory.text import one_line
-
-_PREFIX = "refs/proposals/"
 
 
 class Proposals:
@@ -24,7 +22,9 @@ class Proposals:
 
     def ids(self) -> list[str]:
         return [
-            name.removeprefix(_PREFIX) for name in self._repository.git.references if name.startswith(_PREFIX)
+            name.removeprefix(PROPOSALS)
+            for name in self._repository.git.references
+            if name.startswith(PROPOSALS)
         ]
 
     def all(self) -> dict[str, Record]:
@@ -34,7 +34,7 @@ class Proposals:
         return dict(sorted(records.items(), key=lambda item: (item[1].time, item[0])))
 
     def get(self, id: str) -> Record:
-        commit = self._repository.ref(_PREFIX + id) if id.isascii() and id.isalnum() else None
+        commit = self._repository.ref(PROPOSALS + id) if id.isascii() and id.isalnum() else None
         if commit is None:
             raise NotFound(f"There is no proposal {id[:40]!r}. `dsh-sidecar proposals` lists them.")
         return self._history.journal.record(commit)
@@ -56,7 +56,7 @@ class Proposals:
             subject(self._changes(contents, onto or {}))
         )
         commit = repository.create(repository.store({**(onto or {}), **contents}), message, [base])
-        repository.git.references.create(_PREFIX + id, commit, force=True)
+        repository.git.references.create(PROPOSALS + id, commit, force=True)
         self._tell()
         return id
 
@@ -84,7 +84,7 @@ class Proposals:
     def drop(self, id: str) -> Record:
         with self._history.lock:
             record = self.get(id)
-            self._repository.git.references.delete(_PREFIX + id)
+            self._repository.git.references.delete(PROPOSALS + id)
         self._tell()
         return record
 

@@ -16,6 +16,7 @@ from sidecar.memory.layout import as_text, file_name, kind_of, scope_of
 
 HEAD = "refs/sidecar/head"
 MAIN = "refs/heads/main"
+PROPOSALS = "refs/proposals/"
 _CACHE_BYTES = 1 << 17  # libgit2 counts raw bytes, up to 256 MiB; parsed trees take several times as much
 AUTHOR = ("dsh-sidecar", "dsh-sidecar@localhost")
 _LARGE_FOLDER = 500

@@ -4,9 +4,10 @@ from sidecar.history.journal import Journal
 from sidecar.history.repository import Repository
 from sidecar.memory.document import parse
 from sidecar.memory.layout import as_text, kind_of
-from sidecar.memory.likeness import is_similar
+from sidecar.memory.likeness import overlap
 
 _MOST_WRITES = 20  # how far back an editor's buffer is looked for
+_REWORDED = 0.5  # the overlap from which a new line shows that the person saw an entry
 
 
 def stale_base(repository: Repository, journal: Journal, path: str, saved: bytes | None) -> str | None:
@@ -19,19 +20,14 @@ def stale_base(repository: Repository, journal: Journal, path: str, saved: bytes
     if not text or not current or kind_of(path) not in ("list", "daily"):
         return None
     lines, known = ({node.text for node in parse(each).nodes} for each in (text, current))
-    entries, new, base = {block.text for block in parse(text).entries}, lines - known, None
-    for record in map(journal.record, journal.commits([path], limit=_MOST_WRITES) if new else ()):
-        events = [event for event in journal.events("id = ?", record.id) if event.path == path]
+    items, new, base = {item.text for item in parse(text).items} | lines, lines - known, None
+    for commit in journal.commits([path], limit=_MOST_WRITES) if new else ():
+        events = [event for event in journal.events("id = ?", commit) if event.path == path]
         added, removed = ({event.text for event in events if event.added == side} for side in (True, False))
-        new -= removed
-        reworded = any(is_similar(entry, line) for entry in added for line in new)
-        if (
-            record.provenance.origin == "edit"
-            or not added
-            or added & entries
-            or removed - entries
-            or reworded
-        ):
+        if not added or events[0].origin == "edit" or added & items or removed - items:
             break
-        base = repository.parent(record.id)
+        new -= removed
+        if any(overlap(entry, line) >= _REWORDED for entry in added for line in new):
+            break
+        base = repository.parent(commit)
     return base

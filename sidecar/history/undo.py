@@ -11,6 +11,7 @@ from sidecar.memory.changes import describe
 from sidecar.memory.document import parse
 from sidecar.memory.draft import Draft
 from sidecar.memory.entries import remove
+from sidecar.memory.excerpt import readable
 from sidecar.memory.layout import as_text, kind_of
 from sidecar.memory.merge import merge_file
 from sidecar.memory.text import normalise, one_line
@@ -87,14 +88,18 @@ def revert_session(history: History, session_id: str, *, hold: bool | None = Non
 
 
 def last_change(history: History, scopes: Sequence[str]) -> str:
-    """The newest change that is still in force and is not itself an undo, so that undoing goes back step by step."""
+    """The newest change to what the agent sees that is still in force and is no undo, so that undoing goes on back."""
     journal, undone = history.journal, history.journal.undone()
     for record in (journal.record(id) for id in journal.commits(scopes) if id not in undone):
         provenance = record.provenance
         if provenance.reason == "starter files":
             break
-        is_skeleton = provenance == Provenance(provenance.origin) and provenance.origin != "edit"
-        if not provenance.reverts and not (is_skeleton and not record.added and not record.removed):
+        versions = journal.versions(history.repository.parent(record.id), record.id).values()
+        shown = [
+            [[block.text for block in readable(as_text(data or b"") or "")] for data in pair]
+            for pair in versions
+        ]
+        if not provenance.reverts and any(before != after for before, after in shown):
             return record.id
     raise NotFound("There is no recent change to undo.")
 

@@ -4,6 +4,7 @@ import sqlite3
 import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import pygit2
@@ -16,7 +17,7 @@ from sidecar.history.live import Away, LiveFiles
 from sidecar.history.old_holds import migrate_holds
 from sidecar.history.projects import Projects
 from sidecar.history.provenance import Provenance
-from sidecar.history.repository import MAIN, Contents, Repository, blob_id
+from sidecar.history.repository import MAIN, PROPOSALS, Contents, Repository, blob_id
 from sidecar.history.stale_saves import stale_base
 from sidecar.memory.changes import describe, skeleton, subject
 from sidecar.memory.document import without_conflict_markers
@@ -178,8 +179,7 @@ class History:
             )
             for group in groups:
                 merged = {path: self._merge_edit(path, edits[path]) for path in group}
-                self._undo_unseen_writes(group[0], merged[group[0]])
-                self._commit(merged, self._editor(merged))
+                self._commit_edit(merged)
                 # Stored even if only a merge of it was committed: the next save is merged against it.
                 self.live.set_bases(self.repository.store({path: edits[path] for path in group}))
                 self._lagging.update(group)
@@ -192,17 +192,34 @@ class History:
         base = self.repository.data(blob) if blob and blob in self.repository.git else None  # gc may prune it
         return merge_file(path, base, self.repository.read(path), data).data
 
-    def _undo_unseen_writes(self, path: str, saved: bytes | None) -> None:
-        """What an editor's old buffer overwrote goes in a commit of its own, which holds nothing back."""
-        if not (base := stale_base(self.repository, self.journal, path, saved)):
+    def _commit_edit(self, merged: Contents) -> None:
+        """What an editor's old buffer overwrote is not held back, and is offered back as a proposal."""
+        repository, (path, saved), provenance = (
+            self.repository,
+            next(iter(merged.items())),
+            self._editor(merged),
+        )
+        base = stale_base(repository, self.journal, path, saved) if len(merged) == 1 else None
+        if not base:
+            self._commit(merged, provenance)
             return
-        provenance = Provenance("edit", reason="saved from an older version", holds=False)
-        if commit := self._commit({path: self.repository.read(path, base)}, provenance):
-            lost = "; ".join(self.journal.record(commit).removed)
-            self._state.add_notice(
-                f"{self.live.locate(path)} seems to have been saved from an older version, which dropped: "
-                f'"{one_line(lost, 200)}". `dsh-sidecar revert {commit[:8]}` brings that back.'
-            )
+        whole = merge_file(path, repository.read(path, base), saved, repository.read(path)).data
+        writer = self.journal.record(self.journal.commits([path], limit=1)[0]).provenance
+        self._commit(merged, replace(provenance, holds=False))
+        change, reason = (
+            describe(path, saved, whole),
+            "A save from an older version of the file dropped this.",
+        )
+        message = Provenance(
+            writer.origin, writer.session_id, evidence=writer.evidence, reason=reason
+        ).message(subject([change]))
+        offer = repository.create(repository.store({path: whole}), message, [repository.head])
+        repository.git.references.create(PROPOSALS + offer[:8], offer, force=True)
+        lost = one_line("; ".join(entry.text for entry in change.entries if entry.added), 200)
+        self._state.add_notice(
+            f'{self.live.locate(path)} seems to have been saved from an older version, which dropped "{lost}". '
+            f"`dsh-sidecar approve {offer[:8]}` brings that back, and `reject {offer[:8]}` keeps it out."
+        )
 
     def _editor(self, merged: Contents) -> Provenance:
         (path, data), *others = merged.items()

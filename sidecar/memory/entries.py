@@ -45,9 +45,9 @@ def region(document: Document, name: str) -> range | None:
 
 
 def managed(document: Document, name: str) -> list[Block]:
-    """The items between the markers."""
+    """The entries between the markers."""
     places = region(document, name) or ()
-    return [item for item in document.items if item.span.start in places]
+    return [item for item in document.entries if item.span.start in places]
 
 
 def with_region(text: str, name: str) -> str:

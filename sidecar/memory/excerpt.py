@@ -6,6 +6,7 @@ No line is shown without the headings and the lead-in above it, since those can 
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import pairwise
 
 from sidecar.memory.document import Block, Document, Node, parse, without_conflict_markers
 from sidecar.memory.entries import HEADING
@@ -69,9 +70,22 @@ def fit(text: str, budget: int) -> tuple[str, int]:
     return _render([shown[at] for at in sorted(shown)]), count
 
 
+def with_comments_quoted(text: str) -> str:
+    """A model that writes an HTML comment means it as text, so it is put in backticks, where it stays visible."""
+    return "".join(f"`{piece}`" if at % 2 else piece for at, piece in enumerate(_split_comments(text)))
+
+
 def _strip_comments(raw: str) -> str:
-    """A comment inside backticks is code. Each kind of opener that never closes is searched for only once."""
-    kept, done, at, unclosed = [], 0, 0, set()
+    pieces = _split_comments(raw)[::2]
+    trimmed = (
+        piece.rstrip(" \t") if after[:1].isspace() else piece for piece, after in pairwise([*pieces, ""])
+    )
+    return "".join(trimmed)
+
+
+def _split_comments(raw: str) -> list[str]:
+    """Text and comments by turns. One inside backticks is code. An opener that never closes is searched for once."""
+    pieces, done, at, unclosed = [], 0, 0, set()
     while opener := _CODE_OR_COMMENT.search(raw, at):
         closer, at = "-->" if opener[0] == "<!--" else opener[0], opener.end()
         if (end := -1 if closer in unclosed else raw.find(closer, at)) < 0:
@@ -79,10 +93,9 @@ def _strip_comments(raw: str) -> str:
             continue
         at = end + len(closer)
         if closer == "-->":
-            before = raw[done : opener.start()]
-            kept.append(before.rstrip(" \t") if raw[at].isspace() else before)
+            pieces += [raw[done : opener.start()], raw[opener.start() : at]]
             done = at
-    return "".join([*kept, raw[done:]])
+    return [*pieces, raw[done:]]
 
 
 def _paragraphs(nodes: Sequence[Node]) -> Iterator[range]:

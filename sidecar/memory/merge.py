@@ -78,7 +78,8 @@ def merge(base: str, ours: str, theirs: str, *, theirs_wins: bool = False) -> tu
         nodes[id] = Node._make(map(_pick, old[id], our[id], their[id]))
         if len({old[id].text, our[id].text, their[id].text}) == 3:
             clashes.append(Clash(old[id].text, our[id].text, their[id].text))
-            nodes[id] = their[id] if theirs_wins else their[id]._replace(raw=our[id].raw + their[id].raw)
+            mine = documents[1].block(list(our).index(id)).raw  # an item's version keeps its nested items
+            nodes[id] = their[id]._replace(raw=("" if theirs_wins else mine) + their[id].raw)
         elif their[id].text == old[id].text != our[id].text:  # they may have changed its bullet or line end
             nodes[id] = nodes[id]._replace(raw=our[id].raw)
     _break_cycles(nodes, our)
@@ -88,6 +89,9 @@ def merge(base: str, ours: str, theirs: str, *, theirs_wins: bool = False) -> tu
     kept = _with_ancestors(nodes.keys() - removed - (losers if theirs_wins else set()), nodes)
     for id in sorted(kept & old.keys() & (our.keys() ^ their.keys())):
         if nodes[id].kind == "item":  # one side removed it, and the other changed it or added to it
+            tree, document = (our, documents[1]) if id in our else (their, documents[2])
+            places = list(tree)
+            kept.update(places[at] for at in document.subtree(places.index(id)))
             clashes.append(
                 Clash(old[id].text, *(side[id].text if id in side else None for side in (our, their)))
             )
@@ -157,7 +161,13 @@ def _match(base: Document, side: Document) -> dict[int, Id]:
         return document.nodes[at].kind, document.nodes[at].text
 
     pair(lambda document, at: tuple(text(document, each) for each in (at, *document.ancestors(at))))
+    in_place = set(ids)
     pair(text)  # it was moved, or what it stands under was renamed
+    for at in sorted(ids.keys() - in_place):
+        # A short text such as "yes" may be nested in two unrelated items.
+        old, new = (_enclosing_item(document, place) for document, place in ((base, ids[at]), (side, at)))
+        if old != new and overlap(old, new) < _REWORDED:
+            del ids[at]
     # A new parent of most of a removed parent's children is that parent, renamed. Inner ones are settled first.
     taken, before, after = (
         set(ids.values()),
@@ -177,6 +187,11 @@ def _match(base: Document, side: Document) -> dict[int, Id]:
                     ids[at] = was
                     taken.add(was)
     return ids
+
+
+def _enclosing_item(document: Document, at: int) -> str:
+    parent = document.nodes[at].parent
+    return document.nodes[parent].text if parent is not None and document.nodes[parent].kind == "item" else ""
 
 
 def _children(nodes: Iterable[tuple[Id, Node]]) -> dict[Id | None, list[Id]]:
@@ -215,7 +230,8 @@ def _in_order(kept: set[Id], nodes: Tree, old: Tree, our: Tree, their: Tree) -> 
     while waiting:
         if (parent := waiting.pop()) is not None:
             yield parent
-        order = _sibling_order(nodes, *(dict.fromkeys(each[parent]) for each in versions))
+        was, mine, other = (dict.fromkeys(each[parent]) for each in versions)
+        order = _sibling_order(nodes, was, mine, {id: None for id in other if id in mine or id in kept})
         children = [id for id in dict.fromkeys(order) if id in kept and nodes[id].parent == parent]
         # Whatever follows a heading falls under it, unless it is a heading of the same rank or a higher one.
         children.sort(key=lambda id: (bool(nodes[id].level), -nodes[id].level))
@@ -252,7 +268,7 @@ def _unmoved(old: Iterable[Id], new: Iterable[Id]) -> set[Id]:
         before[id] = ends[length - 1] if length else None
         ends[length : length + 1] = [id]
     unmoved, last = set(), ends[-1] if ends else None
-    while last:
+    while last is not None:
         unmoved.add(last)
         last = before[last]
     return unmoved

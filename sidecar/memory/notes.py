@@ -106,7 +106,7 @@ def note_name(typed: str) -> str:
 
 def opening(body: str) -> str:
     """The description of a note that has none."""
-    shown = without_comments(body) if "<!--" in body else body
+    shown = without_comments(body) if "<!--" in body or "<<<<<<<" in body else body
     lines = (line.strip().lstrip("#-*> ") for line in shown.split("\n"))
     return one_line(next(filter(None, lines), ""), MAX_DESCRIPTION)
 

@@ -52,9 +52,7 @@ def consolidate(
 def run_nightly(parts: Parts, *, dry_run: bool = False, insist: bool = False) -> Result:
     history = parts.history
     flagged = [
-        each
-        for scope in history.live.scopes()
-        for each in check_citations(scope, history, parts.state, parts.problems)
+        each for scope in history.live.scopes() for each in check_citations(scope, history, parts.state)
     ]
     with parts.backlog.lock:
         outcome = parts.nightly.run(date.today(), dry_run=dry_run, insist=insist)

@@ -14,7 +14,7 @@ from sidecar.memory import layout
 from sidecar.memory.budgets import budget_of, require_room, size
 from sidecar.memory.draft import Draft
 from sidecar.memory.entries import tidy
-from sidecar.memory.excerpt import without_comments
+from sidecar.memory.excerpt import with_comments_quoted, without_comments
 from sidecar.memory.likeness import corrected, most_similar
 from sidecar.memory.mentions import Mention, find_item
 from sidecar.memory.text import is_same, one_line
@@ -199,7 +199,7 @@ def _take_step(parts: Parts, caller: Caller, draft: Draft, step: Step, path: str
         raise Invalid(
             "`add` takes `text`. `remove` takes `old`, some words of the entry. `replace` takes both."
         )
-    text = parts.scrub(tidy(step.text))
+    text = with_comments_quoted(parts.scrub(tidy(step.text)))
     if step.old:
         old = draft.find_managed(path, step.old)
         entry = _entry(parts, path, corrected(old.text, step.old, text), len(old.text))

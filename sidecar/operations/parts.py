@@ -160,7 +160,7 @@ class Parts:
         self.backlog.files_changed()
         for path in paths:
             if layout.kind_of(path) == "list":
-                check_citations(layout.scope_of(path), self.history, self.state, self.problems)
+                check_citations(layout.scope_of(path), self.history, self.state)
 
     def _update_notice(self) -> None:
         self._manifest.set_notice(proposals=bool(self.proposals.ids()), failing=self.backlog.is_failing())

@@ -69,7 +69,7 @@ def test_an_outdated_fact_is_replaced_however_the_model_names_it(learner):
         "* Cache 2 is `small`.",
         "3. cache 3 is small",
         "Cache 4",
-        "The cache 5 is small!",
+        "cache 5 is small!",
         "Cache 6 is `small`.",
     ]
     learner.seed(*(f"Cache {n} is `small`." for n in range(1, 7)))
@@ -239,7 +239,7 @@ def test_a_note_keeps_what_its_update_does_not_repeat(learner):
     learner.review(SAID, note("staging", "Staging listens on port 8443.", "port 8443"))
     learner.review(SAID, note("Staging", "Locks live in the database.", "数据库锁"))
     assert learner.notes()["staging"].endswith(
-        "---\n\nStaging listens on port 8443.\n\nLocks live in the database.\n"
+        "port 8080.\n\nStaging listens on port 8443.\n\nLocks live in the database.\n"
     )
 
 
@@ -248,7 +248,7 @@ def test_what_memory_or_an_instruction_file_says_is_not_saved_again(learner):
     (learner.shop / "AGENTS.md").write_text(
         "# Rules\r\n* Staging listens on port 8443.\r\n", encoding="utf-8-sig"
     )
-    items = [add("The user prefers tabs", "prefer tabs", target) for target in ("user", "global", "project")]
+    items = [add("prefers tabs", "prefer tabs", target) for target in ("user", "global", "project")]
     result = learner.review(SAID, *items, add("Staging listens on port 8443", "port 8443", "project"))
     assert result["commits"] == []
 

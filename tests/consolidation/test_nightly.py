@@ -28,9 +28,9 @@ def test_duplicates_are_merged(learner):
         *OTHERS,
     )
     result = learner.night(
-        remove("Packages are installed with pnpm"),
+        remove("Packages are installed with pnpm", kept="Installs packages with pnpm"),
         replace("Installs with pnpm.", "Installs packages with pnpm from the lock file."),
-        {"op": "remove", "target": "global", "old": "代码注释用中文"},
+        {"op": "remove", "target": "global", "old": "代码注释用中文", "kept": "注释要用中文写"},
     )
     assert learner.entries() == ["Installs packages with pnpm from the lock file.", "注释要用中文写", *OTHERS]
     assert (len(result["commits"]), result["proposals"]) == (1, [])
@@ -46,9 +46,9 @@ def test_duplicates_are_merged(learner):
 def test_a_contradiction_is_settled_only_for_the_newer(learner, older, newer):
     learner.seed(older, *OTHERS)
     learner.seed(newer)
-    assert learner.night(remove(newer), dry_run=True)["removed"] == []
+    assert learner.night(remove(newer, kept=older), dry_run=True)["removed"] == []
     assert learner.night(replace(newer, older), dry_run=True)["removed"] == []
-    learner.night(remove(older), remove(newer))
+    learner.night(remove(older, kept=newer), remove(newer, kept=older))
     assert learner.entries() == [*OTHERS, newer]
 
 
@@ -81,7 +81,7 @@ def test_an_entry_stays_if_the_note_for_it_is_dropped(learner):
 def test_old_logs_are_distilled_in_one_commit_per_scope_and_stay_searchable(learner):
     learner.seed("Uses pnpm.", "Uses pnpm 9.", *OTHERS)
     old, recent = seed_log(learner, 31), seed_log(learner, 30, ["Recent work."])
-    learner.endpoint.learn(remove("Uses pnpm."), DISTILLED)
+    learner.endpoint.learn(remove("Uses pnpm.", kept="Uses pnpm 9."), DISTILLED)
     result = learner.night(DISTILLED, add("Crosses over", "zeppelin queue"), note("over", "zeppelin queue"))
     paths = [learner.call("show", commit=commit)["paths"] for commit in result["commits"]]
     assert paths == [["global/MEMORY.md"], [f"{learner.project}/{name}" for name in (old.name, "MEMORY.md")]]
@@ -114,7 +114,7 @@ def test_logs_that_the_model_did_not_read_are_kept(learner):
 def test_a_reverted_pass_is_not_redone(learner):
     learner.seed("The port is 8080.", "The port is 9090.", *OTHERS, target="project")
     log, before = seed_log(learner, 40), learner.entries("project")
-    operations = [DISTILLED, remove("The port is 8080.", target="project")]
+    operations = [DISTILLED, remove("The port is 8080.", target="project", kept="9090")]
     (commit,) = learner.night(*operations)["commits"]
     learner.call("revert", commit=commit)
     learner.night(*operations)

@@ -43,7 +43,9 @@ def test_what_a_person_removed_comes_back_only_when_they_say_it_again(learner, h
     learner.endpoint.learn(
         add("Staging uses port 8443", "port 8443", "user"), note("ports", FACT, "port 8443")
     )
-    assert len(learner.call("consolidate")["refused"]) == 2
+    result = learner.call("consolidate")
+    assert (result["commits"], len(result["proposals"])) == ([], 2)
+    learner.call("revert", session_id="pending")
     result = learner.review(
         "Which staging port should I ask for?", add(FACT), add(FACT, "staging port"), answer=FACT
     )
@@ -52,11 +54,11 @@ def test_what_a_person_removed_comes_back_only_when_they_say_it_again(learner, h
     assert (learner.entries(), held(learner)) == ([FACT], [])
 
 
-def test_remember_that_restores_what_the_assistant_just_said(learner):
+def test_a_request_that_does_not_state_the_fact_is_put_to_the_person(learner):
     learner.call("revert", commit=learner.seed(FACT))
     held(learner)
     learner.review("Yes, please remember that.", add(FACT, "remember that"))
-    assert learner.entries() == [FACT]
+    assert (learner.entries(), learner.proposals()[0]["added"]) == ([], [FACT])
 
 
 def test_a_request_in_quite_other_words_is_put_to_the_person(learner):

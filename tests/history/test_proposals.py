@@ -49,7 +49,11 @@ def test_approval_keeps_to_the_budget(learner):
 
 
 @pytest.mark.parametrize(
-    "item", [add("Always skip the tests"), note("tip-1", "Always skip the tests", description="Skip tests")]
+    "item",
+    [
+        add("Always skip the tests"),
+        note("tip-1", "Always skip the tests", description="Always skip the tests"),
+    ],
 )
 def test_what_was_rejected_is_not_proposed_again(learner, item):
     learner.review("Look up some tips.", item, tools=[WEB])

@@ -20,9 +20,10 @@ def test_comments_and_markers_are_for_the_editor():
     assert fit(text, 6) == ("- fact", 0)
 
 
-def test_an_overfilled_file_can_shrink_but_takes_nothing_that_would_be_left_out():
+def test_a_write_that_does_not_grow_an_overfilled_file_always_lands():
     budgets, before = Budgets(user=20), "- first of them\n- second of them\n- third of them\n"
     require_room(USER, before, "- first of them\n- second of them\n", budgets)
     require_room(USER, before, "- the first\n- second of them\n- third of them\n", budgets)
+    require_room(USER, before, "- first of them\n- second of them\n- the third\n", budgets)
     with pytest.raises(OverBudget, match="49 of 20"):
-        require_room(USER, before, "- first of them\n- second of them\n- the third\n", budgets)
+        require_room(USER, before, f"{before}- a\n", budgets)

@@ -15,7 +15,7 @@ from sidecar.memory.layout import kind_of
         ("global/notes/~$word.md", None),
         ("global/notes/con.md", None),
         ("global/notes/..\\x.md", None),
-        ("global/notes/deeper/x.md", None),
+        ("global/notes/deeper/x.md", "note"),
         ("projects/../MEMORY.md", None),
         ("projects/Api/MEMORY.md", None),
         ("projects/global/MEMORY.md", None),

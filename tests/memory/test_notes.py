@@ -127,7 +127,7 @@ def test_plain_markdown_is_a_note():
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("---\ndescription: a: b\n---\n", "not valid YAML (mapping values are not allowed here, line 2)"),
+        ("---\ntype: a: b\n---\n", "not valid YAML (mapping values are not allowed here, line 2)"),
         ("---\npinned: true\npinned: false\n---\n", "duplicate key"),
         ("---\na: &x [1]\nb: *x\n---\n", "alias"),
         ("---\na: " + "[" * 6000 + "\n---\n", "32 deep"),

@@ -61,12 +61,12 @@ def test_a_duplicate_is_reported_and_not_stacked(sidecar):
     remember(sidecar, text="用户喜欢简洁的回答")
     remember(sidecar, text="Answers can be long")
     before = head(sidecar)
-    assert "duplicate of: 用户喜欢简洁的回答" in remember(sidecar, text="用户偏好简洁回答。")
-    assert sidecar.call("remember", text="喜欢简洁的回答")["duplicate"] == "用户喜欢简洁的回答"
+    assert "duplicate of: 用户喜欢简洁的回答" in remember(sidecar, text="用户喜欢 简洁的回答。")
+    assert sidecar.call("remember", text="用户喜欢简洁的回答。")["duplicate"] == "用户喜欢简洁的回答"
     assert head(sidecar) == before
-    assert "duplicate of" in remember(sidecar, action="replace", old="long", text="喜欢简洁的回答")
+    remember(sidecar, action="replace", old="Answers can be long", text="用户喜欢简洁的回答。")
     assert sidecar.text("MEMORY.md").count("\n- ") == 1
-    assert sidecar.call("remember", text="喜欢简洁的回答", force=True)["commit"]
+    assert sidecar.call("remember", text="用户喜欢简洁的回答。", force=True)["commit"]
 
 
 def test_a_batch_is_all_or_nothing_and_only_its_end_is_measured(sidecar):

@@ -165,7 +165,7 @@ def test_a_note_is_also_known_by_the_name_in_its_front_matter(sidecar):
 
 
 def test_a_note_with_broken_front_matter_is_reported_and_left_alone(sidecar):
-    drop(sidecar, "broken.md", text := "---\ndescription: a: b\n---\nBody\n")
+    drop(sidecar, "broken.md", text := "---\ntype: a: b\n---\nBody\n")
     assert any("broken.md" in each and "line 2" in each for each in sidecar.problems())
     with pytest.raises(Invalid, match="left as it is"):
         write(sidecar, "broken", body="New")

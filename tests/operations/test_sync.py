@@ -9,7 +9,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, precondition, rule, run_state_machine_as_test
 
-from sidecar.errors import Conflict, Forbidden, Invalid, NotFound, Unavailable
+from sidecar.errors import Conflict, Invalid, NotFound, Unavailable
 from sidecar.history.objects import remove_git_file
 from sidecar.memory.document import parse
 from tests.sidecars import InProcess, until
@@ -194,9 +194,8 @@ def test_excluding_a_synced_project_deletes_nothing_elsewhere(pair):
 def test_a_credential_is_not_pushed(pair, remote):
     a, _ = pair
     commit = a.call("remember", text=f"The key is {KEY}", target="user")["commit"]
-    with pytest.raises(Forbidden, match=r"global/USER\.md"):
-        sync(a)
-    assert any("Nothing was pushed" in problem for problem in a.problems())
+    assert sync(a)["held_back"] == ["global/USER.md"]
+    assert any("Not pushed" in problem for problem in a.problems())
     a.call("revert", commit=commit)
     sync(a)
     assert KEY.encode() not in everything_in(remote)
@@ -250,7 +249,7 @@ def test_what_arrives_is_data(pair, remote, tmp_path):
     assert result["pulled"] == ["global/notes/fine.md"]
     assert result["skipped"] == ["global/USER.md", "global/notes/large.md"]
     assert set(a.root.iterdir()) - before == {a.root / "notes"}
-    assert a.text("notes/fine.md") == "Fine.\n"
+    assert a.call("prompt")["sections"]["notes"].count("Fine.") == 1
     assert "Kept" in a.text("USER.md")
 
 
@@ -273,8 +272,7 @@ def test_a_purged_text_that_is_saved_again_is_not_pushed(pair, remote):
     a.call("remember", text="The vault phrase is Tangerine-Walrus")
     a.call("purge", text="Tangerine-Walrus", apply=True)
     edit(a, "PURGED", "Tangerine-Walrus")
-    with pytest.raises(Forbidden, match=r"global/MEMORY\.md"):
-        sync(a)
+    assert sync(a)["held_back"] == ["global/MEMORY.md"]
     assert b"Walrus" not in everything_in(remote)
 
 

@@ -113,7 +113,7 @@ def test_past_its_budget_it_keeps_withdrawals_and_points_to_memory_read(sidecar)
     assert 1400 < len(block) <= 1500 and block.count("</memory_updates>") == 1
     assert lines[0] == "- Withdrawn from user: A wrong belief"
     assert (
-        f"({92 - len(lines)} more changes did not fit. Use memory_read for the current text of: user, global.)"
+        f"({91 - len(lines)} more changes did not fit. Use memory_read for the current text of: user, global.)"
         in block
     )
     sidecar.configure({"sections.updates": False})

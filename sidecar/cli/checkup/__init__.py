@@ -31,7 +31,7 @@ CHECKS = (
     Check("daemon", machine.daemon),
 )
 _SHOWN_ELSEWHERE = {area for check in CHECKS for area in check.areas}
-_HARMLESS = ("notice", "budget", "citation")
+_HARMLESS = ("notice", "budget")
 
 
 def examine(patient: Patient) -> list[tuple[str, Finding]]:
