@@ -10,6 +10,8 @@ from sidecar.memory.entries import matching
 from sidecar.memory.likeness import overlap, states
 from sidecar.memory.text import is_same
 
+# Below this overlap, the model's word that a newer entry contradicts an older one is put to the person.
+_SAME_SUBJECT = 0.5
 _LOST = "Nothing that stays says the same, and no newer entry was named as contradicting it."
 
 
@@ -30,7 +32,7 @@ def doubt_loss(ages: Mapping[tuple[str, Block], tuple[int, int]], change: Change
         return _LOST
     age = ages.get((change.path, old), max(ages.values()))
     newer = [block for (_, block), other in ages.items() if other > age]
-    if any(overlap(old.text, block.text) for block in newer if matching([block], words)):
+    if any(overlap(old.text, block.text) >= _SAME_SUBJECT for block in newer if matching([block], words)):
         return ""
     # An older entry, or a new wording, must lack nothing: "uses npm" is much like "uses pnpm".
     return "" if any(states(block.text, old.text) for block in staying if matching([block], words)) else _LOST

@@ -8,7 +8,7 @@ from sidecar.errors import Conflict, Invalid, NotFound, TooLarge
 from sidecar.memory.document import END, START, Block, Document, parse
 from sidecar.memory.layout import MAX_FILE
 from sidecar.memory.markdown import BULLET
-from sidecar.memory.text import LINE_END, is_same, normalise, one_line, visible, with_line_ends
+from sidecar.memory.text import LINE_END, identity, is_same, normalise, one_line, visible, with_line_ends
 
 HEADING = "## Consolidated memory"
 _BLANK = re.compile(r"^[^\S\n]+$", re.MULTILINE)
@@ -110,6 +110,7 @@ def matching(items: Sequence[Block], words: str) -> list[Block]:
         lambda item: is_same(item.text, typed),
         lambda item: item.key == key,
         lambda item: key in item.key,
+        lambda item: identity(key) in identity(item.key),  # Chinese is typed with or without spaces
         lambda item: " > " in key and key in normalise(label(item)),
     ]
     found = next(filter(None, (list(filter(test, items)) for test in tests)), [])

@@ -18,7 +18,9 @@ _FILLER = re.compile(
     "please|just|will|do|does|we|i|my|our|their|user|[的地得了是在很都会要也就和与把个这那请使我们呢吧啊]"
 )
 _SENTENCE = re.compile(r"(?:[^.!?\n。！？]|\.(?=\S))+[?？]?")
-_NEGATION = re.compile(r"\b(?:no|not|never|cannot|without)\b|n['’]t\b|[不没别勿非未禁]")
+_NEGATION = re.compile(r"\b(?:no|not|never|cannot|without)\b|[不没别勿非未禁]")
+_CONTRACTED_NOT = re.compile(r"n['’]t\b")
+_IN_WORD = re.compile(r"(?<=[A-Za-z0-9])[A-Za-z0-9]")
 _CLAUSE_BREAK = re.compile(r"([,;:.](?:\s+|$)|[，；：。、]|\s*\n\s*(?:[-*+] )?|\s+(?:and|but|[-–—|/])\s+)")
 _SIMILAR = 0.6  # the overlap from which an entry is worth showing beside another
 
@@ -63,8 +65,8 @@ def states(source: str, fact: str) -> bool:
 
     A question states nothing, and neither does a sentence that is negated where the fact is not.
     """
-    said = [each for each in _SENTENCE.findall(normalise(source.replace("\n", "。"))) if each[-1] != "?"]
-    claims = [each for each in _SENTENCE.findall(normalise(fact)) if terms(each)]
+    said = [each for each in _sentences(source.replace("\n", "。")) if not each.endswith(("?", "吗"))]
+    claims = [each for each in _sentences(fact) if terms(each)]
     return bool(claims) and all(
         any(support(claim, each) == 1 and _is_negated(claim) == _is_negated(each) for each in said)
         for claim in claims
@@ -76,20 +78,67 @@ def corrected(entry: str, old: str, new: str) -> str:
 
     Writers give either the new words alone, or the whole new entry. No clause that both leave out is lost.
     """
-    words = old.strip().removeprefix("- ").split()
-    found = re.search(r"\s+".join(map(re.escape, words)), entry, re.IGNORECASE) if words else None
-    if not found:
+    if not (found := _locate(entry, old) or _locate(entry, old.rpartition(" > ")[2])):
         return new
+    first, last = found
     breaks = [each.span() for each in _CLAUSE_BREAK.finditer(entry)]
-    start = max((end for _, end in breaks if end <= found.start()), default=0)
-    stop = min((begin for begin, _ in breaks if begin >= found.end()), default=len(entry))
+    start = max((end for _, end in breaks if end <= first), default=0)
+    stop = min((begin for begin, _ in breaks if begin >= last), default=len(entry))
+    if _is_fragment(entry[start:first], entry[first:last], entry[last:stop], new):
+        return entry[:first] + new + entry[last:]
     others = [each for part in (entry[:start], entry[stop:]) for each in _CLAUSE_BREAK.split(part)[::2]]
-    repeats_the_rest = all(_words(each) & _words(new) for each in others if _words(each))
-    around = _words(f"{entry[start : found.start()]} {entry[found.end() : stop]}")
-    is_fragment = _words(old) & _words(new) or len(_words(new)) <= len(_words(old))
-    if around and is_fragment and not around & _words(new):
-        return entry[: found.start()] + new + entry[found.end() :]
-    return new if repeats_the_rest else entry[:start] + new.rstrip(".。") + entry[stop:]
+    # Words that a clause shares with the corrected one do not show that `new` repeats it.
+    clause, new_words = _words(entry[start:stop]), _words(new)
+    if all(_has_half(new_words, _words(each) - clause or _words(each)) for each in others):
+        return new
+    return entry[:start] + new.rstrip(".。") + entry[stop:]
+
+
+def _locate(entry: str, words: str) -> tuple[int, int] | None:
+    """Where `words` are, whatever their case, width and spacing, or else their punctuation.
+
+    Whole words come before part of one, as "npm" is of "pnpm".
+    """
+    words = words.strip().removeprefix("- ")
+    for counts in (str.strip, str.isalnum):
+        folded = [(at, each) for at, char in enumerate(entry) if counts(char) for each in normalise(char)]
+        key = "".join(normalise(char) for char in words if counts(char))
+        matches = re.finditer(re.escape(key), "".join(char for _, char in folded)) if key else ()
+        if spans := [(folded[each.start()][0], folded[each.end() - 1][0] + 1) for each in matches]:
+            return min(
+                spans,
+                key=lambda span: (
+                    any(_IN_WORD.match(entry, at) for at in span),
+                    entry[slice(*span)] != words,
+                ),
+            )
+    return None
+
+
+def _is_fragment(before: str, old: str, after: str, new: str) -> bool:
+    """Whether `new` stands for `old` alone, rather than for the whole clause `before + old + after`."""
+    old_words, new_words = _words(old), _words(new)
+    if not (around := _words(f"{before} {after}") - old_words):
+        return False
+    if around & new_words:
+        return len(new_words) <= len(old_words) + 1 and not _has_half(new_words, around)
+    if not before.strip() and old_words < new_words and len(new_words) >= len(old_words | around):
+        return False  # `old` is only the clause's opening, and `new` goes on from it to the end
+    is_one_word = new.isascii() and " " not in new
+    starts_mid_sentence = bool(before.strip()) and (
+        new[:1].islower() or (new[:1].isupper() and old[0].isupper())
+    )
+    return (
+        bool(old_words & new_words) or len(new_words) <= len(old_words) or is_one_word or starts_mid_sentence
+    )
+
+
+def _has_half(words: set[str], wanted: set[str]) -> bool:
+    return 2 * len(words & wanted) >= len(wanted)
+
+
+def _sentences(text: str) -> list[str]:
+    return _SENTENCE.findall(_CONTRACTED_NOT.sub(" not", normalise(text)))
 
 
 def _is_negated(sentence: str) -> bool:

@@ -20,9 +20,7 @@ class Mention(NamedTuple):
 def find_item(files: Mapping[str, str], words: str, where: str) -> tuple[Mention, list[str]]:
     """The item, and the other places that have the words. An entry of MEMORY.md or USER.md comes first."""
     key = normalise(words.strip().removeprefix("- ").rpartition(" > ")[2]).rstrip(".。")
-    texts = {
-        path: text for path, text in files.items() if all(word in normalise(text) for word in key.split())
-    }
+    texts = {path: text for path, text in files.items() if _has_words(text, key)}
     items = [
         Mention(path, item) for path, text in texts.items() for item in matching(parse(text).items, words)
     ]
@@ -43,6 +41,12 @@ def find_item(files: Mapping[str, str], words: str, where: str) -> tuple[Mention
     require_one([f"{label(item.block)} ({item.path})" for item in found], words, where)
     rest = [_place(item) for item in items if kind_of(item.path) != "list" and item != found[0]]
     return found[0], [*rest, *others][:_MOST_LISTED]
+
+
+def _has_words(text: str, key: str) -> bool:
+    """A quick test that spares most files the parser."""
+    unspaced = normalise(text).replace(" ", "")
+    return all(word in unspaced for word in key.split())
 
 
 def _place(item: Mention) -> str:

@@ -134,3 +134,15 @@ def test_settings_need_no_daemon(daemon):
     wrong = daemon.cli("config", "set", "budget.usr", "1", check=False)
     assert wrong.returncode == 1 and "The nearest is budgets.user" in wrong.stderr
     assert daemon.json("config", "unset", "budgets.user")["value"] == 1500 and not daemon.processes()
+
+
+def test_replace_allow_and_restore_with_a_hold(daemon):
+    point = daemon.json("remember", "Ports: web 8080, cache 6379")["commit"]
+    assert "Ports: web 8080, cache 6380" in daemon.cli("replace", "cache 6379", "cache 6380").stdout
+    daemon.call("remember", text="The sample key is sk-made0up1key2for3tests4567890")
+    daemon.cli("allow", "global/MEMORY.md")
+    assert daemon.problems() == []
+    daemon.cli("restore", point, "--hold")
+    assert [hold["text"] for hold in daemon.call("holds")["holds"] if "Ports" in hold["text"]] == [
+        "Ports: web 8080, cache 6380"
+    ]

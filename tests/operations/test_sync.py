@@ -12,6 +12,7 @@ from hypothesis.stateful import RuleBasedStateMachine, precondition, rule, run_s
 from sidecar.errors import Conflict, Invalid, NotFound, Unavailable
 from sidecar.history.objects import remove_git_file
 from sidecar.memory.document import parse
+from tests.edits import rewrite, save
 from tests.sidecars import InProcess, until
 
 KEY = "sk-made0up1key2for3tests4567890"
@@ -381,3 +382,67 @@ class TwoMachines(RuleBasedStateMachine):
 
 def test_two_machines_end_equal_and_lose_nothing():
     run_state_machine_as_test(TwoMachines, settings=settings(max_examples=8, stateful_step_count=25))
+
+
+def share(a, b, text, name="MEMORY.md"):
+    save(a.root / name, text)
+    sync(a, b, a)
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_one_item_added_under_two_headings_stays_under_both(pair, line_end):
+    a, b = pair
+    share(a, b, f"## Staging{line_end}## 生产{line_end}")
+    edit(a, "Staging", f"Staging{line_end}* Needs VPN")
+    edit(b, "生产", f"生产{line_end}* Needs VPN")
+    sync(a, b, a)
+    assert a.text("MEMORY.md") == b.text("MEMORY.md")
+    assert "## Staging\n* Needs VPN\n## 生产\n* Needs VPN\n".replace("\n", line_end) in a.text("MEMORY.md")
+
+
+def test_a_change_of_case_is_not_lost_to_another_edit(pair):
+    a, b = pair
+    share(a, b, "- Set node_env first\n")
+    edit(a, "first", "first, in CI too")
+    edit(b, "node_env", "NODE_ENV")
+    sync(a, b, a)
+    offered = [text for each in b.call("proposals")["proposals"] for text in each["added"]]
+    assert all(words in " ".join(entries(b) + offered) for words in ("NODE_ENV", "in CI too"))
+
+
+def test_conflict_markers_in_a_fence_keep_their_bytes(pair):
+    a, b = pair
+    text = "Top\r\n\r\n```\r\n<<<<<<< HEAD\r\nours\r\n=======\r\ntheirs\r\n>>>>>>> main\r\n```\r\n\r\nEnd\r\n"
+    share(a, b, text, "notes/git.md")
+    rewrite(a.root / "notes/git.md", "Top", "开头")
+    rewrite(b.root / "notes/git.md", "End", "结尾")
+    sync(a, b, a)
+    assert (
+        a.text("notes/git.md") == b.text("notes/git.md") == text.replace("Top", "开头").replace("End", "结尾")
+    )
+    assert a.problems() == []
+
+
+def test_a_hold_and_its_lift_travel(pair):
+    a, b = pair
+    a.call("remember", text="住在柏林")
+    a.call("forget", text="柏林")
+    sync(a, b)
+    assert [(hold["text"], hold["scope"]) for hold in b.call("holds")["holds"]] == [("住在柏林", "global")]
+    b.call("lift", text="柏林")
+    sync(b, a)
+    assert a.call("holds")["holds"] == []
+
+
+def test_a_flagged_file_holds_back_only_itself_until_it_is_allowed(pair):
+    a, b = pair
+    save(a.root / "notes/keys.md", f"The sample key is {KEY}\r\n")
+    a.call("remember", text="Use pnpm")
+    assert sync(a)["held_back"] == ["global/notes/keys.md"]
+    sync(b)
+    assert (entries(b), b.call("notes")["notes"]) == (["Use pnpm"], [])
+    a.call("allow", path="global/notes/keys.md")
+    sync(a.restart(), b)
+    assert (KEY in b.text("notes/keys.md"), a.problems()) == (True, [])
+    rewrite(a.root / "notes/keys.md", "\r\n", f"\r\nAnother is {KEY}1\r\n")
+    assert sync(a)["held_back"] == ["global/notes/keys.md"]
