@@ -11,6 +11,7 @@ from tests.scripted_endpoint import ScriptedEndpoint
 from tests.sidecars import Daemon, InProcess
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
+settings.register_profile("long", derandomize=False, max_examples=1500, database=None, deadline=None)
 settings.load_profile("seeded")
 
 

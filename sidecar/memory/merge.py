@@ -74,11 +74,13 @@ def merge(base: str, ours: str, theirs: str, *, theirs_wins: bool = False) -> tu
     line_end = _pick(*(document.line_end for document in documents)) if theirs else documents[1].line_end
     clashes, losers = _clashes(old, our, their)
     nodes: Tree = their | our
+    order = {1: list(our), 2: list(their)}  # by document: the id at each place
+    places = {side: {id: at for at, id in enumerate(ids)} for side, ids in order.items()}
     for id in old.keys() & our.keys() & their.keys():
         nodes[id] = Node._make(map(_pick, old[id], our[id], their[id]))
         if len({old[id].text, our[id].text, their[id].text}) == 3:
             clashes.append(Clash(old[id].text, our[id].text, their[id].text))
-            mine = documents[1].block(list(our).index(id)).raw  # an item's version keeps its nested items
+            mine = documents[1].block(places[1][id]).raw  # an item's version keeps its nested items
             nodes[id] = their[id]._replace(raw=("" if theirs_wins else mine) + their[id].raw)
         elif their[id].text == old[id].text != our[id].text:  # they may have changed its bullet or line end
             nodes[id] = nodes[id]._replace(raw=our[id].raw)
@@ -89,9 +91,8 @@ def merge(base: str, ours: str, theirs: str, *, theirs_wins: bool = False) -> tu
     kept = _with_ancestors(nodes.keys() - removed - (losers if theirs_wins else set()), nodes)
     for id in sorted(kept & old.keys() & (our.keys() ^ their.keys())):
         if nodes[id].kind == "item":  # one side removed it, and the other changed it or added to it
-            tree, document = (our, documents[1]) if id in our else (their, documents[2])
-            places = list(tree)
-            kept.update(places[at] for at in document.subtree(places.index(id)))
+            keeper = 1 if id in our else 2
+            kept.update(order[keeper][at] for at in documents[keeper].subtree(places[keeper][id]))
             clashes.append(
                 Clash(old[id].text, *(side[id].text if id in side else None for side in (our, their)))
             )
@@ -148,21 +149,37 @@ def _match(base: Document, side: Document) -> dict[int, Id]:
     """For each node of `side` that the base has too, by its place: its place in the base."""
     ids: dict[int, Id] = {}
 
-    def pair(name: Callable[[Document, int], object]) -> None:
-        taken, free = set(ids.values()), defaultdict(list)
-        for at in reversed(range(len(base.nodes))):
-            if at not in taken:
-                free[name(base, at)].append(at)
-        for at in range(len(side.nodes)):
-            if at not in ids and (candidates := free.get(name(side, at))):
-                ids[at] = candidates.pop()
+    def pair(name: Callable[[Document, int], object], *, unique: bool = False) -> None:
+        groups: dict[object, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
+        for which, (document, paired) in enumerate(((base, set(ids.values())), (side, set(ids)))):
+            for at in range(len(document.nodes)):
+                if at not in paired:
+                    groups[name(document, at)][which].append(at)
+        for old, new in groups.values():
+            if not unique or len(old) == len(new) == 1:
+                ids.update(zip(new, old, strict=False))
 
-    def text(document: Document, at: int) -> object:
-        return document.nodes[at].kind, document.nodes[at].text
+    def text(document: Document, at: int | None) -> object:
+        return None if at is None else (document.nodes[at].kind, document.nodes[at].text)
+
+    def heading_id(document: Document, at: int) -> object:
+        heading = _heading(document, at)
+        return heading if heading is None or document is base else ids.get(heading, "new")
 
     pair(lambda document, at: tuple(text(document, each) for each in (at, *document.ancestors(at))))
     in_place = set(ids)
-    pair(text)  # it was moved, or what it stands under was renamed
+    pair(lambda document, at: (text(document, at), text(document, _heading(document, at))))
+    pair(text, unique=True)  # it was moved, or its heading was renamed
+    _pair_renamed(base, side, ids, in_place)
+    in_place = set(ids)
+    # Copies of one line are told apart by their headings, now that the renamed ones are known.
+    pair(lambda document, at: (text(document, at), heading_id(document, at)))
+    _pair_renamed(base, side, ids, in_place)
+    return ids
+
+
+def _pair_renamed(base: Document, side: Document, ids: dict[int, Id], in_place: set[int]) -> None:
+    """Check the pairs that are not `in_place`, and add those of parents whose text changed."""
     for at in sorted(ids.keys() - in_place):
         # A short text such as "yes" may be nested in two unrelated items.
         old, new = (_enclosing_item(document, place) for document, place in ((base, ids[at]), (side, at)))
@@ -186,7 +203,10 @@ def _match(base: Document, side: Document) -> dict[int, Id]:
                 ):
                     ids[at] = was
                     taken.add(was)
-    return ids
+
+
+def _heading(document: Document, at: int) -> int | None:
+    return next((each for each in document.ancestors(at) if document.nodes[each].level), None)
 
 
 def _enclosing_item(document: Document, at: int) -> str:
