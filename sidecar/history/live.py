@@ -42,6 +42,7 @@ class LiveFiles:
         self._journal = journal
         self._root = home.root
         self._marker = home.marker
+        self._manifest = home.manifest
         self._projects = projects
         self._state = state
         self._problems = problems
@@ -84,7 +85,7 @@ class LiveFiles:
         identity: list[object] | None = None
         if scope == GLOBAL:
             if not self._marker.exists():
-                write_file(self._marker, b"")
+                self._mark_home()
             identity = _identity(self._root, self._marker)
         elif scope not in self._projects.workspaces:
             return False
@@ -203,6 +204,21 @@ class LiveFiles:
                 self.bases[path] = blob
             else:
                 self.bases.pop(path, None)
+
+    def _mark_home(self) -> None:
+        """Format 1 knew the home by its path. If it last ran here, edits made since then count as edits.
+
+        A backup has no manifest. A file that is missing, or is a starter file again, still deletes nothing.
+        """
+        write_file(self._marker, b"")
+        if self._state.mark(f"folder:{GLOBAL}") == [str(self._root)] and self._manifest.exists():
+            self._start_over(
+                path
+                for path in self.listing(GLOBAL)
+                if not self.locate(path).is_file()
+                or (kind_of(path) != "note" and self._old_version(path) in self._journal.blobs(path)[-1:])
+            )
+            self._state.set_mark(f"folder:{GLOBAL}", _identity(self._root, self._marker))
 
     def _require_deleted(self, path: str, file: Path) -> None:
         """The rule for a missing file: it was deleted if we saw it, can see the same folder still, and it went.
