@@ -1,1 +1,1 @@
-"""One module per foreign store."""
+"""One reader per store, and the importer that plans and saves what they find."""

@@ -11,9 +11,21 @@ from typing import Any, Literal, get_args
 from pydantic import Field
 
 from sidecar.harness.rivals import rival_config
-from sidecar.importers.findings import Edit, File, Findings, Project, Proposal, Surroundings
-from sidecar.importers.reading import Record, first_folder, markdown_files, note_file, read_json, read_note
 from sidecar.importers.settings import translate
+from sidecar.importers.store import (
+    Edit,
+    File,
+    ImportContext,
+    Project,
+    Proposal,
+    Record,
+    StoreContents,
+    first_folder,
+    markdown_files,
+    note_file,
+    read_json,
+    read_note,
+)
 from sidecar.memory.notes import NoteType, parse_note, rewrite
 from sidecar.memory.text import normalise
 
@@ -40,9 +52,9 @@ class _Proposals(Record):
     proposals: Sequence[_Proposal]
 
 
-def find(around: Surroundings) -> Path | None:
-    named = rival_config(around.home, NAME).get("memoryDir")
-    return first_folder([Path(str(named)).expanduser() if named else around.home.root / "memory"], *_SCOPES)
+def find(context: ImportContext) -> Path | None:
+    named = rival_config(context.home, NAME).get("memoryDir")
+    return first_folder([Path(str(named)).expanduser() if named else context.home.root / "memory"], *_SCOPES)
 
 
 def store_in(path: Path) -> Path | None:
@@ -56,9 +68,9 @@ def folder_name(directory: str) -> str:
     return f"--{(escaped.lstrip('-') or 'root')[:251]}--"
 
 
-def read(store: Path, around: Surroundings) -> Findings:
-    found, directories = Findings(), {*around.workspaces, *around.directories}
-    with found.trying(store / "audit.jsonl"):
+def read(store: Path, context: ImportContext) -> StoreContents:
+    found, directories = StoreContents(), {*context.workspaces, *context.directories}
+    with found.skip_on_error(store / "audit.jsonl"):
         directories |= _audited(found, store / "audit.jsonl")
     for folder in [store / "_user", *sorted(store.glob("--*--"))]:
         matches = [each for each in directories if folder_name(each) == folder.name]
@@ -66,17 +78,17 @@ def read(store: Path, around: Surroundings) -> Findings:
         project = None if folder.name == "_user" else Project(folder.name, directory)
         for file in markdown_files(folder):
             if file.name != "MEMORY.md":  # an index, made from the rest
-                with found.trying(file):
+                with found.skip_on_error(file):
                     found.files.append(_read_memory(project, file))
                     found.counts["project memories" if project else "user memories"] += 1
     if (file := store / "proposals.json").exists():
-        with found.trying(file):
+        with found.skip_on_error(file):
             for proposal in read_json(file, _Proposals).proposals:
                 _read_proposal(found, proposal)
     theirs: dict[str, Any] = {}
-    with found.trying("Its settings in the profile"):
-        theirs |= rival_config(around.home, NAME)
-    with found.trying(file := store / "settings.json"):
+    with found.skip_on_error("Its settings in the profile"):
+        theirs |= rival_config(context.home, NAME)
+    with found.skip_on_error(file := store / "settings.json"):
         theirs |= read_json(file, dict[str, Any]) if file.exists() else {}
     translate(found, theirs, SETTINGS, ["memoryDir"])
     return found
@@ -86,7 +98,7 @@ def _escape(character: str) -> str:
     return "~" + character.encode("utf-16-be", "surrogatepass").hex("~", 2).upper()
 
 
-def _audited(found: Findings, audit: Path) -> set[str]:
+def _audited(found: StoreContents, audit: Path) -> set[str]:
     """The working directories that its log of injections names."""
     directories = set()
     for line in audit.read_bytes().splitlines() if audit.exists() else ():
@@ -94,7 +106,7 @@ def _audited(found: Findings, audit: Path) -> set[str]:
             directories.add(str(json.loads(line)["cwd"]))
             found.counts["audit lines"] += 1
     if directories:
-        found.leave(audit, "It records what was injected, and holds no memory. It stays where it is.")
+        found.skip(audit, "It records what was injected, and holds no memory. It stays where it is.")
     return directories
 
 
@@ -115,17 +127,17 @@ def _count(fields: Mapping[str, Any], key: str) -> int:
     return int(text) if re.fullmatch("[0-9]{1,14}", text := str(fields.get(key))) else 0
 
 
-def _read_proposal(found: Findings, proposal: _Proposal) -> None:
+def _read_proposal(found: StoreContents, proposal: _Proposal) -> None:
     found.counts["proposals"] += 1
     reason = " ".join([f"{NAME} proposed: {proposal.summary}.", proposal.reason])
     notes = [file for file in found.files if file.source in proposal.targets]
     targets = sorted(notes, key=lambda file: proposal.targets.index(file.source))
     if [file.source for file in targets] != proposal.targets:
         why = "Its names do not each mean one memory. `dsh-sidecar notes` pins, mutes and rewrites notes."
-        found.leave(f"The proposal to {proposal.kind} {', '.join(proposal.targets)}", why)
+        found.skip(f"The proposal to {proposal.kind} {', '.join(proposal.targets)}", why)
         return
     if proposal.kind == "merge" and len({file.project for file in targets}) > 1:
-        found.leave(f"The proposal to merge {', '.join(proposal.targets)}", "They are in different scopes.")
+        found.skip(f"The proposal to merge {', '.join(proposal.targets)}", "They are in different scopes.")
         return
     changes: dict[str, dict[str, object]] = {
         "promote": {"pinned": True},

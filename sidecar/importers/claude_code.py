@@ -9,23 +9,33 @@ from pathlib import Path
 from typing import Any
 
 from sidecar.errors import Invalid
-from sidecar.importers.findings import Entry, File, Findings, Project, Surroundings
-from sidecar.importers.reading import first_folder, markdown_files, note_file, read_json, read_note, read_text
+from sidecar.importers.store import (
+    File,
+    ImportContext,
+    Project,
+    StoreContents,
+    first_folder,
+    markdown_files,
+    note_file,
+    read_json,
+    read_note,
+    read_text,
+)
 from sidecar.memory.document import parse
+from sidecar.memory.excerpt import without_comments
 from sidecar.memory.notes import parse_note, rewrite
 
 NAME = "claude-code"
 _ROW = re.compile(r"\[(.*)\]\((?:\./)?([^()/]+\.md)\)[\s—–:：-]*(.*)", re.DOTALL)
-_HEADING = re.compile(r"(#{1,6}) +(.*)")
 _TRANSCRIPT_START = 256 << 10
 
 
-def find(around: Surroundings) -> Path | None:
-    root, unusable = _root(), Findings()
+def find(context: ImportContext) -> Path | None:
+    root, unusable = _root(), StoreContents()
     if projects := first_folder([root / "projects"], "*/memory/*.md"):
         return projects
-    configured = any(markdown_files(folder) for folder, _ in _configured(around, unusable))
-    return root if configured or unusable.left else None
+    configured = any(markdown_files(folder) for folder, _ in _configured(context, unusable))
+    return root if configured or unusable.skipped else None
 
 
 def store_in(path: Path) -> Path | None:
@@ -42,23 +52,23 @@ def folder_name(directory: str) -> str:
     return re.sub("[^A-Za-z0-9]", "-", directory)
 
 
-def read(store: Path, around: Surroundings) -> Findings:
-    found = Findings()
-    for folder, project in _memory_folders(store, around, found):
+def read(store: Path, context: ImportContext) -> StoreContents:
+    found = StoreContents()
+    for folder, project in _memory_folders(store, context, found):
         if not (files := markdown_files(folder)):
             continue
         found.counts["projects"] += 1
-        topics, hooks = [file for file in files if file.name.lower() != "memory.md"], {}
+        topics, descriptions = [file for file in files if file.name.lower() != "memory.md"], {}
         for file in set(files) - set(topics):
-            with found.trying(file):
-                hooks = _read_index(found, project, read_text(file), [topic.name for topic in topics])
+            with found.skip_on_error(file):
+                descriptions = _read_index(found, project, read_text(file), [topic.name for topic in topics])
                 found.counts["indexes"] += 1
         for file in topics:
-            with found.trying(file):
-                found.files.append(_read_topic(project, file, hooks.get(file.name, "")))
+            with found.skip_on_error(file):
+                found.files.append(_read_topic(project, file, descriptions.get(file.name, "")))
                 found.counts["topic files"] += 1
         for inner in filter(Path.is_dir, sorted(folder.iterdir())):
-            found.leave(inner, "Folders are not read. Move its files up one level, and import again.")
+            found.skip(inner, "Folders are not read. Move its files up one level, and import again.")
     return found
 
 
@@ -66,39 +76,39 @@ def _root() -> Path:
     return Path(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude").expanduser().resolve()
 
 
-def _memory_folders(store: Path, around: Surroundings, found: Findings) -> list[tuple[Path, Project]]:
+def _memory_folders(store: Path, context: ImportContext, found: StoreContents) -> list[tuple[Path, Project]]:
     """The store in Claude Code's own place also has the folders that its settings name."""
     patterns = ("memory/*.md", "*/memory/*.md")
     files = next(filter(None, (sorted(store.glob(pattern)) for pattern in patterns)), [])
-    known = [*around.workspaces, *around.directories]
+    known = [*context.workspaces, *context.directories]
     folders = {
         folder.resolve(): Project(folder.parent.name, _directory(folder.parent, known))
         for folder in dict.fromkeys(file.parent for file in files)
     }
     if store in (_root(), (_root() / "projects").resolve()):
-        configured = _configured(around, found)
+        configured = _configured(context, found)
     else:
         folders = folders or {store: Project(store.name)}
-        configured = [each for each in _configured(around, Findings()) if each[0] in folders]
+        configured = [each for each in _configured(context, StoreContents()) if each[0] in folders]
     # A setting in a project tells whose a folder is. The user's own setting tells nothing of the kind.
     owned = [(folder, project) for folder, project in configured if project.folder]
     others = dict(configured) | folders
     return [each for each in others.items() if each[0] not in dict(owned)] + owned
 
 
-def _configured(around: Surroundings, found: Findings) -> list[tuple[Path, Project]]:
+def _configured(context: ImportContext, found: StoreContents) -> list[tuple[Path, Project]]:
     """Each `autoMemoryDirectory`: the user's, and those of the folders where this home's sessions ran."""
     folders = []
-    with found.trying(settings := _root() / "settings.json"):
+    with found.skip_on_error(settings := _root() / "settings.json"):
         if folder := _setting(settings):
             folders.append((folder, Project(folder.name)))
-    for directory in dict.fromkeys(filter(None, [*around.workspaces, *around.directories])):
+    for directory in dict.fromkeys(filter(None, [*context.workspaces, *context.directories])):
         local, shared = (
             Path(directory, ".claude", name) for name in ("settings.local.json", "settings.json")
         )
         if shared.parent.resolve() == _root():  # a session ran in the user's home directory
             continue
-        with found.trying(shared.parent):
+        with found.skip_on_error(shared.parent):
             folder = _setting(local)
             if (
                 not folder
@@ -136,33 +146,25 @@ def _directory(folder: Path, known: Sequence[str]) -> str:
     return matches.pop() if len(matches) == 1 else ""
 
 
-def _read_index(found: Findings, project: Project, text: str, topics: Sequence[str]) -> dict[str, str]:
-    """Rows describe topic files, by name. Other list items are entries, and other text is a note."""
-    hooks, rest, section, has_prose = {}, [], "", False
-    for block in parse(text).blocks:
-        if block.kind != "entry":
-            rest.append(block.gap + block.raw)
-            if heading := _HEADING.fullmatch(block.text):
-                section = f"{heading[2].rstrip(':： ')}: " if len(heading[1]) > 1 else ""
-            has_prose = has_prose or not heading
-        elif (row := _ROW.fullmatch(block.text)) and row[2] in topics:
-            hooks[row[2]] = ": ".join(filter(None, [row[1], row[3]]))
+def _read_index(found: StoreContents, project: Project, text: str, topics: Sequence[str]) -> dict[str, str]:
+    """By file name, the descriptions that its rows give to topic files. All else is the project's memory."""
+    descriptions, rows = {}, set()
+    for block in parse(without_comments(text)).entries:
+        if (row := _ROW.fullmatch(block.text)) and row[2] in topics and len(block.span) == 1:
+            descriptions[row[2]] = ": ".join(filter(None, [row[1], row[3]]))
+            rows.add(block.text)
         else:
-            found.entries.append(Entry(project, "MEMORY.md", section + block.text))
             found.counts["entries"] += 1
-    if has_prose:
-        fields = {"description": "The text of Claude Code's MEMORY.md", "type": "project", "pinned": True}
-        found.files.append(
-            File(project, "notes/claude-code-memory.md", rewrite("", fields, "".join(rest)).encode())
-        )
-    return hooks
+    if len(rows) < len(parse(text).blocks):
+        found.files.append(File(project, "MEMORY.md", text.encode(), index_rows=frozenset(rows)))
+    return descriptions
 
 
-def _read_topic(project: Project, file: Path, hook: str) -> File:
+def _read_topic(project: Project, file: Path, description: str) -> File:
     text, fields = read_note(file)
     nested = fields["metadata"] if isinstance(fields.get("metadata"), dict) else fields
     lifted = {
-        "description": fields.get("description") or hook or parse_note(file.name, text).description,
+        "description": fields.get("description") or description or parse_note(file.name, text).description,
         "type": fields.get("type") or nested.get("type") or "reference",
         "updated": nested.get("modified"),
     }

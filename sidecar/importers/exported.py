@@ -8,8 +8,18 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict
 
 from sidecar.errors import Invalid
-from sidecar.importers.findings import Cursor, Edit, File, Findings, Held, Project, Proposal, Surroundings
-from sidecar.importers.reading import read_json
+from sidecar.history.holds import UNKNOWN_SCOPE
+from sidecar.importers.store import (
+    Cursor,
+    Deletion,
+    Edit,
+    File,
+    ImportContext,
+    Project,
+    Proposal,
+    StoreContents,
+    read_json,
+)
 from sidecar.memory import layout
 from sidecar.memory.merge import merge_file
 
@@ -17,25 +27,25 @@ NAME = "json"
 VERSION = 1
 
 
-class Part(BaseModel):
+class ExportModel(BaseModel):
     model_config = ConfigDict(
         extra="forbid", allow_inf_nan=False, ser_json_bytes="base64", val_json_bytes="base64"
     )
 
 
-class ExportedFile(Part):
+class ExportedFile(ExportModel):
     text: str = ""
     base64: bytes = b""  # instead, if it is not UTF-8
     reads: int = 0
     last_read: float = 0
 
 
-class ExportedCursor(Part):
+class ExportedCursor(ExportModel):
     turn: int
     skipped: list[int]
 
 
-class ExportedProposal(Part):
+class ExportedProposal(ExportModel):
     reason: str
     session_id: str | None
     files: dict[str, tuple[str | None, str | None]]  # by path: before and after
@@ -46,7 +56,7 @@ class Header(BaseModel):
     version: int
 
 
-class Export(Part, Header):
+class Export(ExportModel, Header):
     exported: str
     projects: dict[str, str]  # by key: the workspace, if one is known
     files: dict[str, ExportedFile]  # by path in the repository
@@ -59,7 +69,7 @@ class Export(Part, Header):
     settings: dict[str, Any]
 
 
-def find(around: Surroundings) -> Path | None:
+def find(context: ImportContext) -> Path | None:
     return None
 
 
@@ -67,32 +77,29 @@ def store_in(path: Path) -> Path | None:
     return path if path.is_file() else None
 
 
-def read(file: Path, around: Surroundings) -> Findings:
+def read(file: Path, context: ImportContext) -> StoreContents:
     if (version := read_json(file, Header).version) > VERSION:
         raise Invalid(
             f"{file} has version {version}, and this one reads up to {VERSION}. Upgrade dsh-memory-sidecar."
         )
     export = read_json(file, Export)
-    found = Findings(
+    found = StoreContents(
         summaries=export.summaries,
         cursors={id: Cursor(each.turn, each.skipped) for id, each in export.cursors.items()},
         private_sessions=list(export.private_sessions),
         settings=export.settings,
     )
     for path, each in export.files.items():
-        with found.trying(path):
+        with found.skip_on_error(path):
             data = each.base64 or each.text.encode()
             found.files.append(File(*_locate(export, path), data, each.reads, each.last_read, verbatim=True))
     for text, time in export.holds.items():
-        with found.trying(text[:80]):
-            projects = [
-                _locate(export, layout.list_path(scope))[0] for scope in export.hold_scopes.get(text, ())
-            ]
-            found.holds += [Held(each, text, time) for each in projects] or [
-                Held(None, text, time, anywhere=True)
-            ]
+        with found.skip_on_error(text[:80]):
+            for scope in export.hold_scopes.get(text) or [UNKNOWN_SCOPE]:  # older exports have no scopes
+                project = _locate(export, layout.list_path(scope))[0] if scope else None
+                found.holds.append(Deletion(project, text, time, anywhere=scope == UNKNOWN_SCOPE))
     for id, proposal in export.proposals.items():
-        with found.trying(f"Proposal {id}"):
+        with found.skip_on_error(f"Proposal {id}"):
             edits = [
                 Edit(*_locate(export, path), partial(_merged, path, *pair))
                 for path, pair in proposal.files.items()

@@ -13,12 +13,24 @@ from sidecar.harness.registry import read_registry
 from sidecar.harness.repair import first_format_log, legacy_watermark, turn_at
 from sidecar.harness.rivals import panel_settings, rival_config, rival_rows
 from sidecar.history.projects import is_linked
-from sidecar.importers.findings import Cursor, Edit, File, Findings, Project, Proposal, Surroundings
-from sidecar.importers.reading import Record, first_folder, markdown_files, read_bytes, read_json
 from sidecar.importers.settings import translate
+from sidecar.importers.store import (
+    Cursor,
+    Edit,
+    File,
+    ImportContext,
+    Project,
+    Proposal,
+    Record,
+    StoreContents,
+    first_folder,
+    markdown_files,
+    read_bytes,
+    read_json,
+)
 from sidecar.memory import entries, layout
 from sidecar.memory.document import parse
-from sidecar.memory.text import normalise
+from sidecar.memory.text import identity
 from sidecar.paths import Home, memory_folder
 
 NAME = "dsh-file-memory"
@@ -100,9 +112,9 @@ class _State(Record):
     last_request: _Request = _Request()
 
 
-def find(around: Surroundings) -> Path | None:
+def find(context: ImportContext) -> Path | None:
     """Our own files look the same as its files, so only its state or its row shows that it was used."""
-    home = around.home
+    home = context.home
     root = Path(str(rival_config(home, NAME).get("dshHome") or home.root)).expanduser()
     return root if any(root.glob(_STATES)) or any(row.name == NAME for row in rival_rows(home)) else None
 
@@ -114,50 +126,50 @@ def store_in(path: Path) -> Path | None:
     return first_folder(above, _STATES) or first_folder([path, path / ".dsh"], _STATES, *_GLOBAL_FILES)
 
 
-def read(root: Path, around: Surroundings) -> Findings:
-    found, states, is_ours = Findings(), [], root == around.home.root
+def read(root: Path, context: ImportContext) -> StoreContents:
+    found, states, is_ours = StoreContents(), [], root == context.home.root
     for file in sorted(root.glob(_STATES)):
-        with found.trying(file):
+        with found.skip_on_error(file):
             states.append(read_json(file, _State))
             found.counts["state files"] += 1
     for name in _GLOBAL_FILES:
         if (root / name).exists():
             _read_file(found, None, root / name)
-    workspaces = [*around.workspaces] if is_ours else []
-    with found.trying("The workspace registry"):
+    workspaces = [*context.workspaces] if is_ours else []
+    with found.skip_on_error("The workspace registry"):
         workspaces += read_registry(root / "storages" / "workspace.json").titles
     workspaces += [outcome.workspace for state in states for outcome in state.last_result.outcomes]
     for workspace in dict.fromkeys(filter(None, workspaces)):
-        _read_project(found, workspace, around)
-    _read_cursors(found, states, around.logs if is_ours else root / "sessions")
+        _read_project(found, workspace, context)
+    _read_cursors(found, states, context.logs if is_ours else root / "sessions")
     for state in states:
         _read_proposals(found, state)
-    with found.trying("Its settings"):
+    with found.skip_on_error("Its settings"):
         theirs: dict[str, Any] = rival_config(Home(root), NAME) | panel_settings(Home(root), NAME)
         translate(found, theirs, SETTINGS, ["dshHome"])
     return found
 
 
-def _read_project(found: Findings, workspace: str, around: Surroundings) -> None:
-    places = [Path(each) for each in (workspace, around.moved.get(workspace)) if each]
+def _read_project(found: StoreContents, workspace: str, context: ImportContext) -> None:
+    places = [Path(each) for each in (workspace, context.moved.get(workspace)) if each]
     place = next((each for each in places if memory_folder(each).is_dir()), None)
-    if not place and workspace not in around.workspaces and not Path(workspace).is_dir():
-        found.leave(
+    if not place and workspace not in context.workspaces and not Path(workspace).is_dir():
+        found.skip(
             f"The project memory of {workspace}",
             "That folder is not here. Its memory is inside it, and is in use as soon as it is a workspace.",
         )
     for file in markdown_files(memory_folder(place)) if place else ():
-        with found.trying(file):
+        with found.skip_on_error(file):
             if place and is_linked(place, file):
                 raise Forbidden("It is a symlink, or lies behind one. A project's links are never followed.")
             if file.name == "MEMORY.md" or _DAY.fullmatch(file.name):
                 _read_file(found, Project(workspace, workspace), file)
             else:
-                found.leave(file, "It is neither MEMORY.md nor a daily log. Move it into notes/ beside it.")
+                found.skip(file, "It is neither MEMORY.md nor a daily log. Move it into notes/ beside it.")
 
 
-def _read_file(found: Findings, project: Project | None, file: Path) -> None:
-    with found.trying(file):
+def _read_file(found: StoreContents, project: Project | None, file: Path) -> None:
+    with found.skip_on_error(file):
         data = read_bytes(file)
         found.files.append(File(project, file.name, data, verbatim=True))
         document = parse(layout.as_text(data) or "")
@@ -170,11 +182,11 @@ def _read_file(found: Findings, project: Project | None, file: Path) -> None:
             found.counts[f"managed {kind} entries"] += len(entries.managed(document, file.name))
 
 
-def _read_cursors(found: Findings, states: Sequence[_State], sessions: Path) -> None:
+def _read_cursors(found: StoreContents, states: Sequence[_State], sessions: Path) -> None:
     """A watermark counts the events of the log that the plugin saw. A migration renumbers them."""
     logs = {folder.name: log for folder in sessions.glob("*/*") if (log := first_format_log(folder))}
     for state in states:
-        with found.trying(f"The review cursor of {state.session_id}"):
+        with found.skip_on_error(f"The review cursor of {state.session_id}"):
             request, log, turn = state.last_request, logs.pop(state.session_id, None), 0
             if state.through_seq < 0:
                 continue
@@ -185,16 +197,16 @@ def _read_cursors(found: Findings, states: Sequence[_State], sessions: Path) -> 
             if turn:
                 found.cursors[state.session_id] = Cursor(turn)
             else:
-                found.leave(f"The review cursor of {state.session_id}", "No log has the turn that it names.")
+                found.skip(f"The review cursor of {state.session_id}", "No log has the turn that it names.")
     for id, log in logs.items():
-        with found.trying(log):
+        with found.skip_on_error(log):
             if (watermark := legacy_watermark(log)) is not None:
                 found.counts["version 1.0 logs"] += 1
                 if turn := turn_at(log, watermark):
                     found.cursors[id] = Cursor(turn)
 
 
-def _read_proposals(found: Findings, state: _State) -> None:
+def _read_proposals(found: StoreContents, state: _State) -> None:
     result = state.last_result
     for outcome in result.outcomes:
         if outcome.status == "proposed":
@@ -209,13 +221,15 @@ def _read_proposals(found: Findings, state: _State) -> None:
 
 def _as_proposed(outcome: _Outcome, candidates: Sequence[str], text: str) -> str:
     """The candidates are the whole list of their day. The counts keep later entries out of the change."""
-    present, wanted = {block.key for block in parse(text).entries}, set(map(normalise, candidates))
+    present, wanted = {identity(block.text) for block in parse(text).entries}, set(map(identity, candidates))
     is_daily = outcome.target == "daily"
-    dropped = [block for block in entries.managed(parse(text), "The file") if block.key not in wanted]
+    dropped = [
+        block for block in entries.managed(parse(text), "The file") if identity(block.text) not in wanted
+    ]
     for block in dropped[: outcome.diff.removed]:
         text = entries.remove(text, block)
     for entry in candidates if is_daily else candidates[max(0, len(candidates) - outcome.diff.added) :]:
-        if normalise(entry) not in present:
+        if identity(entry) not in present:
             entry = entries.tidy(entry)
             text = entries.append(text, entry) if is_daily else entries.add(text, entry, "The file")
     return text

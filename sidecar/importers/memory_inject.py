@@ -11,12 +11,24 @@ from typing import Any
 
 from sidecar.errors import Invalid
 from sidecar.harness.rivals import rival_config
-from sidecar.importers.findings import Entry, File, Findings, Held, Surroundings
-from sidecar.importers.reading import Record, first_folder, markdown_files, note_file, read_json, read_text
 from sidecar.importers.settings import translate
+from sidecar.importers.store import (
+    Deletion,
+    Entry,
+    File,
+    ImportContext,
+    Record,
+    StoreContents,
+    first_folder,
+    markdown_files,
+    note_file,
+    read_json,
+    read_text,
+)
+from sidecar.memory.document import parse
 from sidecar.memory.entries import append
 from sidecar.memory.notes import MAX_DESCRIPTION, rewrite
-from sidecar.memory.text import normalise, one_line
+from sidecar.memory.text import identity, one_line
 from sidecar.settings.file import DEFAULTS
 
 NAME = "dsh-memory-inject"
@@ -60,10 +72,10 @@ class _Export(Record):
     files: Sequence[_List]
 
 
-def find(around: Surroundings) -> Path | None:
+def find(context: ImportContext) -> Path | None:
     """The plugin ignores $DSH_HOME."""
-    named = rival_config(around.home, NAME).get("memoryDir")
-    places = [str(named)] if named else [str(around.home.root / "memories"), "~/.dsh/memories"]
+    named = rival_config(context.home, NAME).get("memoryDir")
+    places = [str(named)] if named else [str(context.home.root / "memories"), "~/.dsh/memories"]
     return first_folder((Path(place).expanduser() for place in places), "*.md", "wiki/*.md")
 
 
@@ -73,81 +85,76 @@ def store_in(path: Path) -> Path | None:
     return first_folder([path / "memories", path], *_BUDGETS, "wiki/*.md")
 
 
-def read(store: Path, around: Surroundings) -> Findings:
-    found = Findings()
+def read(store: Path, context: ImportContext) -> StoreContents:
+    found = StoreContents()
     if store.is_file():  # what its panel exports
         _read_entries(found, {each.name: each.entries for each in read_json(store, _Export).files}, [])
         return found
     lists = {}
     for file in markdown_files(store):
-        with found.trying(file):
+        with found.skip_on_error(file):
             lists[file.name] = _SEPARATOR.split(read_text(file))
     _read_entries(found, lists, _items(found, store / ".pinned.json", "pins"))
     tombstones = _items(found, store / ".rejected.json", "tombstones")
-    found.holds = [Held(None, item.text, item.at / 1000) for item in tombstones]
+    found.holds = [Deletion(None, item.text, item.at / 1000) for item in tombstones]
     _read_wiki(found, store / "wiki", _items(found, store / ".evicted.json", "evicted entries"))
-    with found.trying(store / "index.db"):
-        _read_index(found, store / "index.db", around)
-    _read_settings(found, store / ".settings.json", around)
+    with found.skip_on_error(store / "index.db"):
+        _read_index(found, store / "index.db", context)
+    _read_settings(found, store / ".settings.json", context)
     if backups := list(store.glob(".backup/*")):
         found.counts["backups"] = len(backups)
-        found.leave(store / ".backup", "Backups are older versions of the entries. They stay where they are.")
+        found.skip(store / ".backup", "Backups are older versions of the entries. They stay where they are.")
     if (usage := store / ".usage.json").exists():
-        with found.trying(usage):
+        with found.skip_on_error(usage):
             found.counts["usage records"] = len(read_json(usage, dict[str, Any]))
-            found.leave(
-                usage, "It counts injections. Here every entry is in every prompt, so none is ranked."
-            )
+            found.skip(usage, "It counts injections. Here every entry is in every prompt, so none is ranked.")
     return found
 
 
-def _items(found: Findings, file: Path, label: str) -> Sequence[_Item]:
+def _items(found: StoreContents, file: Path, label: str) -> Sequence[_Item]:
     items: Sequence[_Item] = ()
     if file.exists():
-        with found.trying(file):
+        with found.skip_on_error(file):
             items = read_json(file, _Items).items
     found.counts[label] = len(items)
     return items
 
 
-def _read_entries(found: Findings, lists: Mapping[str, Sequence[str]], pins: Sequence[_Item]) -> None:
+def _read_entries(found: StoreContents, lists: Mapping[str, Sequence[str]], pins: Sequence[_Item]) -> None:
     used = set()
     for name, pieces in lists.items():
         file = "USER.md" if name.lower() == "user.md" else "MEMORY.md"
         for number, piece in enumerate(map(str.strip, pieces)):
             text = piece if number else _COMMENTS.sub("", piece)
             if text != piece:
-                found.leave(
-                    f"The top of {name}: {one_line(piece.removesuffix(text), 80)}", "It is a comment."
-                )
+                found.skip(f"The top of {name}: {one_line(piece.removesuffix(text), 80)}", "It is a comment.")
             if text:
-                keys = (normalise(piece), normalise(text))
+                keys = (identity(piece), identity(text))
                 mine = [
-                    at
-                    for at, pin in enumerate(pins)
-                    if pin.file in ("", name) and normalise(pin.text) in keys
+                    at for at, pin in enumerate(pins) if pin.file in ("", name) and identity(pin.text) in keys
                 ]
                 used.update(mine)
                 found.entries.append(Entry(None, file, text, pinned=bool(mine)))
                 found.counts["user entries" if file == "USER.md" else "environment entries"] += 1
     for at, pin in enumerate(pins):
         if at not in used:
-            found.leave(
+            found.skip(
                 f"The pin on: {one_line(pin.text)}", "No entry says that. `dsh-sidecar remember` saves it."
             )
 
 
-def _read_wiki(found: Findings, wiki: Path, evicted: Sequence[_Item]) -> None:
+def _read_wiki(found: StoreContents, wiki: Path, evicted: Sequence[_Item]) -> None:
     pages = {}
     for file in markdown_files(wiki):
         if file.name != "WIKI-INDEX.md":
-            with found.trying(file):
+            with found.skip_on_error(file):
                 pages[file.stem] = _RELATED.sub(_as_links, read_text(file))
     found.counts["topic pages"] = len(pages.keys() - {_ARCHIVE})
-    for item in evicted:
-        archive = pages.get(_ARCHIVE, f"# {_ARCHIVE}\n\n")
-        if normalise(item.text) not in normalise(archive):
-            pages[_ARCHIVE] = append(archive, item.text)
+    archive = pages.get(_ARCHIVE, f"# {_ARCHIVE}\n\n")
+    archived = {identity(block.text) for block in parse(archive).blocks}
+    if new := {identity(item.text): item.text for item in evicted if identity(item.text) not in archived}:
+        first, *rest = new.values()
+        pages[_ARCHIVE] = append(archive, first) + "".join(append("", text) for text in rest)
     for topic, page in pages.items():
         summary = page.strip().partition("\n")[0].lstrip("# ")
         if topic == _ARCHIVE:
@@ -168,7 +175,7 @@ def _as_links(line: re.Match[str]) -> str:
     )
 
 
-def _read_index(found: Findings, index: Path, around: Surroundings) -> None:
+def _read_index(found: StoreContents, index: Path, context: ImportContext) -> None:
     """From a copy: even a reader makes and changes files beside a database in WAL mode."""
     if not index.exists():
         return
@@ -184,19 +191,19 @@ def _read_index(found: Findings, index: Path, around: Surroundings) -> None:
         except sqlite3.Error as error:
             raise Invalid(f"Its summaries cannot be read: {error}.") from None
     found.counts.update({"indexed sessions": len(sessions), "summaries": len(found.summaries)})
-    logged = {folder.name for folder in around.logs.glob("*/*")}
+    logged = {folder.name for folder in context.logs.glob("*/*")}
     if gone := [id for id, messages in sessions.items() if messages and id not in logged]:
-        found.leave(
+        found.skip(
             f"The text of {len(gone)} indexed session(s), such as {gone[0]}",
-            f"Search reads DSH's own logs, and these have none. Copy their folders into {around.logs}.",
+            f"Search reads DSH's own logs, and these have none. Copy their folders into {context.logs}.",
         )
 
 
-def _read_settings(found: Findings, file: Path, around: Surroundings) -> None:
+def _read_settings(found: StoreContents, file: Path, context: ImportContext) -> None:
     theirs: dict[str, Any] = {}
-    with found.trying("Its settings in the profile"):
-        theirs |= rival_config(around.home, NAME)
-    with found.trying(file):
+    with found.skip_on_error("Its settings in the profile"):
+        theirs |= rival_config(context.home, NAME)
+    with found.skip_on_error(file):
         panel = read_json(file, dict[str, Any]) if file.exists() else {}
         theirs |= {key: value for key, value in panel.items() if value != ""}
     # With no provider, its model is the endpoint's.
@@ -212,4 +219,4 @@ def _read_settings(found: Findings, file: Path, around: Surroundings) -> None:
             found.settings[key] = limit
         else:
             why = "The file here holds other memory too, so a limit is taken only if it is above ours."
-            found.leave(f"The limit of {limit} on {name}", f"{why} `dsh-sidecar config set` lowers a budget.")
+            found.skip(f"The limit of {limit} on {name}", f"{why} `dsh-sidecar config set` lowers a budget.")

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from sidecar.importers.findings import Findings
+from sidecar.importers.store import StoreContents
 from sidecar.settings.file import DEFAULTS, spell
 from sidecar.settings.schema import Settings
 
@@ -27,7 +27,7 @@ _ROUTES = [
 
 
 def translate(
-    found: Findings, theirs: Mapping[str, Any], table: Mapping[str, str], handled: Collection[str] = ()
+    found: StoreContents, theirs: Mapping[str, Any], table: Mapping[str, str], handled: Collection[str] = ()
 ) -> None:
     """`table` has our keys, separated by spaces, for each of theirs. Their milliseconds become seconds."""
     for key, value in theirs.items():
@@ -35,13 +35,13 @@ def translate(
             continue
         found.counts["settings"] += 1
         if key not in table:
-            found.leave(f"The setting {key}", "It has no counterpart. docs/switching.md gives the reason.")
+            found.skip(f"The setting {key}", "It has no counterpart. docs/switching.md gives the reason.")
         for ours in table.get(key, "").split():
             in_seconds = key.endswith("Ms") and str(value).replace(".", "", 1).isdecimal()
             found.settings[ours] = float(value) / 1000 if in_seconds else value
 
 
-def choose(found: Findings, wanted: Mapping[str, object], current: Settings) -> dict[str, object]:
+def choose(found: StoreContents, wanted: Mapping[str, object], current: Settings) -> dict[str, object]:
     """Those of `wanted` that are valid, change something, and that the person has not set."""
     flat, chosen = current.flat(), {}
     own = {f"{table}.{key}" for table, values in current for key in values.model_fields_set}
@@ -52,7 +52,7 @@ def choose(found: Findings, wanted: Mapping[str, object], current: Settings) -> 
             known = (
                 "It cannot have that value here." if key in DEFAULTS else "This version has no such setting."
             )
-            found.leave(f"The setting {key} = {str(value)[:80]}", known)
+            found.skip(f"The setting {key} = {str(value)[:80]}", known)
             continue
         if value == flat[key]:
             continue
@@ -64,7 +64,7 @@ def choose(found: Findings, wanted: Mapping[str, object], current: Settings) -> 
         else:
             chosen[key] = value
             continue
-        found.leave(f"The setting {key} = {spell(value)}", f"{why} `dsh-sidecar config set` changes it.")
+        found.skip(f"The setting {key} = {spell(value)}", f"{why} `dsh-sidecar config set` changes it.")
     return chosen
 
 

@@ -50,7 +50,7 @@ def fit(text: str, budget: int) -> tuple[str, int]:
     shown: dict[int, Node] = {}
     room = budget + 1  # the last line end is not shown
     left_out = []
-    for unit, context in _units(document):
+    for unit, context in units(document):
         needed = [at for at in (*context, *unit) if at not in shown]
         if (length := _length(nodes, needed)) <= room:
             shown |= {at: nodes[at] for at in needed}
@@ -117,7 +117,7 @@ def _is_entry(nodes: Sequence[Node], at: int) -> bool:
     return nodes[at].kind == "item" and (parent is None or nodes[parent].kind != "item")
 
 
-def _units(document: Document) -> Iterator[tuple[range, list[int]]]:
+def units(document: Document) -> Iterator[tuple[range, list[int]]]:
     """The runs of nodes that are shown whole or not at all, each with the nodes that must be shown above it."""
     nodes, spans = document.nodes, _spans(document)
     span_of = {at: span for span in spans for at in span}

@@ -1,15 +1,15 @@
 """Taking the memory elsewhere: all of it as JSON, or what an agent should know as Markdown."""
 
-import re
 import time
 from collections import defaultdict
 from datetime import date
 
 from sidecar.history.holds import UNKNOWN_SCOPE
 from sidecar.importers.exported import VERSION, Export, ExportedCursor, ExportedFile, ExportedProposal
+from sidecar.importers.outline import render
 from sidecar.memory import layout
 from sidecar.memory.document import parse
-from sidecar.memory.excerpt import readable
+from sidecar.memory.excerpt import fit
 from sidecar.memory.text import visible
 from sidecar.operations import Result, operation
 from sidecar.operations.moments import iso
@@ -29,8 +29,7 @@ def export(parts: Parts) -> Result:
         settings = parts.config.current.model_dump(exclude_unset=True)
         holds, hold_scopes = parts.holds.listed()[::-1], defaultdict(list)
         for hold in holds:
-            if hold.scope != UNKNOWN_SCOPE:
-                hold_scopes[hold.text].append(hold.scope)
+            hold_scopes[hold.text].append(hold.scope)
         document = Export(
             format="dsh-memory-sidecar",
             version=VERSION,
@@ -65,7 +64,7 @@ def export_agents(parts: Parts, *, workspace: str | None = None, only_project: b
     lists = {} if only_project else {"About the user": layout.USER, "In every project": layout.MEMORY}
     if project:
         lists["This project"] = layout.list_path(project)
-    sections = {title: _list(parts.history.journal.good_text(path)) for title, path in lists.items()}
+    sections = {title: _markdown(parts.history.journal.good_text(path)) for title, path in lists.items()}
     for scope in reversed(parts.shelf.scopes(project)):
         notes = sorted(parts.shelf.notes(scope).values(), key=lambda note: (not note.pinned, note.name))
         for note in () if only_project and scope == layout.GLOBAL else notes:
@@ -99,17 +98,11 @@ def _text(data: bytes | None) -> str | None:
     return None if data is None else data.decode(errors="replace")
 
 
-def _list(text: str) -> str:
-    kept = "".join(block.gap[-1:] + block.raw for block in readable(text) if not block.text.startswith("# "))
-    return _demoted(kept)
-
-
 def _note(description: str, body: str) -> str:
-    return _demoted(body if description.rstrip("…") in body else f"{description}\n\n{body}")
+    return _markdown(body if description.rstrip("…") in body else f"{description}\n\n{body}")
 
 
-def _demoted(text: str) -> str:
-    """A file's own headings go below those of the fragment."""
-    return "".join(
-        block.gap + re.sub(r"\A#{1,3} ", "#### ", block.raw) for block in parse(text).blocks
-    ).strip()
+def _markdown(text: str) -> str:
+    """What a model is shown of a file, with its headings below the fragment's own three levels."""
+    document = parse(fit(text, layout.MAX_FILE)[0] + "\n")
+    return render(document, range(len(document.nodes)), top_level=4).strip("\n")

@@ -40,7 +40,7 @@ def test_a_topic_file_keeps_its_type_and_age(sidecar, text):
     assert note["updated"].startswith("2026-01-0")
 
 
-def test_the_index_gives_descriptions_entries_and_a_note(sidecar):
+def test_the_index_gives_descriptions_and_its_other_text_reaches_the_prompt(sidecar):
     shop = sidecar.workspace("shop")
     index = (
         "# Shop\n\n* [Stalls](stalls.md) - when jobs hang\n\n## Build\n- Use make.\n\nAsk before a release.\n"
@@ -50,8 +50,8 @@ def test_the_index_gives_descriptions_entries_and_a_note(sidecar):
     )
     result = run(sidecar)
     assert notes_of(sidecar)["stalls"]["description"] == "Stalls: when jobs hang"
-    assert entries_of(sidecar, "MEMORY.md", shop) == ["Build: Use make."]
-    assert "Ask before a release." in sidecar.call("note", name="claude-code-memory")["body"]
+    assert "## Shop\n\n### Build\n- Use make.\n\nAsk before a release." in sidecar.section("memory", shop)
+    assert entries_of(sidecar, "MEMORY.md", shop) == ["Use make."]
     assert "Folders are not read" in left(result)
 
 

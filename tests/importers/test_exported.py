@@ -2,6 +2,7 @@ import pytest
 
 from sidecar.errors import Invalid
 from sidecar.history.bindings import Caller
+from sidecar.history.holds import UNKNOWN_SCOPE, Hold
 from sidecar.history.provenance import Provenance
 from tests.importers.stores import entries_of, left, memory, region, write
 from tests.sidecars import InProcess
@@ -109,3 +110,31 @@ def test_the_fragment_has_what_one_project_should_know(sidecar, export):
         "### This project",
         "### deploy (project note)",
     ]
+
+
+def scopes_of_holds(home):
+    return sorted((hold.scope, hold.text) for hold in home.parts.holds.listed())
+
+
+def test_holds_keep_their_scopes(sidecar, fresh):
+    scopes = (UNKNOWN_SCOPE, "projects/blog", "projects/shop")
+    sidecar.parts.holds.put(
+        [*(Hold(scope, "Pass -d", "", 1) for scope in scopes), Hold("global", "Pass -D", "", 1)]
+    )
+    bring(fresh, sidecar.call("export"))
+    assert scopes_of_holds(fresh) == scopes_of_holds(sidecar)
+
+
+def test_holds_of_an_export_without_scopes_apply_everywhere(sidecar):
+    bring(sidecar, sidecar.call("export") | {"holds": {"Drinks oolong.": 1}})
+    assert scopes_of_holds(sidecar) == [(UNKNOWN_SCOPE, "Drinks oolong.")]
+
+
+def test_the_fragment_keeps_nesting_and_hides_comments(sidecar):
+    text = (
+        "Never\n=====\n## Git\n- Force-push <!-- private -->\n  - to main\n\n```\n# code <!-- kept -->\n```\n"
+    )
+    write(sidecar.root, {"MEMORY.md": text, "notes/a.md": text})
+    fragment = sidecar.call("export_agents")["text"]
+    expected = "#### Never\n##### Git\n- Force-push\n  - to main\n\n```\n# code <!-- kept -->\n```\n"
+    assert (fragment.count(expected), "private" in fragment) == (2, False)

@@ -132,7 +132,8 @@ def test_another_home_fills_unused_files_and_merges_into_used_ones(sidecar, tmp_
     assert (sidecar.text("USER.md"), sidecar.text("SOUL.md")) == (user, "Be brief.\n")
     assert entries_of(sidecar, "MEMORY.md") == ["Use ruff.", "Use uv."]
     bodies = {sidecar.call("note", name=name)["body"] for name in notes_of(sidecar)}
-    assert bodies == {"Be calm.", "The printer is slow."}
+    assert bodies == {"Be calm."}
+    assert sidecar.text("MEMORY.md").endswith("\n## Imported\n\nThe printer is slow.\n")
     assert run(sidecar, path=old)["commit"] is None
     assert snapshot(old) == before
 
