@@ -40,6 +40,8 @@ def command_sections(group, prefix=""):
         ]
         yield f"## `{' '.join([prefix + name, *words])}`"
         yield inspect.cleandoc(command.help).replace("\b\n", "")
+        if command.epilog:
+            yield "\n".join(["```sh", *map(str.strip, command.epilog.splitlines()[2:]), "```"])
         options = [
             each
             for each in command.params

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from sidecar.cli.client import Client
+from sidecar.client import Client
 from sidecar.operations import operations
 from sidecar.operations.parts import Parts
 from sidecar.paths import Home, memory_folder

@@ -2,22 +2,18 @@
 
 import importlib
 import io
-import os
 import sys
 
 import click
 
-from sidecar.cli.group import cli
+from sidecar.cli.group import HELP_GROUPS, cli
 from sidecar.cli.output import report_error
 from sidecar.errors import SidecarError
 
 
 def commands(wanted: str | None = None) -> click.Group:
-    """Each module here adds its commands to the group when it is imported. That stops at the `wanted` one."""
-    files = [name for name in os.listdir(__path__[0]) if name.endswith(".py")]  # noqa: PTH208
-    for module in sorted(
-        {name[:-3] for name in files} - {"__init__"}, key=lambda name: (name != wanted, name)
-    ):
+    """Importing a module registers its commands. To start quickly, stop once the `wanted` command is there."""
+    for module in sorted(HELP_GROUPS, key=lambda name: name != wanted):
         importlib.import_module(f"{__name__}.{module}")
         if wanted in cli.commands:
             break

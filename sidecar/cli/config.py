@@ -1,15 +1,15 @@
-"""Settings. These work on `config.toml` itself, so they also serve when the daemon cannot start."""
+"""Settings and shell completion. These need no daemon, so they work when it cannot start."""
 
 from contextlib import suppress
 
 import click
 
-from sidecar.cli.client import Client, NotRunning
-from sidecar.cli.group import cli, home
+from sidecar.cli.group import cli, examples, home
 from sidecar.cli.output import as_json, say, table
+from sidecar.client import Client, NotRunning
 
 
-@cli.group()
+@cli.group(epilog=examples("config list", "config set budgets.project 5000"))
 def config() -> None:
     """Get, set and list settings."""
 
@@ -46,17 +46,29 @@ def set_setting(key: str, value: str) -> None:
     """Change a setting. It applies at once."""
     from sidecar.settings.file import parse_value
 
-    _change(key, parse_value(key, value))
+    _save_setting(key, parse_value(key, value))
 
 
 @config.command()
 @click.argument("key")
 def unset(key: str) -> None:
     """Return a setting to its default."""
-    _change(key, None)
+    _save_setting(key, None)
 
 
-def _change(key: str, value: object) -> None:
+@cli.command(epilog=examples("completion bash > ~/.dsh-sidecar.bash"))
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish", "powershell"]))
+def completion(shell: str) -> None:
+    """Print the script that sets up Tab completion in a shell.
+
+    Save it to a file, and source that file in your shell's profile.
+    """
+    from click.shell_completion import shell_complete
+
+    shell_complete(cli, {}, "dsh-sidecar", "_DSH_SIDECAR_COMPLETE", f"{shell}_source")
+
+
+def _save_setting(key: str, value: object) -> None:
     from sidecar.settings.file import ConfigFile, spell
 
     place = home()

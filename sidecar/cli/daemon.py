@@ -1,20 +1,46 @@
-"""Starting, stopping and asking after the daemon."""
+"""Starting and stopping the daemon, its status, and the demo."""
 
+import io
 import os
 import sys
 import time
-from contextlib import suppress
-from typing import Any
+from contextlib import redirect_stdout, suppress
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from sidecar.cli.client import Client, Hung, NotRunning
-from sidecar.cli.group import call, cli, home
-from sidecar.cli.output import as_json, line, say, table, warn
+from sidecar.cli import commands
+from sidecar.cli.group import cli, follow_index, home
+from sidecar.cli.output import OPTIONS, as_json, line, say, styled, table, warn
 from sidecar.cli.sync import describe_sync
+from sidecar.client import Client, Hung, NotRunning
 from sidecar.errors import SidecarError
+from sidecar.paths import Home
 
-_LOCK_SECONDS = 0.5  # a command that looks whether the lock is taken holds it for a moment
+if TYPE_CHECKING:
+    from sidecar.demo.home import DemoHome
+_LOCK_SECONDS = 0.5  # another command may hold the lock briefly, to test whether a daemon runs
+_KEEPALIVE_SECONDS = 30  # between the demo's pings, so that its daemon does not exit as idle
+
+
+@cli.command()
+@click.option("--ui", is_flag=True, help="Open the page on the demo's home, until Ctrl-C.")
+def demo(ui: bool) -> None:
+    """Watch the sidecar work, with no DSH and no key.
+
+    It is the real sidecar in a scratch home, and leaves nothing behind.
+    """
+    import signal
+
+    from sidecar.demo.home import SCRIPT, demo_home
+
+    for name in ("SIGTERM", "SIGHUP", "SIGBREAK"):  # a closed terminal must clean up too
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))
+    _say_unless_json(SCRIPT["opening"])
+    with demo_home() as scratch:
+        (_serve_demo_page if ui else _print_tour)(scratch)
+    _say_unless_json(f"\n{SCRIPT['closing']}", "green")
 
 
 @cli.command()
@@ -51,6 +77,35 @@ def up() -> None:
 
 
 @cli.command()
+def status() -> None:
+    """Show problems, pending work and the tokens spent.
+
+    It never starts the sidecar.
+    """
+    try:
+        state = Client(home()).call_running("status")
+    except (NotRunning, Hung) as error:
+        state = {
+            "running": False,
+            "home": str(home().root),
+            "problems": [{"area": "daemon", "subject": "", "message": str(error)}],
+        }
+    if as_json(state):
+        return
+    if state["running"]:
+        table(_status_rows(state), ["cyan"])
+    _print_problems(state)
+
+
+@cli.command()
+def stop() -> None:
+    """Stop the sidecar. DSH goes on with the last rendered memory."""
+    stopped = Client(home()).stop()
+    if not as_json({"stopped": stopped}):
+        say("Stopped." if stopped else "The sidecar was not running.")
+
+
+@cli.command()
 @click.option(
     "--on-demand", is_flag=True, help="Exit after daemon.idle_minutes with no harness and no request."
 )
@@ -76,17 +131,63 @@ def run(on_demand: bool) -> None:
         os._exit(0)  # a thread may still wait for a model, and must not outlive the lock
 
 
-@cli.command()
-def stop() -> None:
-    """Stop the sidecar. DSH goes on with the last rendered memory."""
-    stopped = Client(home()).stop()
-    if not as_json({"stopped": stopped}):
-        say("Stopped." if stopped else "The sidecar was not running.")
+@cli.group()
+def service() -> None:
+    """Start the sidecar at login.
+
+    Scheduled work then runs while DSH is closed.
+    """
+
+
+@service.command()
+@click.option("--dry-run", is_flag=True, help="Only print the definition.")
+def install(dry_run: bool) -> None:
+    """Install the service, and start it.
+
+    It is a systemd user unit, a launchd agent or a Windows task.
+    """
+    from sidecar.daemon.service import service_for
+
+    place = home()
+    unit = service_for(place)
+    if not dry_run:
+        place.create()
+        was_running = Client(place).stop()  # the service's own daemon needs the lock
+        try:
+            unit.install()
+        except SidecarError:
+            if was_running:
+                Client(place).start(on_demand=False)
+            raise
+    if not as_json(
+        {"name": unit.name, "file": str(unit.file), "definition": unit.definition, "installed": not dry_run}
+    ):
+        say(
+            unit.definition
+            if dry_run
+            else f"{unit.name} is running, and starts at login. It is defined in {unit.file}."
+        )
+
+
+@service.command("uninstall")
+def uninstall_service() -> None:
+    """Remove the service.
+
+    DSH still starts the sidecar when it needs it.
+    """
+    from sidecar.daemon.service import service_for
+
+    removed = service_for(home()).uninstall()
+    if not as_json({"removed": removed}):
+        say("The service is removed." if removed else "No service was installed.")
 
 
 @cli.command()
 def uninstall() -> None:
-    """Remove the plugin and stop the sidecar. All memory and its history stay."""
+    """Remove the plugin and stop the sidecar. Memory stays.
+
+    So does its history.
+    """
     from sidecar.daemon.service import service_for
     from sidecar.harness import plugin
 
@@ -104,56 +205,64 @@ def uninstall() -> None:
         say(f"Your memory files stay where they are, and their history is in {place.repo}.")
 
 
-@cli.command()
-def status() -> None:
-    """Show problems, the index, the review's backlog and the tokens spent. Never starts the sidecar."""
+def _print_tour(scratch: "DemoHome") -> None:
+    from sidecar.demo.tour import tour
+
+    steps = []
+    for number, step in enumerate(tour(scratch, _capture), 1):
+        shown = [{"source": source, "text": click.unstyle(text)} for source, text in step.shown]
+        steps.append({"title": step.title, "scripted": step.scripted, "shown": shown})
+        if not OPTIONS.get("json"):
+            label = styled(" [scripted conversations and model]", "magenta") if step.scripted else ""
+            click.echo(f"\n{styled(f'{number}. {step.title}', bold=True)}{label}")
+            for source, text in step.shown:
+                click.echo("\n   " + styled(source, "cyan"))
+                click.echo("\n".join(f"   {row}".rstrip() for row in text.strip().splitlines()))
+    as_json({"home": str(scratch.home.root), "steps": steps})
+
+
+def _serve_demo_page(scratch: "DemoHome") -> None:
+    from sidecar.cli.memory import open_page
+    from sidecar.demo.home import SCRIPT
+
+    scratch.call("remember", text=SCRIPT["typed"]["remember"], target="user")
+    scratch.edit_by_hand()
+    scratch.learn()
+    with suppress(KeyboardInterrupt):
+        url = open_page(scratch.home)
+        if not as_json({"home": str(scratch.home.root), "url": url}):
+            say(f"\n{url}\nCtrl-C ends the demo.")
+        while True:
+            time.sleep(_KEEPALIVE_SECONDS)
+            scratch.call("ping")
+
+
+class _TerminalBuffer(io.StringIO):
+    """Makes the commands align and colour their output, as they do on a terminal."""
+
+    def isatty(self) -> bool:
+        return True
+
+
+def _capture(place: Home, arguments: tuple[str, ...]) -> str:
+    """Run a command on another home, and return what it prints."""
+    options = OPTIONS.copy()
+    OPTIONS.update(home=place.root, json=False)
     try:
-        state = Client(home()).call_running("status")
-    except (NotRunning, Hung) as error:
-        state = {
-            "running": False,
-            "home": str(home().root),
-            "problems": [{"area": "daemon", "subject": "", "message": str(error)}],
-        }
-    if as_json(state):
-        return
-    if state["running"]:
-        table(_summary(state), ["cyan"])
-    _print_problems(state)
+        with redirect_stdout(_TerminalBuffer()) as output:
+            commands().main(arguments, "dsh-sidecar", standalone_mode=False)
+    finally:
+        OPTIONS.clear()
+        OPTIONS.update(options)
+    return output.getvalue()
 
 
-@cli.command()
-def refresh() -> None:
-    """Return once all that is on disk is committed, indexed and rendered."""
-    if sys.stderr.isatty():
-        call("refresh", wait=False)
-        follow_index(Client(home()))
-    if not as_json(result := call("refresh")):
-        say(f"Up to date at {result['commit'][:8]}.")
+def _say_unless_json(text: str, colour: str | None = None) -> None:
+    if not OPTIONS.get("json"):
+        say(text, colour)
 
 
-@cli.command()
-def dismiss() -> None:
-    """Clear the notices that `status` shows."""
-    if not as_json(result := call("dismiss")):
-        say(f"Dismissed {len(result['dismissed'])} notice(s).")
-
-
-def follow_index(client: Client) -> None:
-    """A progress bar on standard error, until the index is built. Ctrl-C leaves the build running."""
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
-    with Progress(
-        *Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True), transient=True
-    ) as bar:
-        task = bar.add_task("Indexing sessions", total=None)
-        while (index := client.request("index_progress"))["building"]:
-            bar.update(task, completed=index["done"], total=index["total"] or None)
-            time.sleep(0.2)
-
-
-def _summary(state: Any) -> list[tuple[str, str]]:
+def _status_rows(state: Any) -> list[tuple[str, str]]:
     index, backlog, spend = state["index"], state["backlog"], state["spend"]
     building = f", building ({index['done']:,} of {index['total']:,} logs)" if index["building"] else ""
     failure = backlog["last_failure"]
@@ -180,12 +289,12 @@ def _summary(state: Any) -> list[tuple[str, str]]:
             else []
         ),
         ("Sync", describe_sync(state["sync"])),
-        ("Tokens today", f"{_spent(spend['today'])}; limit {spend['limit']:,}"),
-        ("This month", _spent(spend["month"])),
+        ("Tokens today", f"{_format_tokens(spend['today'])}; limit {spend['limit']:,}"),
+        ("This month", _format_tokens(spend["month"])),
     ]
 
 
-def _spent(tokens: dict[str, int]) -> str:
+def _format_tokens(tokens: dict[str, int]) -> str:
     purposes = ", ".join(f"{purpose} {count:,}" for purpose, count in tokens.items())
     return f"{sum(tokens.values()):,}" + (f" ({purposes})" if purposes else "")
 

@@ -1,5 +1,6 @@
 """The command group, and what its commands share."""
 
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -7,14 +8,27 @@ from typing import Any, TypeVar
 import click
 
 from sidecar import __version__
-from sidecar.cli.client import Client
 from sidecar.cli.output import OPTIONS
+from sidecar.client import Client
 from sidecar.paths import Home
+
+# The headings of `--help`, in order, by module. A command is listed under the module that defines it.
+HELP_GROUPS = {
+    "memory": "Remember and forget",
+    "search": "Find past conversations",
+    "history": "Trace and undo",
+    "daemon": "Start and stop",
+    "consolidation": "Learn from conversations",
+    "config": "Configure",
+    "sync": "Sync between machines",
+    "importing": "Import and export",
+    "maintenance": "Check and repair",
+}
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-def _keep(_: click.Context, option: click.Parameter, value: object) -> None:
+def _store_option(_: click.Context, option: click.Parameter, value: object) -> None:
     if value:
         OPTIONS[option.name or ""] = value
 
@@ -25,28 +39,55 @@ def shared_options(command: F) -> F:
         "--home",
         metavar="DIR",
         expose_value=False,
-        callback=_keep,
+        callback=_store_option,
         help="The DSH home. Default: $DSH_HOME, else ~/.dsh.",
     )
     as_json = click.option(
-        "--json", is_flag=True, expose_value=False, callback=_keep, help="Print the result as JSON."
+        "--json", is_flag=True, expose_value=False, callback=_store_option, help="Print the result as JSON."
     )
     return home(as_json(command))
 
 
 class Group(click.Group):
-    group_class = type
+    group_class: type[click.Group] | type[type] = type
 
     def add_command(self, cmd: click.Command, name: str | None = None) -> None:
+        cmd.short_help = (cmd.help or "").partition("\n")[0]  # click would cut it to fit
         forwards_all = cmd.context_settings.get("allow_interspersed_args") is False
         super().add_command(cmd if forwards_all else shared_options(cmd), name)
 
 
+class RootGroup(Group):
+    group_class = Group
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, self.commands))
+        for module, heading in HELP_GROUPS.items():
+            with formatter.section(heading):
+                formatter.write_dl(
+                    [
+                        (name.ljust(width), command.get_short_help_str())
+                        for name, command in self.commands.items()
+                        if command.callback.__module__ == f"{__package__}.{module}"
+                    ]
+                )
+
+
 @shared_options
 @click.version_option(__version__, prog_name="dsh-sidecar")
-@click.group(cls=Group, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(
+    cls=RootGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
 def cli() -> None:
-    """Long-term memory for DeepSeek Harness that you can read, edit, trace and undo."""
+    """Long-term memory for DeepSeek Harness that you can read, edit, trace and undo.
+
+    New here? Try `demo`, then run `up`. Add --help to a command for more.
+    """
+
+
+def examples(*lines: str) -> str:
+    """A command's `epilog`. The backspace tells click not to rewrap the lines."""
+    return "\b\nExamples:\n" + "\n".join(f"  dsh-sidecar {line}" for line in lines)
 
 
 def home() -> Home:
@@ -54,7 +95,7 @@ def home() -> Home:
 
 
 def call(operation: str, **arguments: object) -> Any:
-    """Run an operation, starting the daemon if it is absent. After `uninstall`, that ends with the command."""
+    """Run an operation, starting the daemon if it is absent. After `uninstall`, stop it again afterwards."""
     client = Client(home())
     if client.home.uninstalled.exists() and not client.is_locked():
         click.get_current_context().call_on_close(client.stop)
@@ -67,7 +108,7 @@ def cwd() -> str:
 
 
 def as_workspace(typed: str) -> str:
-    """The daemon has another working directory. What is no folder here may be a project's key."""
+    """Make a folder absolute, as the daemon has another working directory. Anything else may be a project's key."""
     return str(Path(typed).resolve()) if Path(typed).is_dir() else typed
 
 
@@ -79,3 +120,17 @@ workspace_option = click.option(
     help="A workspace, or a project's key.",
 )
 yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
+
+
+def follow_index(client: Client) -> None:
+    """A progress bar on standard error, until the index is built. Ctrl-C leaves the build running."""
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    with Progress(
+        *Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True), transient=True
+    ) as bar:
+        task = bar.add_task("Indexing sessions", total=None)
+        while (index := client.request("index_progress"))["building"]:
+            bar.update(task, completed=index["done"], total=index["total"] or None)
+            time.sleep(0.2)

@@ -1,4 +1,4 @@
-"""Looking back, and undoing."""
+"""Looking back, undoing and purging."""
 
 import sys
 from typing import Any
@@ -6,26 +6,55 @@ from typing import Any
 import click
 
 from sidecar.cli import output
-from sidecar.cli.group import call, cli, cwd, home, workspace_option
-from sidecar.cli.output import as_json, entries, line, say, styled, table, when
-from sidecar.errors import Unavailable
+from sidecar.cli.group import call, cli, cwd, examples, home, workspace_option, yes_option
+from sidecar.cli.output import as_json, confirm, entries, line, say, styled, table, warn, when
+from sidecar.errors import Invalid, Unavailable
 
 _ORIGINS = ["edit", "user", "agent", "review", "nightly", "revert", "import", "sync"]
+_SHOWN_FILES = 10  # in the question that `purge` asks
 
 
-@cli.command()
+@cli.command(epilog=examples("log USER.md", "log --origin review -n 5"))
 @click.argument("path", required=False)
 @click.option("-n", "--limit", default=20, show_default=True, help="How many changes.")
 @click.option("--origin", type=click.Choice(_ORIGINS), help="Only changes of this origin.")
 @click.option("--session", "session_id", metavar="ID", help="Only what this session changed.")
 def log(path: str | None, **filters: object) -> None:
-    """List the changes to a file, a project or everything, newest first."""
+    """List the changes to memory, newest first.
+
+    PATH limits them to a file or a project.
+    """
     if not as_json(result := call("log", path=path, cwd=cwd(), **filters)):
         rows = [
             (each["id"][:8], when(each["time"]), each["origin"], each["subject"])
             for each in result["commits"]
         ]
         table(rows, ["yellow", "blue", "cyan"])
+
+
+@cli.command(epilog=examples('why "port 8443"'))
+@click.argument("text")
+@workspace_option
+@click.option("--path", help="Look only in this file or project.")
+def why(**arguments: object) -> None:
+    """Show where the entry that contains TEXT came from.
+
+    That is who saved it, on what words, and who has been given it.
+    """
+    if not as_json(found := call("why", cwd=cwd(), **arguments)):
+        rows = {
+            "Entry": found["text"],
+            "File": found["path"],
+            "Commit": f"{found['commit'][:8]}, {when(found['time'])}",
+            "Origin": found["origin"],
+            "Session": found["session_id"],
+            "Quote": found["quote"],
+            "Replaced": found["replaced"],
+            "Removed by": (found["removed_by"] or "")[:8],
+            "Restored by": (found["restored_by"] or "")[:8],
+            "Given to": ", ".join(found["seen_by"]) or "no session yet",
+        }
+        table([row for row in rows.items() if row[1]], ["cyan"])
 
 
 @cli.command()
@@ -46,7 +75,7 @@ def diff(old: str, new: str, path: str | None) -> None:
         output.diff(result["diff"])
 
 
-@cli.command()
+@cli.command(epilog=examples("revert 3f9c2a1b", "revert --session session-4f2a"))
 @click.argument("commit", required=False)
 @click.option(
     "--session", "session_id", metavar="ID", help="Undo all that this session taught, and drop its proposals."
@@ -72,12 +101,15 @@ def revert(commit: str | None, session_id: str | None, hold: bool | None) -> Non
             say(f"Undone by {result['commit'][:8]}.")
 
 
-@cli.command()
+@cli.command(epilog=examples("restore 3f9c2a1b USER.md"))
 @click.argument("to")
 @click.argument("path", required=False)
 @click.option("--hold", is_flag=True, help="Keep what goes from being learned again.")
 def restore(to: str, path: str | None, hold: bool) -> None:
-    """Put a file, a project or everything back as it was at TO, a commit or a date."""
+    """Put memory back as it was at a commit or a date.
+
+    TO is the commit or the date. PATH limits it to a file or a project.
+    """
     if not as_json(result := call("restore", to=to, hold=hold, path=path, cwd=cwd())):
         entries(result)
         commit = (result["commit"] or "")[:8]
@@ -88,26 +120,42 @@ def restore(to: str, path: str | None, hold: bool) -> None:
         )
 
 
-@cli.command()
+@cli.command(epilog=examples("purge - --dry-run"))
 @click.argument("text")
-@workspace_option
-@click.option("--path", help="Look only in this file or project.")
-def why(**arguments: object) -> None:
-    """Trace the entry that contains TEXT: who saved it, on what words, and who has been given it."""
-    if not as_json(found := call("why", cwd=cwd(), **arguments)):
-        rows = {
-            "Entry": found["text"],
-            "File": found["path"],
-            "Commit": f"{found['commit'][:8]}, {when(found['time'])}",
-            "Origin": found["origin"],
-            "Session": found["session_id"],
-            "Quote": found["quote"],
-            "Replaced": found["replaced"],
-            "Removed by": (found["removed_by"] or "")[:8],
-            "Restored by": (found["restored_by"] or "")[:8],
-            "Given to": ", ".join(found["seen_by"]) or "no session yet",
-        }
-        table([row for row in rows.items() if row[1]], ["cyan"])
+@click.option("--dry-run", is_flag=True, help="Only show where it is.")
+@yes_option
+def purge(text: str, dry_run: bool, yes: bool) -> None:
+    """Erase TEXT, such as a leaked key, from all history.
+
+    It goes from memory too. This cannot be undone.
+
+    With - for TEXT it is read from standard input, which keeps it out of the shell's history.
+    """
+    if text == "-":
+        text = click.prompt("Text", hide_input=True, err=True) if sys.stdin.isatty() else _read_pipe()
+    found = call("purge", text=text)
+    paths = "".join(f" {path}" for path in found["files"][:_SHOWN_FILES])
+    warn(
+        f"It is in {len(found['files'])} memory file(s){paths}, "
+        f"{found['objects']} object(s) of the history and {found['pins']} pinned prompt(s).\n"
+        "It becomes the word PURGED there, and in the index and state.db. Later commits get new ids."
+    )
+    if found["set_aside"]:
+        warn(f"{found['set_aside']} set-aside repositories are rewritten too, and lose what cannot be read.")
+    if dry_run:
+        as_json(found)
+        return
+    confirm("Purge it for good?", yes=yes)
+    result = call("purge", text=text, apply=True)
+    if not as_json(result):
+        for place in result["remaining"]:
+            say(f"It is still in {place}", "red")
+        if not result["remaining"]:
+            say("Purged. No object or file of the sidecar holds it now.", "green")
+        say("If it is a credential, revoke it, since these are beyond reach:")
+        for place in result["beyond_reach"]:
+            say(f"- {place}")
+    sys.exit(bool(result["remaining"]))
 
 
 @cli.command(context_settings={"ignore_unknown_options": True, "allow_interspersed_args": False})
@@ -123,6 +171,14 @@ def git(arguments: tuple[str, ...]) -> None:
     code = subprocess.call([program, *arguments], cwd=home().repo)
     call("refresh", wait=False)
     sys.exit(code)
+
+
+def _read_pipe() -> str:
+    """Decode strictly: a garbled text would match nothing, and the purge would seem to succeed."""
+    try:
+        return sys.stdin.buffer.read().decode()
+    except UnicodeDecodeError:
+        raise Invalid("Standard input is not UTF-8. Run `dsh-sidecar purge -` and type the text.") from None
 
 
 def print_change(change: Any) -> None:

@@ -1,12 +1,29 @@
-"""Saving and forgetting entries, and seeing the prompt."""
+"""Entries and notes, the prompt that they make, and the page."""
+
+from typing import Any
 
 import click
 
-from sidecar.cli.group import call, cli, cwd, workspace_option
-from sidecar.cli.output import as_json, entries, line, say, table, warn
+from sidecar.cli.group import F, call, cli, cwd, examples, home, workspace_option
+from sidecar.cli.output import as_json, entries, line, say, table, warn, when
+from sidecar.client import Client
+from sidecar.errors import SidecarError
+from sidecar.paths import Home
 
 
-@cli.command()
+def _scope_options(command: F) -> F:
+    return workspace_option(
+        click.option("--scope", type=click.Choice(["user", "project"]), help="Only this scope.")(command)
+    )
+
+
+@cli.command(
+    epilog=examples(
+        'remember "Releases go out on Tuesdays"',
+        'remember -t user "我喜欢简短的回答"',
+        'remember -w . "Staging uses port 8443"',
+    )
+)
 @click.argument("text")
 @click.option(
     "-t",
@@ -38,12 +55,15 @@ def remember(text: str, target: str | None, workspace: str | None, force: bool) 
         warn(result["warning"])
 
 
-@cli.command()
+@cli.command(epilog=examples('forget "port 8443"'))
 @click.argument("text")
 @workspace_option
 @click.option("--path", help="Look only in this file or project.")
 def forget(text: str, workspace: str | None, path: str | None) -> None:
-    """Remove the one entry that contains TEXT. It is not learned again until you say it again."""
+    """Remove the one entry that contains TEXT.
+
+    It is not learned again until you say it again.
+    """
     if not as_json(result := call("forget", text=text, workspace=workspace, path=path, cwd=cwd())):
         say(f"- {line(result['removed'])}", "red")
         say(f"Removed from {result['path']}. `dsh-sidecar revert {result['commit'][:8]}` brings it back.")
@@ -51,13 +71,16 @@ def forget(text: str, workspace: str | None, path: str | None) -> None:
             say(f"It is also in {line(place)}", "yellow")
 
 
-@cli.command()
+@cli.command(epilog=examples('replace "port 8443" "port 9443"'))
 @click.argument("old")
 @click.argument("new")
 @workspace_option
 @click.option("--path", help="Look only in this file or project.")
 def replace(old: str, new: str, workspace: str | None, path: str | None) -> None:
-    """Correct the one entry that contains OLD. NEW is the new words, or the whole new entry."""
+    """Correct the one entry that contains OLD.
+
+    NEW is the new words, or the whole new entry.
+    """
     if not as_json(result := call("replace", old=old, text=new, workspace=workspace, path=path, cwd=cwd())):
         entries({"removed": [result["before"]], "added": [result["after"]]})
         say(
@@ -66,9 +89,21 @@ def replace(old: str, new: str, workspace: str | None, path: str | None) -> None
 
 
 @cli.command()
+@click.option("--no-open", is_flag=True, help="Only print the address.")
+def ui(no_open: bool) -> None:
+    """Open the memory page in a browser."""
+    url = page_url(home()) if no_open else open_page(home())
+    if not as_json({"url": url}):
+        say(url)
+
+
+@cli.command(epilog=examples("prompt -w ."))
 @workspace_option
 def prompt(workspace: str | None) -> None:
-    """Print exactly what a new session would be given, with each budget's use."""
+    """Print the memory that a new session would be given.
+
+    It is the exact text, with each budget's use.
+    """
     if as_json(result := call("prompt", workspace=workspace)):
         return
     for name, text in result["sections"].items():
@@ -84,3 +119,132 @@ def prompt(workspace: str | None) -> None:
         )
         for use in result["budgets"]
     )
+
+
+@cli.group(epilog=examples("notes list", 'notes edit deploys --body "Tag first, then run make ship."'))
+def notes() -> None:
+    """List, show, edit, pin, mute, delete and prune notes."""
+
+
+@notes.command("list")
+@_scope_options
+def list_notes(**selector: object) -> None:
+    """List the notes, hidden ones too."""
+    if not as_json(result := call("notes", **selector)):
+        _print_notes(result["notes"])
+
+
+@notes.command("show")
+@click.argument("name")
+@_scope_options
+def show_note(**selector: object) -> None:
+    """Print a note."""
+    if not as_json(note := call("note", **selector)):
+        _print_notes([note])
+        say(f"\n{note['body']}")
+        if note["problem"]:
+            warn(note["problem"])
+
+
+@notes.command()
+@click.argument("name")
+@_scope_options
+@click.option("--body", help="Create the note, or set its body, without an editor.")
+@click.option("--description", help="Set its one-line description.")
+@click.option("--type", type=click.Choice(["user", "feedback", "project", "reference"]), help="Set its type.")
+@click.option("--expires", metavar="DATE", help="Hide it after this day. Empty clears that.")
+def edit(name: str, workspace: str | None, scope: str | None, **fields: str | None) -> None:
+    """Open a note in your editor, or set the given fields."""
+    selector = {"name": name, "workspace": workspace, "scope": scope}
+    if any(value is not None for value in fields.values()):
+        _print_saved(call("write_note", **selector, **fields))
+        return
+    opened = call("read_file", path=call("note", **selector)["path"])
+    text = click.edit(opened["text"], extension=".md", require_save=False) or opened["text"]
+    try:
+        _print_saved(call("save_file", path=opened["path"], text=text, base=opened["base"]))
+    except SidecarError:
+        say(text)  # print the edit, so that it is not lost
+        raise
+
+
+@notes.command()
+@click.argument("name")
+@_scope_options
+@click.option("--off", is_flag=True, help="Unpin it.")
+def pin(off: bool, **selector: object) -> None:
+    """Keep a note in the prompt's index, however full that is."""
+    _print_saved(call("write_note", pinned=not off, **selector))
+
+
+@notes.command()
+@click.argument("name")
+@_scope_options
+@click.option("--off", is_flag=True, help="Unmute it.")
+def mute(off: bool, **selector: object) -> None:
+    """Keep a note, but out of the prompt."""
+    _print_saved(call("write_note", muted=not off, **selector))
+
+
+@notes.command()
+@click.argument("name")
+@_scope_options
+def delete(**selector: object) -> None:
+    """Delete a note. `revert` brings it back."""
+    _print_saved(call("delete_note", **selector))
+
+
+@notes.command()
+@_scope_options
+@click.option("--days", type=int, help="Also those that were neither read nor changed for this long.")
+@click.option("--apply", is_flag=True, help="Delete them, in one commit. Without this they are only listed.")
+def prune(**arguments: object) -> None:
+    """Find the unpinned notes that are expired or stale."""
+    if as_json(result := call("prune_notes", **arguments)):
+        return
+    _print_notes(result["notes"])
+    if result["commit"]:
+        say(f"Deleted. `dsh-sidecar revert {result['commit'][:8]}` brings them back.")
+    elif result["notes"]:
+        say("Nothing was deleted. Add --apply to delete these.")
+
+
+def page_url(home: Home) -> str:
+    """Starts the daemon if it is absent. The token is in the fragment, which a browser sends to no server."""
+    client = Client(home)
+    client.call("ping")
+    return "{url}/#token={token}".format(**client.endpoint())
+
+
+def open_page(home: Home) -> str:
+    """Show the page in the default browser, and return its address."""
+    import webbrowser
+
+    url = page_url(home)
+    if not webbrowser.open(url):
+        warn("No browser could be started. Open the address yourself; it gives full access to your memory.")
+    return url
+
+
+def _print_notes(found: list[Any]) -> None:
+    rows = [
+        (
+            n["name"],
+            n["path"].split("/")[n["scope"] == "project"],
+            n["type"],
+            when(n["updated"])[:10],
+            n["hidden"] or ("pinned" if n["pinned"] else ""),
+            n["description"],
+        )
+        for n in found
+    ]
+    table(rows, ["yellow", "cyan", None, "blue", "magenta"])
+    if not found:
+        say("No notes.")
+
+
+def _print_saved(result: Any) -> None:
+    if not as_json(result):
+        say(
+            f"Changed {result['path']} in {result['commit'][:8]}." if result["commit"] else "Nothing changed."
+        )

@@ -1,11 +1,12 @@
-"""Printing: coloured and aligned on a terminal, plain in a pipe. Stored text is never a terminal command."""
+"""Printing: coloured and aligned on a terminal, plain in a pipe. Control characters in stored text are escaped."""
 
+import io
 import json
 import os
 import re
 import sys
-import unicodedata
 from collections.abc import Iterable, Sequence
+from itertools import zip_longest
 from typing import Any
 
 import click
@@ -56,15 +57,22 @@ def report_error(error: Exception) -> None:
 def table(rows: Iterable[Sequence[object]], colours: Sequence[str | None] = ()) -> None:
     """Aligned columns on a terminal, and tabs in a pipe."""
     cells = [[line("" if cell is None else cell) for cell in row] for row in rows]
-    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
+    if not sys.stdout.isatty():
+        click.echo("".join("\t".join(row) + "\n" for row in cells), nl=False)
+        return
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    grid, rendered = Table.grid(padding=(0, 2)), io.StringIO()
     for row in cells:
-        if sys.stdout.isatty():
-            padded = [
-                cell + " " * (width - _width(cell)) for cell, width in zip(row[:-1], widths, strict=False)
-            ] + row[-1:]
-            click.echo("  ".join(map(styled, padded, [*colours, *[None] * len(row)])))
-        else:
-            click.echo("\t".join(row))
+        grid.add_row(*(Text.from_ansi(styled(*pair)) for pair in zip_longest(row, colours[: len(row)])))
+    # With no size limit, rich neither cuts nor folds an id or a path, so each can be copied whole.
+    Console(
+        file=rendered, width=sys.maxsize, height=sys.maxsize, color_system="standard", no_color=False
+    ).print(grid)
+    for text in rendered.getvalue().splitlines():
+        click.echo(text.rstrip())
 
 
 def entries(change: Any) -> None:
@@ -88,7 +96,3 @@ def confirm(question: str, *, yes: bool) -> None:
     """Stop unless the person agrees. The question goes to standard error, so that `--json` stays JSON."""
     if not yes:
         click.confirm(safe(question), abort=True, err=True)
-
-
-def _width(text: str) -> int:
-    return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in text)

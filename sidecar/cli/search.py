@@ -6,11 +6,10 @@ from typing import Any
 
 import click
 
-from sidecar.cli.client import Client
-from sidecar.cli.daemon import follow_index
-from sidecar.cli.group import F, call, cli, home, workspace_option
+from sidecar.cli.group import F, call, cli, examples, workspace_option
 from sidecar.cli.output import as_json, line, safe, say, styled, table, warn, when
 
+_TITLE_CHARACTERS = 80  # of the first message, for a session with no title
 _ROLE_COLOURS = {"user": "green", "task": "green", "assistant": "cyan", "error": "red"}
 
 
@@ -21,13 +20,16 @@ def _filters(limit: int) -> Callable[[F], F]:
     return lambda command: count(after(before(workspace_option(command))))
 
 
-@cli.command()
+@cli.command(epilog=examples("search staging port last week", "search 库存超卖 -w . --after 30d"))
 @click.argument("query", nargs=-1, required=True)
 @click.option("-k", "--kind", type=click.Choice(["session", "memory"]), help="Default: both.")
 @click.option("--semantic", is_flag=True, help="Let the model rank sessions by meaning. It costs tokens.")
 @_filters(limit=10)
 def search(query: tuple[str, ...], kind: str | None, semantic: bool, **filters: object) -> None:
-    """Search past sessions and memory. Dates in QUERY count: "port last week", "昨天"."""
+    """Search past sessions and memory.
+
+    Dates in QUERY count: "port last week", "昨天".
+    """
     if semantic and kind == "memory":
         raise click.UsageError("--semantic ranks sessions, not memory.")
     filters["query"] = " ".join(query)
@@ -46,7 +48,7 @@ def search(query: tuple[str, ...], kind: str | None, semantic: bool, **filters: 
     _warn_if_rebuilding(result)
 
 
-@cli.command()
+@cli.command(epilog=examples("sessions -w . --after 7d"))
 @click.option("--offset", type=click.IntRange(0), default=0, help="Skip this many.")
 @_filters(limit=20)
 def sessions(offset: int, **filters: object) -> None:
@@ -58,7 +60,7 @@ def sessions(offset: int, **filters: object) -> None:
             when(each["time"]),
             each["session_id"],
             f"{each['turns']} turn{'s' * (each['turns'] != 1)}",
-            each["title"] or each["opening"][:80],
+            each["title"] or each["opening"][:_TITLE_CHARACTERS],
         )
         for each in result["sessions"]
     ]
@@ -70,15 +72,18 @@ def sessions(offset: int, **filters: object) -> None:
     _warn_if_rebuilding(result)
 
 
-@cli.command()
+@cli.command(epilog=examples("session 4f2a --page 2"))
 @click.argument("id")
 @click.option("--around", metavar="MESSAGE", help="Show only the turns around this message.")
 @click.option("-p", "--page", type=click.IntRange(1), default=1)
 def session(id: str, around: str | None, page: int) -> None:
-    """Show a session's summary and transcript. The start of its ID is enough."""
+    """Show a session's summary and transcript.
+
+    The start of its ID is enough.
+    """
     if as_json(result := call("session", id=id, around=around, page=page, turns=1)):
         return
-    _print_head(result)
+    _print_session_header(result)
     turn = None
     for message in result["messages"]:
         if message["turn"] != turn:
@@ -94,22 +99,11 @@ def session(id: str, around: str | None, page: int) -> None:
         say(f"\nPage {page} of {result['pages']}.{more}", dim=True)
 
 
-@cli.command()
-def reindex() -> None:
-    """Build the search index again. Search keeps working meanwhile, on what is in so far."""
-    call("reindex")
-    if sys.stderr.isatty():
-        follow_index(Client(home()))
-    call("refresh")
-    if not as_json(result := call("index_progress")):
-        say(f"Indexed {result['messages']:,} messages in {result['sessions']:,} sessions.", "green")
-
-
 def _print_hit(hit: Any) -> None:
     if hit["kind"] == "memory":
         click.echo(f"{styled(hit['path'], 'cyan', bold=True)}  {when(hit['time'])}")
     else:
-        _print_head(hit)
+        _print_session_header(hit)
     for match in hit["matches"]:
         if hit["kind"] == "memory":
             click.echo(f"  {_highlighted(match)}")
@@ -120,7 +114,7 @@ def _print_hit(hit: Any) -> None:
     click.echo()
 
 
-def _print_head(session: Any) -> None:
+def _print_session_header(session: Any) -> None:
     cells = [
         styled(line(session["title"] or "(no title)"), bold=True),
         when(session["time"]),

@@ -5,39 +5,13 @@ from typing import Any
 
 import click
 
-from sidecar.cli.group import as_workspace, call, cli, cwd
+from sidecar.cli.group import as_workspace, call, cli, cwd, examples
 from sidecar.cli.output import as_json, line, say, table, warn, when
-
-
-@cli.group(invoke_without_command=True)
-@click.pass_context
-def remote(context: click.Context) -> None:
-    """Show, add or remove the git remote that memory is synced through."""
-    if not context.invoked_subcommand and not as_json(result := call("remote")):
-        say(describe_sync(result))
-
-
-@remote.command()
-@click.argument("url")
-def add(url: str) -> None:
-    """Sync through URL from now on. Use a private repository: your memory is pushed there as plain text."""
-    if url and (":" not in url or Path(url).is_absolute()):
-        url = str(Path(url).expanduser().resolve())
-    if not as_json(result := call("remote_add", url=url)):
-        say(f"Memory is synced through {result['url']} from now on. `dsh-sidecar sync` does it at once.")
-        say("`dsh-sidecar projects exclude DIR` keeps a project on this machine.")
-
-
-@remote.command()
-def remove() -> None:
-    """Stop syncing. Nothing is deleted, here or there."""
-    if not as_json(call("remote_remove")):
-        say("Sync is off.")
 
 
 @cli.command()
 def sync() -> None:
-    """Merge the remote's memory into this machine's, and push this machine's."""
+    """Pull and merge the remote's memory, then push this machine's."""
     if as_json(result := call("sync")):
         return
     if result["state"] == "offline":
@@ -54,10 +28,42 @@ def sync() -> None:
         warn(result["message"])
 
 
+@cli.group(invoke_without_command=True, epilog=examples("remote add git@example.com:me/memory.git"))
+@click.pass_context
+def remote(context: click.Context) -> None:
+    """Show, add or remove the git remote that sync uses."""
+    if not context.invoked_subcommand and not as_json(result := call("remote")):
+        say(describe_sync(result))
+
+
+@remote.command()
+@click.argument("url")
+def add(url: str) -> None:
+    """Sync through URL from now on.
+
+    Use a private repository: your memory is pushed there as plain text.
+    """
+    if url and (":" not in url or Path(url).is_absolute()):
+        url = str(Path(url).expanduser().resolve())
+    if not as_json(result := call("remote_add", url=url)):
+        say(f"Memory is synced through {result['url']} from now on. `dsh-sidecar sync` does it at once.")
+        say("`dsh-sidecar projects exclude DIR` keeps a project on this machine.")
+
+
+@remote.command()
+def remove() -> None:
+    """Stop syncing. Nothing is deleted, here or there."""
+    if not as_json(call("remote_remove")):
+        say("Sync is off.")
+
+
 @cli.command()
 @click.argument("file")
 def allow(file: str) -> None:
-    """Declare that what looks like a credential in FILE is none, so that it is synced."""
+    """Sync a file that was held back for a seeming credential.
+
+    This declares that what looks like a credential in FILE is none.
+    """
     if not as_json(result := call("allow", path=file, cwd=cwd())):
         say(
             f"{result['path']} is synced as it is. A new line that looks like a credential holds it back again."
@@ -67,14 +73,14 @@ def allow(file: str) -> None:
 @cli.group(invoke_without_command=True)
 @click.pass_context
 def projects(context: click.Context) -> None:
-    """List the projects, link one to another machine's, or keep one out of sync."""
+    """List the projects, and choose how each is synced."""
     if not context.invoked_subcommand:
         context.invoke(list_projects)
 
 
 @projects.command("list")
 def list_projects() -> None:
-    """List each project's key, the name that it is synced under, and its folder."""
+    """List each project's key, synced name and folder."""
     if as_json(result := call("projects")):
         return
     rows = [
@@ -94,7 +100,10 @@ def list_projects() -> None:
 @click.argument("project")
 @click.argument("name")
 def link(project: str, name: str) -> None:
-    """Sync PROJECT, a folder or a key, under NAME. `projects` on the other machine shows that name."""
+    """Sync PROJECT, a folder or a key, under NAME.
+
+    `projects` on the other machine shows that name.
+    """
     if not as_json(result := call("link_project", workspace=as_workspace(project), name=name)):
         say(f"{result['key']} is synced as {name}.")
 

@@ -12,6 +12,7 @@ from types import FrameType
 from typing import Any
 
 import uvicorn
+from packaging.version import Version
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
@@ -21,7 +22,7 @@ from starlette.routing import Route
 
 from sidecar import __version__
 from sidecar.errors import Conflict, Forbidden, Invalid, SidecarError, TooLarge, Unavailable
-from sidecar.harness.version import rank
+from sidecar.harness.version import parse_version
 from sidecar.llm.relay import Harness
 from sidecar.operations import find, operations
 from sidecar.operations.parts import Parts
@@ -101,8 +102,8 @@ class Api:
         if name == "stop":
             self.stopping.set()
             return _json({})
-        client = request.headers.get("x-sidecar-version", __version__)
-        if client != __version__ and (rank(client) or ()) > (rank(__version__) or ()):
+        client = parse_version(request.headers.get("x-sidecar-version", ""))
+        if client and client > Version(__version__):
             raise Outdated(f"The running sidecar is {__version__}, and this command is newer.")
         if name == "stay":
             self._on_demand = False

@@ -11,7 +11,7 @@ from ruamel.yaml import YAML
 
 from sidecar.files import read_file, write_file
 from sidecar.harness.plugin import PROFILE, copy_plugin, inserted_rows, patch_rows
-from sidecar.harness.version import ask_version, rank
+from sidecar.harness.version import ask_version, parse_version
 from sidecar.memory.redaction import redact
 from sidecar.memory.text import one_line
 from sidecar.paths import Home
@@ -60,9 +60,9 @@ class ModelOnlyHarness:
 
     def _write_profile(self, dsh: str) -> Path:
         # DSH_VERSION is for the gate. Here a wrong version would name packages that are not there.
-        home, version = self._home, rank(ask_version(self._home, dsh))
+        home, version = self._home, parse_version(ask_version(self._home, dsh))
         packages = {"llm": "llm", "credentials": "credentials-local", "llm-pi-ai": "llm-pi-ai"}
-        if version and version[:2] < (0, 2):
+        if version and version.release < (0, 2):
             packages |= {"llm-deepseek": "llm-deepseek", "settings": "settings-file"}
         else:
             packages["llm-deepseek"] = "llm-deepseek-api-key"

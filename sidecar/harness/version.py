@@ -7,6 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from packaging.version import InvalidVersion, Version
+
 from sidecar.errors import Unavailable
 from sidecar.paths import Home
 from sidecar.processes import NO_WINDOW
@@ -15,7 +17,7 @@ from sidecar.settings.schema import Harness
 MINIMUM = "0.1.0-rc.7"
 HOW_TO_GET = "Get it with `npm install -g @deepseek-ai/dsh`, or `pip install --pre deepseek-harness-sdk`."
 _NOT_FOUND = f"DeepSeek Harness (dsh) was not found on PATH. {HOW_TO_GET}"
-_VERSION = re.compile(r"v?(\d+)\.(\d+)\.(\d+)(?:-?([a-z]+)\.?(\d*))?", re.IGNORECASE)
+_VERSION = re.compile(r"v?(\d+\.\d+\.\d+)(?:-?[a-z]+\.?\d*)?", re.IGNORECASE)
 
 
 def find_dsh(settings: Harness) -> str | None:
@@ -49,16 +51,13 @@ def ask_version(home: Home, dsh: str) -> str:
     return found[0] if found else ""
 
 
-def rank(version: str) -> tuple[int, int, int, str, int] | None:
-    """A release comes after its own pre-releases."""
-    found = _VERSION.match(version.strip())
-    return found and (
-        int(found[1]),
-        int(found[2]),
-        int(found[3]),
-        (found[4] or "~").lower(),
-        int(found[5] or 0),
-    )
+def parse_version(text: str) -> Version | None:
+    if not (found := _VERSION.match(text.strip())):
+        return None
+    try:
+        return Version(found[0])
+    except InvalidVersion:  # npm allows any pre-release label, such as `-next.1`
+        return Version(f"{found[1]}.dev0")
 
 
 def check_version(home: Home, settings: Harness) -> str:
@@ -68,11 +67,10 @@ def check_version(home: Home, settings: Harness) -> str:
     version = detect_version(home, settings)
     if version is None:
         return _NOT_FOUND
-    found, needed = rank(version), rank(MINIMUM)
-    if not found or not needed:
+    if not (found := parse_version(version)):
         source = version and f" from {version!r}"
         return f"Cannot tell DSH's version{source}. The sidecar needs {MINIMUM} or later."
-    if found >= needed:
+    if found >= Version(MINIMUM):
         return ""
     message = f"DSH {version} is older than {MINIMUM}, which the sidecar needs."
     if settings.version_gate == "error":

@@ -9,7 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from sidecar.cli.client import Client
+from sidecar.client import Client
 from sidecar.settings import Settings
 from tests.benchmarks.large_home import build, sentence
 

@@ -111,6 +111,13 @@ def test_output_is_plain_in_a_pipe_and_aligned_and_coloured_on_a_terminal(shared
         shared.call("delete_note", name=name)
 
 
+def test_a_table_keeps_long_cells_whole_and_markup_as_text(shared):
+    description = "[red]x[/red] :smile: " + "long " * 20 + "end"
+    shared.call("write_note", name="long", body="Body", description=description)
+    assert on_a_terminal(shared, "notes", "list", COLUMNS="40", TERM="dumb").endswith(f"  {description}\r\n")
+    shared.call("delete_note", name="long")
+
+
 def test_a_terminal_escape_is_shown_as_text(shared):
     shared.call("write_note", name="escapes", body=f"Before {ESCAPES} after")
     assert "Before \\x1b]0;title\\x07\\x1b[2J\\x9b\\u202e after" in on_a_terminal(

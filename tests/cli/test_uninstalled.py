@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from sidecar.cli.client import Client
+from sidecar.client import Client
 from sidecar.harness.plugin import install
 
 UNINSTALL_WHILE_LOADED = """

@@ -9,9 +9,8 @@ from contextlib import closing
 
 import pytest
 
-from sidecar import __version__
-from sidecar.cli import client
-from sidecar.cli.client import Client, Hung
+from sidecar import __version__, client
+from sidecar.client import Client, Hung
 from sidecar.processes import ALREADY_RUNNING, daemon_command
 from sidecar.settings import ConfigFile
 from tests.sidecars import until

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from sidecar.cli.client import Client
+from sidecar.client import Client
 from sidecar.errors import TooLarge
 from tests.sidecars import Daemon
 

@@ -18,7 +18,7 @@ from tests.sidecars import Daemon, until
 SLOW_EDITOR = 0.1  # seconds between the steps of one save
 SAVE_FIFTY = """
 import sys
-from sidecar.cli.client import Client
+from sidecar.client import Client
 from sidecar.paths import Home
 for number in range(50):
     Client(Home(sys.argv[1])).call("remember", {"text": f"{sys.argv[2]} {number}", "force": True})

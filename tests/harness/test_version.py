@@ -4,7 +4,7 @@ from itertools import pairwise
 import pytest
 
 from sidecar.errors import Unavailable
-from sidecar.harness.version import MINIMUM, check_version, rank
+from sidecar.harness.version import MINIMUM, check_version, parse_version
 from sidecar.paths import Home
 from sidecar.settings.schema import Harness
 
@@ -26,13 +26,14 @@ def test_versions_sort_as_releases_do():
         "v0.1.0-rc.7",
         "0.1.0rc10",
         "0.1.0",
+        "0.2.1-next.4",
         "0.2.1-rc.2",
         "0.10.0",
     ]
-    assert all(rank(older) < rank(newer) for older, newer in pairwise(versions))
+    assert all(parse_version(older) < parse_version(newer) for older, newer in pairwise(versions))
 
 
-@pytest.mark.parametrize("version", [MINIMUM, "0.1.0", " v0.1.5rc1\n", "1.0.0+build.5"])
+@pytest.mark.parametrize("version", [MINIMUM, "0.1.0", " v0.1.5rc1\n", "1.0.0+build.5", "0.3.0-next.1"])
 def test_a_new_enough_harness_passes_in_silence(check, version):
     assert check(version) == ""
 

@@ -4,7 +4,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from sidecar.cli.ui import open_page
+from sidecar.cli.memory import open_page
 from sidecar.paths import HOOKS
 from sidecar.web.page import page_response
 

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from sidecar.cli.client import Client
+from sidecar.client import Client
 from sidecar.paths import Home
 from tests.sidecars import Daemon
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
-from sidecar.cli.client import Client
+from sidecar.client import Client
 from sidecar.errors import SidecarError
 from sidecar.paths import Home
 from sidecar.settings import ConfigFile, Settings
@@ -19,8 +19,8 @@ class Finding(NamedTuple):
     question: str = ""  # a fix that is not always safe asks this first
 
 
-class Patient:
-    """A home, as one round of checks sees it. Looking starts no daemon."""
+class CheckContext:
+    """The home, with its settings and status cached for one run of the checks. Reading them starts no daemon."""
 
     def __init__(self, home: Home, *, call_model: bool = False) -> None:
         self.home = home
@@ -35,8 +35,7 @@ class Patient:
         return config.current
 
     @cached_property
-    def answer(self) -> Any:
-        """The daemon's status, or the error that asking for it gave."""
+    def status_or_error(self) -> Any:
         try:
             return self.client.request("status")
         except (SidecarError, OSError) as error:
@@ -44,7 +43,7 @@ class Patient:
 
     @property
     def status(self) -> Any:
-        return None if isinstance(self.answer, Exception) else self.answer
+        return None if isinstance(self.status_or_error, Exception) else self.status_or_error
 
     def refresh(self) -> None:
         self.client.call("refresh", {"wait": False})

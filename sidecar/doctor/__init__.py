@@ -4,16 +4,16 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from sidecar.cli.checkup import harness, machine, stores
-from sidecar.cli.checkup.findings import Finding, Patient
+from sidecar.doctor import harness, machine, stores
+from sidecar.doctor.findings import CheckContext, Finding
 from sidecar.errors import SidecarError
 
 
 class Check(NamedTuple):
     name: str
-    look: Callable[[Patient], Iterator[Finding]]
-    areas: tuple[str, ...] = ()  # of the daemon's own problems, those that are shown here
-    advice: str = "Mend that, then run `dsh-sidecar doctor` again."  # for those, and for a look that fails
+    run: Callable[[CheckContext], Iterator[Finding]]
+    areas: tuple[str, ...] = ()  # the areas of the daemon's own problems that this check reports
+    advice: str = "Mend that, then run `dsh-sidecar doctor` again."  # for those, and if `run` raises
 
 
 CHECKS = (
@@ -21,7 +21,7 @@ CHECKS = (
     Check("settings", machine.settings, ("settings",), "Correct that file, or delete the line."),
     Check("harness", harness.version),
     Check("plugin", harness.plugin, ("version",)),
-    Check("rivals", harness.rivals, ("plugin",)),
+    Check("rivals", harness.other_plugins, ("plugin",)),
     Check("state", stores.state),
     Check("repository", stores.repository, ("main",)),
     Check("index", stores.index, ("index", "logs"), "Mend that, then run `dsh-sidecar reindex`."),
@@ -30,31 +30,31 @@ CHECKS = (
     Check("model", harness.model, ("review",), "`dsh-sidecar doctor --call-model` tries the route."),
     Check("daemon", machine.daemon),
 )
-_SHOWN_ELSEWHERE = {area for check in CHECKS for area in check.areas}
-_HARMLESS = ("notice", "budget")
+_COVERED_AREAS = {area for check in CHECKS for area in check.areas}
+_WARNING_AREAS = ("notice", "budget")  # their messages end with their own advice
 
 
-def examine(patient: Patient) -> list[tuple[str, Finding]]:
-    """For each check, by name: all that is wrong, or else one line on what is right."""
-    return [(check.name, finding) for check in CHECKS for finding in _run(check, patient)]
+def run_checks(context: CheckContext) -> list[tuple[str, Finding]]:
+    """Each check's name with each of its warnings and problems, or with one `ok` finding."""
+    return [(check.name, finding) for check in CHECKS for finding in _run(check, context)]
 
 
-def _run(check: Check, patient: Patient) -> list[Finding]:
+def _run(check: Check, context: CheckContext) -> list[Finding]:
     try:
-        found = list(check.look(patient))
+        found = list(check.run(context))
     except (SidecarError, OSError) as error:
         found = [Finding("problem", re.sub(r"\s+", " ", str(error)), check.advice)]
     wrong = [each for each in found if each.level != "ok"]
-    if not any(each.level == "problem" for each in wrong):  # else the daemon would only say it again
-        wrong += _reported(check, patient)
+    if not any(each.level == "problem" for each in wrong):  # the daemon would report the same problem
+        wrong += _daemon_problems(check, context)
     return wrong or [Finding("ok", "; ".join(each.message for each in found))]
 
 
-def _reported(check: Check, patient: Patient) -> Iterator[Finding]:
-    for problem in patient.status["problems"] if patient.status else ():
+def _daemon_problems(check: Check, context: CheckContext) -> Iterator[Finding]:
+    for problem in context.status["problems"] if context.status else ():
         area = problem["area"]
-        if area in check.areas or (check.name == "daemon" and area not in _SHOWN_ELSEWHERE):
-            harmless = area in _HARMLESS  # these end with their own advice
+        if area in check.areas or (check.name == "daemon" and area not in _COVERED_AREAS):
+            harmless = area in _WARNING_AREAS
             yield Finding(
                 "warning" if harmless else "problem", problem["message"], "" if harmless else check.advice
             )

@@ -13,7 +13,7 @@ from typing import Any
 
 from filelock import FileLock
 
-from sidecar.cli.checkup.findings import Finding, Patient
+from sidecar.doctor.findings import CheckContext, Finding
 from sidecar.errors import Conflict
 from sidecar.files import read_file, replace
 from sidecar.history.salvage import find_damage
@@ -27,16 +27,20 @@ from sidecar.state import FORMAT
 
 _NOT_YET = Finding("ok", "None yet; the sidecar makes it when it starts")
 _LOCKS = ("index.lock", "HEAD.lock", "refs/heads/main.lock")
-_LOCK_SECONDS = 1  # a git at work lets go sooner
+_LOCK_SECONDS = 1  # a running git command releases its lock sooner than this
+_ERROR_CHARACTERS = 160  # a failed copy lists every file
 
 
-def state(patient: Patient) -> Iterator[Finding]:
-    path = patient.home.state
+def state(context: CheckContext) -> Iterator[Finding]:
+    path = context.home.state
     if not path.exists():
         yield _NOT_YET
         return
     try:
-        found, verdict = _ask_state(path, "PRAGMA user_version"), _ask_state(path, "PRAGMA quick_check(1)")
+        found, verdict = (
+            _query_state(path, "PRAGMA user_version"),
+            _query_state(path, "PRAGMA quick_check(1)"),
+        )
     except sqlite3.OperationalError as error:
         yield Finding("problem", f"Cannot open {path}: {error}.", "Check its owner and permissions.")
         return
@@ -50,23 +54,23 @@ def state(patient: Patient) -> Iterator[Finding]:
             "problem",
             f"{path} is damaged ({verdict}).",
             "Your memory and its history are not in it. `dsh-sidecar doctor --fix` offers to start a new one.",
-            partial(_set_state_aside, patient),
-            f"Move {path} to {patient.home.set_aside}? The new one will lack the sessions' summaries, the tokens "
+            partial(_set_state_aside, context),
+            f"Move {path} to {context.home.set_aside}? The new one will lack the sessions' summaries, the tokens "
             "spent, the sync set-up, which sessions had `/memory off`, and which texts were purged.",
         )
     yield Finding("ok", f"Sound, format {found}")
 
 
-def repository(patient: Patient) -> Iterator[Finding]:
-    home, last = patient.home, None
+def repository(context: CheckContext) -> Iterator[Finding]:
+    home, last = context.home, None
     with suppress(sqlite3.Error):  # `state.db` has a check of its own
-        last = _ask_state(home.state, "SELECT id FROM commits ORDER BY seq DESC LIMIT 1")
+        last = _query_state(home.state, "SELECT id FROM commits ORDER BY seq DESC LIMIT 1")
     if damage := find_damage(home, last=last):
         yield Finding(
             "problem",
             f"{home.repo} is damaged: {damage}.",
             "`dsh-sidecar doctor --fix` sets it aside, and goes on with your files and all history that can be read.",
-            partial(patient.client.call, "check_repository"),
+            partial(context.client.call, "check_repository"),
         )
     for lock in (home.repo / ".git" / name for name in _LOCKS):
         if since := _held_since(home, lock):
@@ -74,102 +78,104 @@ def repository(patient: Patient) -> Iterator[Finding]:
                 "problem",
                 f"Another program has held {lock} since {minute(since)}. Commits go on, but `main` waits.",
                 "Finish any git command that is open there. If there is none, delete the lock.",
-                partial(_clear, patient, lock, since),
+                partial(_remove_lock, context, lock, since),
                 f"Delete {lock}? That is safe only if no git command is running there.",
             )
     yield Finding("ok", "Every commit can be read") if home.repo.exists() else _NOT_YET
 
 
-def index(patient: Patient) -> Iterator[Finding]:
-    folder, progress = patient.home.index, patient.status and patient.status["index"]
+def index(context: CheckContext) -> Iterator[Finding]:
+    folder, progress = context.home.index, context.status and context.status["index"]
     if progress and progress["building"]:
         yield Finding("ok", f"Building: {progress['done']:,} of {progress['total']:,} logs")
     elif not folder.exists() and not progress:
         yield _NOT_YET
-    elif _index_damage(folder) and (damage := _index_damage(folder)):  # a merge can spoil one look
+    elif _index_damage(folder) and (damage := _index_damage(folder)):  # a merge can fail one try
         yield Finding(
             "problem",
             f"The search index is damaged ({damage}).",
             "`dsh-sidecar reindex` builds it again. Nothing is lost.",
-            partial(patient.client.call, "reindex", {"wait": True}),
+            partial(context.client.call, "reindex", {"wait": True}),
         )
     else:
         counts = progress and f"{progress['sessions']:,} sessions, {progress['messages']:,} messages"
         yield Finding("ok", counts or "Sound")
 
 
-def sections(patient: Patient) -> Iterator[Finding]:
-    home = patient.home
+def sections(context: CheckContext) -> Iterator[Finding]:
+    home = context.home
     if not home.repo.exists() and not home.sections.exists():
         yield _NOT_YET
         return
     try:
-        fault = _section_fault(patient, json.loads(home.manifest.read_bytes()))
+        fault = _section_fault(context, json.loads(home.manifest.read_bytes()))
     except (FileNotFoundError, ValueError, LookupError, TypeError, AttributeError):
         fault = f"{home.manifest} is missing or damaged, so DSH gets no memory."
     if fault:
-        yield Finding("problem", fault, "`dsh-sidecar refresh` renders the sections again.", patient.refresh)
-    yield Finding("ok", "Up to date" if patient.status else "All there")
+        yield Finding("problem", fault, "`dsh-sidecar refresh` renders the sections again.", context.refresh)
+    yield Finding("ok", "Up to date" if context.status else "All there")
 
 
-def _ask_state(path: Path, sql: str) -> Any:
+def _query_state(path: Path, sql: str) -> Any:
     with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as db:
         return next(iter(db.execute(sql).fetchone() or ()), None)
 
 
-def _set_state_aside(patient: Patient) -> None:
-    home, was_running = patient.home, patient.client.stop()
+def _set_state_aside(context: CheckContext) -> None:
+    home, was_running = context.home, context.client.stop()
     with FileLock(home.lock, timeout=_LOCK_SECONDS):
         folder = home.set_aside / time.strftime("state-%Y%m%d-%H%M%S")
         folder.mkdir(parents=True)
         for file in sorted(home.sidecar.glob(f"{home.state.name}*"), reverse=True):  # its journal first
             replace(file, folder / file.name)
-    patient.client.start(on_demand=not was_running)
+    context.client.start(on_demand=not was_running)
 
 
 def _held_since(home: Home, lock: Path) -> float | None:
-    """Only for another program's lock. Ours are signed in `index.lock`, and the sidecar clears them itself."""
+    """When another program took the lock. The sidecar writes its name in `index.lock`, and clears its own."""
     with suppress(FileNotFoundError):
         since = lock.stat().st_mtime
         time.sleep(min(_LOCK_SECONDS, max(0, since + _LOCK_SECONDS - time.time())))
-        signed = (read_file(home.repo / ".git" / "index.lock") or b"").startswith(b"dsh-sidecar")
-        if not signed and lock.stat().st_mtime == since:
+        is_ours = (read_file(home.repo / ".git" / "index.lock") or b"").startswith(b"dsh-sidecar")
+        if not is_ours and lock.stat().st_mtime == since:
             return since
     return None
 
 
-def _clear(patient: Patient, lock: Path, since: float) -> None:
-    held = _held_since(patient.home, lock)
+def _remove_lock(context: CheckContext, lock: Path, since: float) -> None:
+    held = _held_since(context.home, lock)
     if held == since:
         lock.unlink()
     elif held:
         raise Conflict(f"{lock} was taken anew in the meantime, so it stays.")
-    if patient.status:
-        patient.refresh()
+    if context.status:
+        context.refresh()
 
 
 def _index_damage(folder: Path) -> str:
-    """Loading an index also tidies it, so a copy is loaded."""
+    """Loading an index can change its files, so a copy is loaded."""
     with tempfile.TemporaryDirectory(prefix="dsh-sidecar-") as scratch:
         try:
             copy = shutil.copytree(folder, Path(scratch, "index"))
             with closing(Store(copy)) as store:
                 store.load()
         except (Damaged, FileNotFoundError, NotADirectoryError, shutil.Error) as error:
-            return str(error).replace(scratch, str(folder.parent))[:160]
+            return str(error).replace(scratch, str(folder.parent))[:_ERROR_CHARACTERS]
     return ""
 
 
-def _section_fault(patient: Patient, manifest: Any) -> str:
+def _section_fault(context: CheckContext, manifest: Any) -> str:
     if (command := manifest["launch"]["command"]) and not Path(command[0]).exists():
         return f"The plugin would start the sidecar with {command[0]}, which is gone."
     for key in (GLOBAL, *manifest["workspaces"].values()):
-        files = {name: patient.home.sections / key / f"{name}.md" for name in NAMES}
+        files = {name: context.home.sections / key / f"{name}.md" for name in NAMES}
         if missing := [file for file in files.values() if not file.is_file()]:
             return f"{missing[0]} is missing, so sessions lack that part of memory."
-        if patient.status:
-            due = patient.client.request("prompt", {"workspace": None if key == GLOBAL else key})["sections"]
+        if context.status:
+            expected = context.client.request("prompt", {"workspace": None if key == GLOBAL else key})[
+                "sections"
+            ]
             for name in ("persona", "memory"):  # the others also depend on the time
-                if files[name].read_bytes() != due[name].encode():
+                if files[name].read_bytes() != expected[name].encode():
                     return f"{files[name]} does not say what memory says."
     return ""

@@ -12,7 +12,7 @@ from pathlib import Path
 from socketserver import ThreadingTCPServer
 from typing import Any
 
-from sidecar.cli.client import Client
+from sidecar.client import Client
 from sidecar.errors import Unavailable
 from sidecar.files import write_file
 from sidecar.harness.samples import write_registry, write_session
@@ -20,10 +20,10 @@ from sidecar.paths import Home, shipped_text
 from sidecar.settings import ConfigFile
 
 SCRIPT = tomllib.loads(shipped_text("demo.toml"))
-_NOTICE_SECONDS = 10
+_WATCHER_SECONDS = 10  # the longest wait for a hand edit to be committed
 
 
-class Stage:
+class DemoHome:
     def __init__(self, folder: Path) -> None:
         self.home = Home(folder / "home")
         self.folder = self.home.root.parent
@@ -37,7 +37,7 @@ class Stage:
         for name, text in SCRIPT["by_hand"].items():
             file, head = self.home.root / name, self.call("status")["head"]
             write_file(file, text.encode() + file.read_bytes().partition(b"-->\n")[2])
-            deadline = time.monotonic() + _NOTICE_SECONDS
+            deadline = time.monotonic() + _WATCHER_SECONDS
             while self.call("status")["head"] == head:
                 if time.monotonic() > deadline:
                     raise Unavailable(
@@ -46,7 +46,7 @@ class Stage:
                 time.sleep(0.02)
 
     def learn(self) -> None:
-        """The conversations take place and are reviewed one by one, oldest first."""
+        """Write each scripted conversation's log and review it, oldest first."""
         workspaces: dict[Path, list[str]] = {}
         for session in SCRIPT["sessions"]:
             workspace = self.folder / session["workspace"]
@@ -59,19 +59,19 @@ class Stage:
 
 
 @contextmanager
-def staged() -> Iterator[Stage]:
+def demo_home() -> Iterator[DemoHome]:
     """However the block ends, the daemon is stopped and the folder removed."""
     with ExitStack() as stack:
-        stage = Stage(Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="dsh-demo-"))))
+        scratch = DemoHome(Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="dsh-demo-"))))
         server = stack.enter_context(ThreadingTCPServer(("127.0.0.1", 0), _ScriptedModel))
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         stack.callback(server.shutdown)
-        stage.home.create()
+        scratch.home.create()
         url = f"http://127.0.0.1:{server.server_address[1]}/v1"
-        ConfigFile(stage.home.config).change(SCRIPT["settings"] | {"model.base_url": url})
-        stack.callback(stage.client.stop)
-        stage.client.start()  # on demand, so it ends by itself should this process be killed
-        yield stage
+        ConfigFile(scratch.home.config).change(SCRIPT["settings"] | {"model.base_url": url})
+        stack.callback(scratch.client.stop)
+        scratch.client.start()  # on demand, so it ends by itself should this process be killed
+        yield scratch
 
 
 class _ScriptedModel(BaseHTTPRequestHandler):

@@ -12,12 +12,14 @@ from sidecar import __version__
 from sidecar.errors import SidecarError, TooLarge, Unavailable
 from sidecar.paths import Home
 
-_PING_SECONDS = 5
-_START_SECONDS = 120
-_STOP_SECONDS = 30
-_MAX_REQUEST = 2 << 20
-_START_BYTES = 1 << 20  # a start writes less than this, so a disk that takes it was not the cause
-_HARMLESS = ("ping", "stop")  # answered at once, and safe to repeat
+_PING_SECONDS = 5  # a daemon that takes longer to answer a ping counts as hung
+_START_SECONDS = 120  # a start may first have to recover a large repository
+_STOP_SECONDS = 30  # time to finish the write in progress
+_POLL_SECONDS = 0.03  # while waiting for a start or a stop
+_MAX_REQUEST = 2 << 20  # bytes; the server's own limit
+_LOG_CHARACTERS = 1500  # the end of a failed start's output: enough for the last frames of a traceback
+_DISK_PROBE_BYTES = 1 << 20  # more than a start writes: if this fits, the disk is not full
+_INSTANT_OPERATIONS = ("ping", "stop")  # answered at once, and safe to repeat
 
 
 class NotRunning(Unavailable):
@@ -57,7 +59,7 @@ class Client:
             endpoint = dict(json.loads(self.home.endpoint.read_bytes()))
         except (FileNotFoundError, ValueError):
             raise NotRunning from None
-        with suppress(KeyError, OSError):  # a daemon whose home is gone refuses by itself
+        with suppress(KeyError, OSError):  # if that home is gone, its daemon rejects the request
             if not self.home.root.samefile(endpoint["home"]):  # this home is a copy, with the original's file
                 raise NotRunning
         return endpoint
@@ -81,11 +83,11 @@ class Client:
             except OSError:
                 raise NotRunning from None
             try:
-                with suppress(ConnectionError):  # the reply, or its absence, tells more
+                with suppress(ConnectionError):  # the daemon may have replied with an error, and closed
                     connection.sendall(head.encode() + body)
                 reply = self._receive(connection, operation)
             except TimeoutError:
-                raise self._silence(endpoint["pid"]) from None
+                raise self._timeout_error(endpoint["pid"]) from None
         try:
             result = json.loads(reply.partition(b"\r\n\r\n")[2])
             if reply.split(None, 2)[1] == b"200":
@@ -95,9 +97,9 @@ class Client:
         except (ValueError, LookupError, TypeError):
             if reply and not self.is_locked():  # another program has the port by now
                 raise NotRunning from None
-            lost = NotRunning if operation in _HARMLESS else Unavailable
+            lost = NotRunning if operation in _INSTANT_OPERATIONS else Unavailable
             raise lost(f"The sidecar stopped during `{operation}`. Check whether it took effect.") from None
-        raise NotRunning() if error.code == "unauthorized" else error  # the port has passed to another home
+        raise NotRunning() if error.code == "unauthorized" else error  # another home's daemon has the port
 
     def start(self, *, on_demand: bool = True) -> None:
         """Any number of callers may race: the lock picks one daemon, and all wait for that one."""
@@ -116,11 +118,11 @@ class Client:
                 raise Unavailable(f"The sidecar could not start. {cause}\n`dsh-sidecar doctor` may help.")
             if (not child or child.poll() is not None) and not self.is_locked():
                 child = spawn_daemon(self.home, on_demand=on_demand)
-            time.sleep(0.03)
+            time.sleep(_POLL_SECONDS)
         raise Hung(f"The sidecar did not start within {_START_SECONDS} s. See {self.home.log}.")
 
     def stop(self) -> bool:
-        """Whether one was running. Returns once it has let go of the home."""
+        """Whether one was running. Returns once it has released the home's lock."""
         deadline, asked = time.monotonic() + _STOP_SECONDS, False
         while self.is_locked():
             if time.monotonic() > deadline:
@@ -128,7 +130,7 @@ class Client:
             with suppress(NotRunning):  # it may still be starting, or another may have waited for the lock
                 self.request("stop")
                 asked = True
-            time.sleep(0.03)
+            time.sleep(_POLL_SECONDS)
         return asked
 
     def is_locked(self) -> bool:
@@ -146,26 +148,26 @@ class Client:
         """On a full disk the daemon cannot write down why it failed, so the disk is tried from here."""
         from tempfile import TemporaryFile
 
-        said = self.home.start_log.read_text(encoding="utf-8", errors="replace").strip()[-1500:]
-        said = said.removeprefix("Error: ")
+        output = self.home.start_log.read_text(encoding="utf-8", errors="replace").strip()[-_LOG_CHARACTERS:]
+        output = output.removeprefix("Error: ")
         try:
             with TemporaryFile(dir=self.home.sidecar) as file:
-                file.write(bytes(_START_BYTES))
+                file.write(bytes(_DISK_PROBE_BYTES))
         except OSError as error:
             return f"Cannot write in {self.home.sidecar}: {error.strerror}. Check for a full disk."
-        return said or f"It ended with code {code}, and printed nothing."
+        return output or f"It ended with code {code}, and printed nothing."
 
     def _receive(self, connection: socket.socket, operation: str) -> bytes:
         """An operation may take long, but only while the daemon still answers a ping."""
         chunks: list[bytes] = []
-        connection.settimeout(_PING_SECONDS if operation in _HARMLESS else 1)
+        connection.settimeout(_PING_SECONDS if operation in _INSTANT_OPERATIONS else 1)
         while not chunks or chunks[-1]:
             try:
                 chunks.append(connection.recv(1 << 16))
             except ConnectionError:
                 break
             except TimeoutError:
-                if operation in _HARMLESS:
+                if operation in _INSTANT_OPERATIONS:
                     raise
                 try:
                     self.request("ping")
@@ -174,8 +176,8 @@ class Client:
                         raise
         return b"".join(chunks)
 
-    def _silence(self, pid: int) -> SidecarError:
-        """With the lock free, both the port and the process id are someone else's by now."""
+    def _timeout_error(self, pid: int) -> SidecarError:
+        """If the lock is free, the daemon is gone, and another program has its port."""
         if not self.is_locked():
             return NotRunning()
         end = "taskkill /F /PID" if sys.platform == "win32" else "kill -9"

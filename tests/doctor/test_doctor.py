@@ -9,8 +9,8 @@ import pytest
 from click.testing import CliRunner
 
 from sidecar.cli import commands
-from sidecar.cli.checkup import machine
 from sidecar.cli.output import OPTIONS
+from sidecar.doctor import machine
 from sidecar.harness.plugin import add_row, install
 from sidecar.settings import ConfigFile
 from tests.sidecars import InProcess

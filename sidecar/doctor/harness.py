@@ -4,36 +4,45 @@ import os
 from collections.abc import Iterator
 from functools import partial
 
-from sidecar.cli.checkup.findings import Finding, Patient
+from packaging.version import Version
+
+from sidecar.doctor.findings import CheckContext, Finding
 from sidecar.errors import SidecarError
 from sidecar.files import read_file
 from sidecar.harness.plugin import ROW_ID, bundled_profiles, copy_plugin, install, is_installed, patch_rows
 from sidecar.harness.rivals import rival_rows
-from sidecar.harness.version import HOW_TO_GET, MINIMUM, check_version, detect_version, find_dsh, rank
+from sidecar.harness.version import (
+    HOW_TO_GET,
+    MINIMUM,
+    check_version,
+    detect_version,
+    find_dsh,
+    parse_version,
+)
 from sidecar.memory.redaction import redact
 from sidecar.paths import HOOKS
 
 
-def version(patient: Patient) -> Iterator[Finding]:
-    settings = patient.settings.harness
-    found = detect_version(patient.home, settings)
+def version(context: CheckContext) -> Iterator[Finding]:
+    settings = context.settings.harness
+    found = detect_version(context.home, settings)
     if found is None:
         advice = f"{HOW_TO_GET} If you have it, run `dsh-sidecar config set harness.command PATH`."
         yield Finding("warning", f"{settings.command or 'dsh'} was not found.", advice)
-    elif not (have := rank(found)):
+    elif not (installed := parse_version(found)):
         yield Finding("warning", "DSH does not tell its version.", f"Check that it is {MINIMUM} or later.")
-    elif have < (rank(MINIMUM) or have):
+    elif installed < Version(MINIMUM):
         message, advice = f"DSH {found} is older than {MINIMUM}.", f"Upgrade it. {HOW_TO_GET}"
         yield Finding("problem" if settings.version_gate == "error" else "warning", message, advice)
     else:
         yield Finding("ok", f"DSH {found}")
 
 
-def plugin(patient: Patient) -> Iterator[Finding]:
-    home = patient.home
+def plugin(context: CheckContext) -> Iterator[Finding]:
+    home = context.home
 
     def add() -> None:
-        check_version(home, patient.settings.harness)  # the gate holds here as it does for `up`
+        check_version(home, context.settings.harness)  # refuse an old DSH, as `up` does
         home.create()
         install(home)
 
@@ -56,8 +65,8 @@ def plugin(patient: Patient) -> Iterator[Finding]:
     yield Finding("ok", f"In {home.patch.name}" if has_row else f"In profile {', '.join(bundles)}")
 
 
-def rivals(patient: Patient) -> Iterator[Finding]:
-    for name, patch in {name: patch for patch, _, name in rival_rows(patient.home)}.items():
+def other_plugins(context: CheckContext) -> Iterator[Finding]:
+    for name, patch in {name: patch for patch, _, name in rival_rows(context.home)}.items():
         yield Finding(
             "problem",
             f"{name} is enabled too (see {patch}), so two plugins put memory into the prompt.",
@@ -66,13 +75,13 @@ def rivals(patient: Patient) -> Iterator[Finding]:
     yield Finding("ok", "No other memory plugin is enabled")
 
 
-def model(patient: Patient) -> Iterator[Finding]:
-    settings, status = patient.settings.model, patient.status
+def model(context: CheckContext) -> Iterator[Finding]:
+    settings, status = context.settings.model, context.status
     if settings.base_url:
-        yield from _endpoint(patient)
+        yield from _endpoint(context)
     elif status and status["harnesses"]:
         yield Finding("ok", "Through the running DSH")
-    elif settings.start_harness and find_dsh(patient.settings.harness):
+    elif settings.start_harness and find_dsh(context.settings.harness):
         yield Finding("ok", "Through DSH")
     else:
         advice = "Start DSH, or set model.base_url and model.name with `dsh-sidecar config set`."
@@ -80,11 +89,11 @@ def model(patient: Patient) -> Iterator[Finding]:
     if (sum(status["spend"]["today"].values()) if status else 0) >= settings.daily_token_limit:
         message = f"The daily limit of {settings.daily_token_limit:,} tokens leaves no room for a call."
         yield Finding("warning", message, "Raise it with `dsh-sidecar config set model.daily_token_limit N`.")
-    if not patient.call_model:
+    if not context.call_model:
         yield Finding("ok", "not tried (--call-model does)")
         return
     try:
-        tokens = patient.client.call("check_model", {"call": True})["tokens"]
+        tokens = context.client.call("check_model", {"call": True})["tokens"]
     except SidecarError as error:
         advice = "Check the model settings in `dsh-sidecar config list`, and the provider's key."
         yield Finding("problem", f"The test call failed. {error}", advice)
@@ -92,20 +101,20 @@ def model(patient: Patient) -> Iterator[Finding]:
         yield Finding("ok", f"a test call took {tokens:,} tokens")
 
 
-def _endpoint(patient: Patient) -> Iterator[Finding]:
-    settings = patient.settings.model
+def _endpoint(context: CheckContext) -> Iterator[Finding]:
+    settings = context.settings.model
     if not settings.name:
         advice = "Run `dsh-sidecar config set model.name NAME`."
         yield Finding("problem", "model.base_url is set, but model.name is not.", advice)
     if (key := settings.api_key_env) and not (
-        patient.client.request("check_model")["has_key"]
-        if patient.status
+        context.client.request("check_model")["has_key"]
+        if context.status
         else os.environ.get(key, "").strip()
     ):
         yield Finding(
             "problem",
             f"{redact(key)} is not set for the sidecar, so the endpoint gets no key.",
             "Set that variable, then run `dsh-sidecar stop` and `dsh-sidecar up`.",
-            patient.restart if os.environ.get(key, "").strip() else None,
+            context.restart if os.environ.get(key, "").strip() else None,
         )
     yield Finding("ok", f"{settings.name} at {redact(settings.base_url)}")

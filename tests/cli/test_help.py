@@ -1,0 +1,62 @@
+"""`--help`, its examples, and shell completion."""
+
+import pkgutil
+import shlex
+
+import click
+import pytest
+from click.testing import CliRunner
+
+import sidecar.cli
+from sidecar.cli import commands
+from sidecar.cli.group import HELP_GROUPS
+
+
+def walk(command, path=()):
+    yield path, command
+    for name, each in getattr(command, "commands", {}).items():
+        yield from walk(each, (*path, name))
+
+
+def test_every_module_of_commands_has_a_heading():
+    modules = {each.name for each in pkgutil.iter_modules(sidecar.cli.__path__)}
+    assert modules - {"group", "output"} == set(HELP_GROUPS)
+
+
+@pytest.mark.parametrize("path", [path for path, each in walk(commands()) if isinstance(each, click.Group)])
+def test_every_command_is_listed_once_with_its_whole_summary_in_80_columns(path):
+    # In 80 columns, click writes 78.
+    shown = CliRunner().invoke(commands(), [*path, "--help"], terminal_width=78).output
+    rows = [line.split(None, 1) for line in shown.splitlines()]
+    for name, command in dict(walk(commands()))[path].commands.items():
+        summary = command.help.partition("\n\n")[0]
+        assert summary.endswith(".") and rows.count([name, summary]) == 1, name
+
+
+def test_the_everyday_commands_come_first(daemon):
+    words = [line.split()[0] for line in daemon.cli("--help").stdout.splitlines() if line.strip()]
+    assert words.index("remember") < words.index("search") < words.index("revert") < words.index("upkeep")
+
+
+def test_every_example_is_a_valid_command():
+    lines = [line for _, each in walk(commands()) if each.epilog for line in each.epilog.splitlines()[2:]]
+    assert lines
+    for line in lines:
+        command, arguments = commands(), shlex.split(line.partition(" > ")[0])[1:]
+        while isinstance(command, click.Group):
+            command = command.commands[arguments.pop(0)]
+        command.make_context(command.name, arguments)
+
+
+@pytest.mark.parametrize("shell", ["bash", "zsh", "fish", "powershell"])
+def test_each_shell_gets_a_completion_script(daemon, shell):
+    assert f"{shell}_complete" in daemon.cli("completion", shell).stdout
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"), [("upk", "upkeep"), ("notes pr", "prune"), ("log --origin rev", "review")]
+)
+def test_tab_completes_commands_and_choices_without_a_daemon(daemon, typed, offered):
+    asked = {"COMP_WORDS": f"dsh-sidecar {typed}", "COMP_CWORD": str(len(typed.split()))}
+    assert f"plain,{offered}" in daemon.cli(env=asked | {"_DSH_SIDECAR_COMPLETE": "bash_complete"}).stdout
+    assert not daemon.processes()
