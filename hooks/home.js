@@ -7,24 +7,30 @@ const root = path.resolve((process.env.DSH_HOME || '~/.dsh').replace(/^~(?=$|[\\
 export const inHome = (...parts) => path.join(root, ...parts)
 
 export function attempt(action, fallback) {
-  try { return action() } catch { return fallback }
+  try {
+    return action()
+  } catch {
+    return fallback
+  }
 }
 
 export const readJson = file => attempt(() => JSON.parse(fs.readFileSync(file, 'utf8')))
 export const VERSION = readJson(new URL('./package.json', import.meta.url))?.version
 
 // Both programs replace files whole, so one stat tells whether what was parsed last is still good.
-function stampOf(file) {
+function fileStamp(file) {
   const stat = attempt(() => fs.statSync(file, { throwIfNoEntry: false }))
   return stat && `${stat.ino} ${stat.ctimeMs} ${stat.size}`
 }
 
-// One look serves a whole synchronous run.
-const cache = new Map(), looked = new Set()
+// Each file is checked for changes at most once per synchronous run.
+const cache = new Map(),
+  checked = new Set()
 function cached(file, parse) {
-  if (looked.has(file)) return cache.get(file)?.value
-  if (looked.add(file).size === 1) Promise.resolve().then(() => looked.clear())
-  const stamp = stampOf(file), known = cache.get(file)
+  if (checked.has(file)) return cache.get(file)?.value
+  if (checked.add(file).size === 1) Promise.resolve().then(() => checked.clear())
+  const stamp = fileStamp(file),
+    known = cache.get(file)
   if (known?.stamp !== stamp) {
     cache.set(file, { stamp, value: stamp && attempt(() => parse(fs.readFileSync(file, 'utf8')), known?.value) })
   }
@@ -36,8 +42,12 @@ export const manifest = () => cached(MANIFEST, JSON.parse)
 export const section = (key, name) => cached(inHome('sidecar', 'sections', key, `${name}.md`), String) ?? ''
 
 export function boundWorkspace(id) {
-  const parse = text => new Map(Object.values(JSON.parse(text).tables.workspaces ?? {})
-    .flatMap(workspace => workspace.sessionIds.map(each => [each, path.resolve(workspace.path)])))
+  const parse = text =>
+    new Map(
+      Object.values(JSON.parse(text).tables.workspaces ?? {}).flatMap(workspace =>
+        workspace.sessionIds.map(each => [each, path.resolve(workspace.path)]),
+      ),
+    )
   return cached(manifest()?.registry ?? inHome('storages', 'workspace.json'), parse)?.get(id)
 }
 
@@ -50,9 +60,10 @@ export function gitRootOr(directory) {
 }
 
 // Windows and macOS ignore case in file names, and an SDK caller can choose any id.
-const pinFile = id => inHome('sidecar', 'pins', `${id.replace(/[^a-z0-9-]/g, c => `_${c.charCodeAt(0).toString(16)}_`)}.json`)
+const pinFile = id =>
+  inHome('sidecar', 'pins', `${id.replace(/[^a-z0-9-]/g, c => `_${c.charCodeAt(0).toString(16)}_`)}.json`)
 
-export const pinStamp = id => stampOf(pinFile(id))
+export const pinStamp = id => fileStamp(pinFile(id))
 
 export function readPin(id) {
   const pin = readJson(pinFile(id))

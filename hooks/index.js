@@ -4,36 +4,47 @@ import { passesGate } from './gate.js'
 import { attempt, manifest } from './home.js'
 import { relay } from './relay.js'
 import { isExcluded, PINNED, prepare, save, stateOf, textsOf } from './sessions.js'
-import { call, open, patientCall, reach, Refusal } from './sidecar.js'
+import { call, open, callWhileAlive, ensureRunning, SidecarError } from './sidecar.js'
 
 export const name = 'dsh-memory-sidecar'
 export const inject = ['systemPrompt', 'tools', 'agents', 'llm']
 
 const LOADED = Symbol.for(name)
-const RECALL_MS = 150
-const ORDERS = { persona: -50, memory: 5, notes: 4000, scope: 5 } // until the sidecar has run once
+const RECALL_MS = 150 // the longest that automatic recall may delay a step
+const RECALL_CHARACTERS = 8000 // of the user's message; a long paste would only slow the search
+const REPORT_MS = 1000 // the report of name clashes is optional, so it is not waited for longer
+const ORDERS = { persona: -50, memory: 5, notes: 4000, scope: 5 } // positions in the prompt, until there is a manifest
 
 export function apply(ctx) {
   try {
     if (globalThis[LOADED] || !passesGate(ctx)) return // the home's row and the bundle may both be there
-    const life = new AbortController()
+    const lifetime = new AbortController()
     globalThis[LOADED] = true
-    ctx.effect(() => () => { life.abort(); delete globalThis[LOADED] })
-    const { offer, report, isOurs } = offerings(ctx)
-    addPrompt(ctx, offer, isOurs)
+    ctx.effect(() => () => {
+      lifetime.abort()
+      delete globalThis[LOADED]
+    })
+    const { syncRegistrations, report, isOurs } = registrations(ctx)
+    addPrompt(ctx, syncRegistrations, isOurs)
     addMessages(ctx)
     addPage(ctx)
-    // Names are taken late: if a rival came second, its failure would stop older harnesses from booting.
-    ctx.on('agent/created', () => { attempt(offer) })
-    ctx.get('loader')?.await().then(offer).catch(() => {})
-    reach(0)
-    relay(ctx, life.signal, { onConnect: report })
+    // Register tools late: if another plugin then failed on a name that we took, an older harness would not boot.
+    ctx.on('agent/created', () => {
+      attempt(syncRegistrations)
+    })
+    ctx
+      .get('loader')
+      ?.await()
+      .then(syncRegistrations)
+      .catch(() => {})
+    ensureRunning(0)
+    relay(ctx, lifetime.signal, { onConnect: report })
   } catch (error) {
     console.error(`${name} did not load: ${error.message}`)
   }
 }
 
-function addPrompt(ctx, offer, isOurs) {
+function addPrompt(ctx, syncRegistrations, isOurs) {
   const variable = part => `memory_sidecar_${part}`
   for (const part of [...PINNED, 'scope']) {
     // A variable's value is never read as a template, so braces in memory stay text.
@@ -46,7 +57,8 @@ function addPrompt(ctx, offer, isOurs) {
     const state = attempt(() => stateOf(ctx, context.agent.session))
     if (!state) return next()
     await prepare(state).catch(() => {})
-    if (attempt(offer)) return ctx.systemPrompt.assemble(context) // this assembly listed the tools before ours came
+    // If our tools were only now registered, this assembly lacks them, so start it again.
+    if (attempt(syncRegistrations)) return ctx.systemPrompt.assemble(context)
     attempt(() => {
       if (isExcluded(state.caller)) assembly.tools = assembly.tools.filter(tool => !isOurs(tool.name))
       else for (const [part, text] of Object.entries(textsOf(state))) assembly.variables[variable(part)] = text
@@ -57,7 +69,8 @@ function addPrompt(ctx, offer, isOurs) {
 
 /** Adds the reminder after a compaction, and the pointers of automatic recall, to the request being built. */
 function addMessages(ctx) {
-  const compacted = new WeakSet(), reminded = new WeakSet()
+  const compacted = new WeakSet(),
+    reminded = new WeakSet()
   ctx.on('session/event', (session, { type, data }) => {
     if (type === 'turn/end') reminded.delete(session)
     if (type === 'compaction/end' && !data.error) compacted.add(session)
@@ -68,85 +81,135 @@ function addMessages(ctx) {
     reminded.add(session)
     return manifest().reminders.flush
   }
-  ctx.on('agent/pre-step', async ({ agent: { session } }, next) => {
-    const decision = await next()
-    try {
-      const state = stateOf(ctx, session)
-      if (!decision.messages || state.caller.subagent || isExcluded(state.caller)) return decision
-      const texts = [reminder(session), await recall(state, decision.messages).catch(() => '')].filter(Boolean)
-      const source = session.header.version >= 4 ? { kind: `plugin:${name}` } : { kind: 'plugin', plugin: name }
-      const added = texts.map(text => ({ id: randomUUID(), role: 'user', content: [{ type: 'text', text }], source }))
-      return { ...decision, messages: [...decision.messages, ...added] }
-    } catch {
-      return decision
-    }
-  }, { prepend: true }) // outermost, so that it sees a compaction in the same step
+  ctx.on(
+    'agent/pre-step',
+    async ({ agent: { session } }, next) => {
+      const decision = await next()
+      try {
+        const state = stateOf(ctx, session)
+        if (!decision.messages || state.caller.subagent || isExcluded(state.caller)) return decision
+        const texts = [reminder(session), await recall(state, decision.messages).catch(() => '')].filter(Boolean)
+        const source = session.header.version >= 4 ? { kind: `plugin:${name}` } : { kind: 'plugin', plugin: name }
+        const added = texts.map(text => ({ id: randomUUID(), role: 'user', content: [{ type: 'text', text }], source }))
+        return { ...decision, messages: [...decision.messages, ...added] }
+      } catch {
+        return decision
+      }
+    },
+    { prepend: true },
+  ) // outermost, so that it sees a compaction in the same step
 }
 
 async function recall(state, messages) {
   const blocks = messages.filter(each => each.source.kind === 'user').flatMap(each => each.content)
-  const text = blocks.map(block => block.text ?? '').join('\n').slice(0, 8000)
+  const text = blocks
+    .map(block => block.text ?? '')
+    .join('\n')
+    .slice(0, RECALL_CHARACTERS)
   if (!text || !manifest().recall) return ''
-  const found = await call('recall', { session: state.caller, text, seen: state.pin.seen }, AbortSignal.timeout(RECALL_MS))
+  const found = await call(
+    'recall',
+    { session: state.caller, text, seen: state.pin.seen },
+    AbortSignal.timeout(RECALL_MS),
+  )
   if (found.text) save(state, { seen: [...state.pin.seen, ...found.ids] })
   return found.text
 }
 
 async function forward(operation, args, signal) {
   try {
-    return (await patientCall(operation, args, signal)).text
+    return (await callWhileAlive(operation, args, signal)).text
   } catch (error) {
-    throw error instanceof Refusal ? error : new Error(manifest()?.reminders.unreachable)
+    throw error instanceof SidecarError ? error : new Error(manifest()?.reminders.unreachable)
   }
 }
 
-/** Keeps the tools, the skill and the command registered as the manifest has them. `offer` says if that changed them. */
-function offerings(ctx) {
+/** Registers the manifest's tools, skill and command. `syncRegistrations` returns whether any changed. */
+function registrations(ctx) {
   const callerOf = agent => stateOf(ctx, agent.session).caller
   const register = {
-    tools: tool => ctx.tools.register({
-      ...tool,
-      output: { schema: { type: 'string' }, render: (_, text) => [{ type: 'text', text }] },
-      execute: (args, { agent, signal }) => forward('run_tool', { session: callerOf(agent), name: tool.name, arguments: args }, signal),
-    }),
+    tools: tool =>
+      ctx.tools.register({
+        ...tool,
+        output: { schema: { type: 'string' }, render: (_, text) => [{ type: 'text', text }] },
+        execute: (args, { agent, signal }) =>
+          forward('run_tool', { session: callerOf(agent), name: tool.name, arguments: args }, signal),
+      }),
     skill: skill => ctx.get('skills')?.register({ ...skill, source: 'runtime' }),
-    command: command => ctx.get('commands')?.register({
-      ...command,
-      input: { hint: 'status' },
-      handler: ({ agent, rawInput }) => forward('slash_command', { session: callerOf(agent), line: rawInput })
-        .then(text => ({ kind: 'success', text }), error => ({ kind: 'error', text: error.message })),
-    }),
+    command: command =>
+      ctx.get('commands')?.register({
+        ...command,
+        input: { hint: 'status' },
+        handler: ({ agent, rawInput }) =>
+          forward('slash_command', { session: callerOf(agent), line: rawInput }).then(
+            text => ({ kind: 'success', text }),
+            error => ({ kind: 'error', text: error.message }),
+          ),
+      }),
   }
-  let seen, offered, clashes, disposers = []
-  const report = () => clashes && call('report_plugin', { profile: ctx.get('profileContext')?.name, clashes }, AbortSignal.timeout(1000)).catch(() => {})
-  function offer() {
-    if (seen === (seen = manifest()) || !seen) return false
+  let seen,
+    registered,
+    clashes,
+    disposers = []
+  const report = () =>
+    clashes &&
+    call('report_plugin', { profile: ctx.get('profileContext')?.name, clashes }, AbortSignal.timeout(REPORT_MS)).catch(
+      () => {},
+    )
+  function syncRegistrations() {
+    const previous = seen
+    seen = manifest()
+    if (!seen || seen === previous) return false
     const wanted = Object.keys(register).flatMap(kind => [seen[kind] ?? []].flat().map(each => [kind, each]))
-    if (offered === (offered = JSON.stringify(wanted))) return false
+    if (registered === JSON.stringify(wanted)) return false
+    registered = JSON.stringify(wanted)
     disposers.forEach(dispose => attempt(dispose))
     clashes = []
     disposers = wanted.map(([kind, each]) => {
-      try { return register[kind](each) } catch { return void clashes.push(each.name) }
+      try {
+        return register[kind](each)
+      } catch {
+        clashes.push(each.name)
+      }
     })
     report()
     return true
   }
-  return { offer, report, isOurs: tool => seen?.tools.some(each => each.name === tool) && !clashes.includes(tool) }
+  return {
+    syncRegistrations,
+    report,
+    isOurs: tool => seen?.tools.some(each => each.name === tool) && !clashes.includes(tool),
+  }
 }
 
 /** The page and its operations, behind DSH's login. The browser never sees the sidecar's token. */
 function addPage(ctx) {
   async function fetch(request) {
     const operation = new URL(request.url).searchParams.get('operation') ?? ''
-    if (!await reach()) {
+    if (!(await ensureRunning())) {
       const error = { code: 'not_running', message: 'The sidecar is not running. Run `dsh-sidecar up`.' }
-      return request.method === 'GET' ? new Response(error.message, { status: 503 }) : Response.json({ error }, { status: 503 })
+      return request.method === 'GET'
+        ? new Response(error.message, { status: 503 })
+        : Response.json({ error }, { status: 503 })
     }
-    const response = await (request.method === 'GET' ? open('/') : open(`/v1/${encodeURIComponent(operation)}`, await request.text()))
-    const headers = Object.entries(response.headers).filter(([header]) => /^content-(type|security-policy)$/.test(header))
+    const response = await (request.method === 'GET'
+      ? open('/')
+      : open(`/v1/${encodeURIComponent(operation)}`, await request.text()))
+    const headers = Object.entries(response.headers).filter(([header]) =>
+      /^content-(type|security-policy)$/.test(header),
+    )
     return new Response(Buffer.concat(await response.toArray()), { status: response.statusCode, headers })
   }
   ctx.inject(['connection'], web => {
-    attempt(() => web.effect(() => web.connection.fetch.register({ path: '/api/memory-sidecar', methods: ['GET', 'POST'], requestBody: 'buffered', fetch })))
+    attempt(() =>
+      web.effect(() =>
+        web.connection.fetch.register({
+          path: '/api/memory-sidecar',
+          methods: ['GET', 'POST'],
+          requestBody: 'buffered',
+          fetch,
+        }),
+      ),
+    )
   })
 }

@@ -5,8 +5,11 @@ export const inject = ['llm', 'agentDefaultModel']
 
 export function apply(ctx) {
   process.stdin.on('end', () => process.exit(0)).resume()
-  const life = new AbortController()
-  ctx.effect(() => () => life.abort()) // a boot that fails must take no job
+  const lifetime = new AbortController()
+  ctx.effect(() => () => lifetime.abort()) // stop taking jobs if the boot fails
   // The providers and the credentials load alongside this plugin.
-  ctx.get('loader').await().then(() => relay(ctx, life.signal, { modelOnly: true }))
+  ctx
+    .get('loader')
+    .await()
+    .then(() => relay(ctx, lifetime.signal, { modelOnly: true }))
 }

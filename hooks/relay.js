@@ -5,6 +5,8 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { VERSION } from './home.js'
 import { call, open } from './sidecar.js'
 
+const RECONNECT_MS = 500 // between tries while the sidecar is down
+
 async function complete(ctx, job, stop) {
   const answer = { id: job.id, text: '', tokens: 0 }
   try {
@@ -13,18 +15,25 @@ async function complete(ctx, job, stop) {
       provider: job.route.provider || fallback?.provider,
       model: job.route.model || fallback?.model,
       system: job.system,
-      messages: [{ id: randomUUID(), role: 'user', content: [{ type: 'text', text: job.prompt }], source: { kind: 'user' } }],
+      messages: [
+        { id: randomUUID(), role: 'user', content: [{ type: 'text', text: job.prompt }], source: { kind: 'user' } },
+      ],
       maxTokens: job.max_tokens,
-      ...job.reasoning_effort && { reasoningEffort: job.reasoning_effort },
+      ...(job.reasoning_effort && { reasoningEffort: job.reasoning_effort }),
       signal: AbortSignal.any([stop, AbortSignal.timeout(Math.ceil(job.timeout * 1000))]),
     })
     for await (const { type, text, usage, reason } of chunks) {
       if (type === 'text-delta') answer.text += text
-      if (type === 'usage') answer.tokens = ['input', 'output', 'cacheRead', 'cacheWrite'].reduce((sum, kind) => sum + (usage[`${kind}Tokens`] ?? 0), 0)
+      if (type === 'usage')
+        answer.tokens = ['input', 'output', 'cacheRead', 'cacheWrite'].reduce(
+          (sum, kind) => sum + (usage[`${kind}Tokens`] ?? 0),
+          0,
+        )
       if (reason?.failure) throw reason.failure
     }
   } catch (error) {
-    if (error.code === 'UNSUPPORTED_REASONING_EFFORT' && job.reasoning_effort) return complete(ctx, { ...job, reasoning_effort: '' }, stop)
+    if (error.code === 'UNSUPPORTED_REASONING_EFFORT' && job.reasoning_effort)
+      return complete(ctx, { ...job, reasoning_effort: '' }, stop)
     answer.error = `${error.code ?? error.name}: ${error.message}`
   }
   return answer
@@ -33,21 +42,25 @@ async function complete(ctx, job, stop) {
 /** Keeps one connection to the sidecar until `signal`. It never keeps the harness from exiting. */
 export async function relay(ctx, signal, { modelOnly = false, onConnect = () => {} }) {
   while (!signal.aborted) {
-    const gone = new AbortController()
-    const stop = () => gone.abort()
+    const connection = new AbortController()
+    const stop = () => connection.abort()
     signal.addEventListener('abort', stop)
     try {
       const hello = JSON.stringify({ version: VERSION, model_only: modelOnly })
-      const response = await open('/v1/relay', hello, { signal: gone.signal, background: true })
+      const response = await open('/v1/relay', hello, { signal: connection.signal, background: true })
       if (response.statusCode === 200) {
         onConnect()
         for await (const line of createInterface({ input: response })) {
-          complete(ctx, JSON.parse(line), gone.signal).then(answer => signal.aborted || call('answer_job', answer)).catch(() => {})
+          complete(ctx, JSON.parse(line), connection.signal)
+            .then(answer => signal.aborted || call('answer_job', answer))
+            .catch(() => {})
         }
       }
-    } catch { /* the sidecar is down, and is looked for again */ }
+    } catch {
+      /* the sidecar is down; retry below */
+    }
     stop()
     signal.removeEventListener('abort', stop)
-    await sleep(500, undefined, { ref: false })
+    await sleep(RECONNECT_MS, undefined, { ref: false })
   }
 }

@@ -1,18 +1,19 @@
 // Each session's scope, and its pin: the snapshot that keeps its system prompt the same bytes.
 import { attempt, boundWorkspace, gitRootOr, manifest, pinStamp, readPin, section, writePin } from './home.js'
-import { call, reach } from './sidecar.js'
+import { call, ensureRunning } from './sidecar.js'
 
 export const PINNED = ['persona', 'memory', 'notes']
-const FIRST_REQUEST_MS = 3000
-const STEP_MS = 1000
-const RETRY_MS = 10_000
+const FIRST_REQUEST_MS = 3000 // the longest that a session's first request waits for the sidecar
+const STEP_MS = 1000 // the longest that a later step waits
+const RETRY_MS = 10_000 // after a timeout, steps skip the sidecar for this long
 
 const states = new WeakMap()
 
 function callerOf(ctx, session) {
   const { id, header } = session
   // The header has the preset that the session was created with, not the one that was then picked in the web UI.
-  const preset = attempt(() => ctx.get('sessionProjections').stateOf(session, 'agentPreset')) ?? header.agentPreset ?? ''
+  const preset =
+    attempt(() => ctx.get('sessionProjections').stateOf(session, 'agentPreset')) ?? header.agentPreset ?? ''
   const own = { id, root: id, cwd: header.cwd ?? '', preset, subagent: false }
   if (!header.origin) return own
   const live = ctx.agents.get(header.parentSession)?.session
@@ -28,15 +29,23 @@ export function stateOf(ctx, session) {
 }
 
 export function isExcluded({ cwd, preset }) {
-  const { only_presets: only = [], exclude_presets: presets = [], exclude_directories: folders = [] } = manifest()?.scope ?? {}
+  const {
+    only_presets: only = [],
+    exclude_presets: presets = [],
+    exclude_directories: folders = [],
+  } = manifest()?.scope ?? {}
   const place = `${cwd}/`.replaceAll('\\', '/').toLowerCase()
-  return Boolean(preset && (only.length ? !only.includes(preset) : presets.includes(preset))) || folders.some(part => place.includes(part))
+  return (
+    Boolean(preset && (only.length ? !only.includes(preset) : presets.includes(preset))) ||
+    folders.some(part => place.includes(part))
+  )
 }
 
 /** The key of the session's sections, or undefined for a workspace that the sidecar has yet to see. */
 function keyOf(state) {
   const { root, cwd } = state.caller
-  const workspace = boundWorkspace(root) ?? (cwd && manifest()?.scope.by_directory ? state.directory ??= gitRootOr(cwd) : undefined)
+  const workspace =
+    boundWorkspace(root) ?? (cwd && manifest()?.scope.by_directory ? (state.directory ??= gitRootOr(cwd)) : undefined)
   return workspace ? manifest()?.workspaces[workspace] : 'global'
 }
 
@@ -45,12 +54,24 @@ function snapshot(state) {
   const { commit = null, reminders } = manifest() ?? {}
   const key = keyOf(state) ?? 'global'
   const texts = Object.fromEntries(PINNED.map(name => [name, section(key, name)]))
-  return { key, commit, head: commit, current: key, texts, notice: state.caller.subagent ? '' : reminders?.notice, updates: '', told: {}, seen: [] }
+  return {
+    key,
+    commit,
+    head: commit,
+    current: key,
+    texts,
+    notice: state.caller.subagent ? '' : reminders?.notice,
+    updates: '',
+    told: {},
+    seen: [],
+  }
 }
 
-/** A purge rewrites the pins, so the file outranks what is held here. */
+/** A purge rewrites the pins, so reload the file whenever it has changed. */
 function load(state) {
-  if (state.stamp !== (state.stamp = pinStamp(state.caller.id))) state.pin = readPin(state.caller.id) ?? state.pin
+  const stamp = pinStamp(state.caller.id)
+  if (stamp !== state.stamp) state.pin = readPin(state.caller.id) ?? state.pin
+  state.stamp = stamp
 }
 
 export function save(state, changes) {
@@ -61,8 +82,9 @@ export function save(state, changes) {
 
 async function pin(state, changes) {
   const deadline = AbortSignal.timeout(FIRST_REQUEST_MS)
-  if (await reach(FIRST_REQUEST_MS, STEP_MS)) await call('open_session', { session: state.caller }, deadline).catch(() => {})
-  if (!isExcluded(state.caller)) save(state, { ...snapshot(state), ...changes }) // the first manifest may only now be there
+  if (await ensureRunning(FIRST_REQUEST_MS, STEP_MS))
+    await call('open_session', { session: state.caller }, deadline).catch(() => {})
+  if (!isExcluded(state.caller)) save(state, { ...snapshot(state), ...changes }) // the manifest may have just appeared
 }
 
 /** Brings a session's pin and updates up to date. With nothing new, that is a few `stat` calls. */
@@ -76,12 +98,17 @@ export async function prepare(state) {
   }
   if (!state.pin) return
   const key = keyOf(state)
-  if (state.pin.key !== 'global' && key !== 'global' && key !== state.pin.key && manifest()) await pin(state, { moved: true, head: null })
+  if (state.pin.key !== 'global' && key !== 'global' && key !== state.pin.key && manifest())
+    await pin(state, { moved: true, head: null })
   const head = manifest()?.head
   if ((state.pin.head === head && state.pin.current === key) || performance.now() < state.retry) return
   try {
     const { commit, told, moved } = state.pin
-    const answer = await call('updates', { session: caller, key: state.pin.key, commit, told, moved }, AbortSignal.timeout(STEP_MS))
+    const answer = await call(
+      'updates',
+      { session: caller, key: state.pin.key, commit, told, moved },
+      AbortSignal.timeout(STEP_MS),
+    )
     save(state, { head, current: keyOf(state), updates: answer.text, told: answer.told })
   } catch (error) {
     if (error.name === 'AbortError') state.retry = performance.now() + RETRY_MS

@@ -5,64 +5,97 @@ import http from 'node:http'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { attempt, inHome, manifest, readJson } from './home.js'
 
-const HUNG_MS = 2000
-const START_MS = 8000
-const RESTART_MS = 10_000
-// Until the sidecar has run once, there is no manifest to say how.
-const FIRST_LAUNCH = { command: ['dsh-sidecar', 'run', '--on-demand'], secrets: '^(?!GIT_|GCM_).*(KEY|TOKEN|SECRET|PASSW|CREDENTIAL)' }
+const HUNG_MS = 2000 // a sidecar that takes longer to answer a ping counts as hung
+const START_MS = 8000 // the longest wait for one to start
+const RESTART_MS = 10_000 // the least time between two starts
+const POLL_MS = 50 // while waiting for a start
+const MAX_REQUEST = 2 << 20 // bytes; the server's own limit
+// Until the sidecar has run once, there is no manifest with its launch command.
+const FIRST_LAUNCH = {
+  command: ['dsh-sidecar', 'run', '--on-demand'],
+  secrets: '^(?!GIT_|GCM_).*(KEY|TOKEN|SECRET|PASSW|CREDENTIAL)',
+}
 const agent = new http.Agent() // the global one may follow HTTP_PROXY
 
 /** The sidecar answered, with an error that is meant for whoever asked. */
-export class Refusal extends Error {}
+export class SidecarError extends Error {}
 
-// A copied home has the original's endpoint.json. A sidecar whose home is gone refuses by itself.
+// A copied home has the original's endpoint.json. If that home is gone, its sidecar rejects the request.
 function endpoint() {
   const found = readJson(inHome('sidecar', 'endpoint.json')) ?? {}
-  const identity = folder => { const { dev, ino } = fs.statSync(folder, { bigint: true }); return `${dev} ${ino}` }
+  const identity = folder => {
+    const { dev, ino } = fs.statSync(folder, { bigint: true })
+    return `${dev} ${ino}`
+  }
   return attempt(() => identity(found.home) !== identity(inHome())) ? {} : found
 }
 
 export function open(path, body, options) {
   return new Promise((resolve, reject) => {
     const { url, token } = endpoint()
-    const request = http.request(`${url}${path}`, {
-      method: body === undefined ? 'GET' : 'POST', agent, headers: { authorization: `Bearer ${token}` }, signal: options?.signal,
-    }, resolve)
+    const request = http.request(
+      `${url}${path}`,
+      {
+        method: body === undefined ? 'GET' : 'POST',
+        agent,
+        headers: { authorization: `Bearer ${token}` },
+        signal: options?.signal,
+      },
+      resolve,
+    )
     if (options?.background) request.on('socket', socket => socket.unref())
     request.on('error', reject).end(body)
   })
 }
 
 export async function call(operation, args, signal) {
-  // Half an emoji is valid in a JavaScript string, but is not text.
-  const body = JSON.stringify(args, (_, value) => typeof value === 'string' ? Buffer.from(value).toString() : value)
-  if (Buffer.byteLength(body) > 2 << 20) throw new Refusal('The request is larger than the limit of 2 MiB.')
+  // Replace lone surrogates: JavaScript allows them in a string, but the sidecar rejects them.
+  const body = JSON.stringify(args, (_, value) => (typeof value === 'string' ? Buffer.from(value).toString() : value))
+  if (Buffer.byteLength(body) > MAX_REQUEST) throw new SidecarError('The request is larger than the limit of 2 MiB.')
   const response = await open(`/v1/${operation}`, body, { signal })
   const result = JSON.parse(Buffer.concat(await response.toArray()))
   if (response.statusCode === 401) throw new Error('another sidecar has the port')
-  if (result.error) throw new Refusal(result.error.message)
+  if (result.error) throw new SidecarError(result.error.message)
   return result
 }
 
-let started = -Infinity, failed
-/** Whether a sidecar may be on its way. */
+let started = -Infinity,
+  failed
+/** Starts a sidecar, unless that was just tried. Returns whether one may be starting. */
 function start() {
   const { command, secrets, keep } = manifest()?.launch ?? FIRST_LAUNCH
   // `uninstall` deletes this file, which a running harness still has loaded.
   if (!command || !fs.existsSync(new URL(import.meta.url))) return false
   if (performance.now() - started < RESTART_MS) return !failed
   started = performance.now()
-  const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => name === keep || !new RegExp(secrets, 'i').test(name)))
+  const env = Object.fromEntries(
+    Object.entries(process.env).filter(([name]) => name === keep || !new RegExp(secrets, 'i').test(name)),
+  )
   // In a home that was moved or copied, the manifest still names the old one.
-  const [program, ...args] = command.map((word, at) => command[at - 1] === '--home' ? inHome() : word)
-  const child = attempt(() => spawn(program, args, { cwd: inHome(), env: { ...env, DSH_HOME: inHome() }, detached: true, stdio: 'ignore', windowsHide: true }))
-  child?.on('error', () => { failed = true }).on('exit', code => { failed = code === 1 }).unref()
+  const [program, ...args] = command.map((word, at) => (command[at - 1] === '--home' ? inHome() : word))
+  const child = attempt(() =>
+    spawn(program, args, {
+      cwd: inHome(),
+      env: { ...env, DSH_HOME: inHome() },
+      detached: true,
+      stdio: 'ignore',
+      windowsHide: true,
+    }),
+  )
+  child
+    ?.on('error', () => {
+      failed = true
+    })
+    .on('exit', code => {
+      failed = code === 1
+    })
+    .unref()
   failed = !child
   return !failed
 }
 
 /** Whether the sidecar answers within `ms`. An absent one is started; a hung one is not waited for as long. */
-export async function reach(ms = START_MS, hungMs = HUNG_MS) {
+export async function ensureRunning(ms = START_MS, hungMs = HUNG_MS) {
   const deadline = performance.now() + ms
   do {
     try {
@@ -70,15 +103,17 @@ export async function reach(ms = START_MS, hungMs = HUNG_MS) {
     } catch (error) {
       if (error.name === 'AbortError' || !start()) return false
     }
-    await sleep(50)
+    await sleep(POLL_MS)
   } while (performance.now() < deadline)
   return false
 }
 
 /** A call that may take long, but only while the sidecar still answers a ping. */
-export async function patientCall(operation, args, signal) {
-  if (!await reach()) throw new Error('no sidecar')
+export async function callWhileAlive(operation, args, signal) {
+  if (!(await ensureRunning())) throw new Error('no sidecar')
   const hung = new AbortController()
   const watch = setInterval(() => call('ping', {}, AbortSignal.timeout(START_MS)).catch(() => hung.abort()), HUNG_MS)
-  return call(operation, args, AbortSignal.any([hung.signal, signal ?? hung.signal])).finally(() => clearInterval(watch))
+  return call(operation, args, AbortSignal.any([hung.signal, signal ?? hung.signal])).finally(() =>
+    clearInterval(watch),
+  )
 }

@@ -1,4 +1,4 @@
-"""The page, as one response that needs nothing else: inside DSH it has a single path to be served at."""
+"""The page, with its style and scripts inline, because DSH serves it at a single path."""
 
 import base64
 import hashlib
@@ -19,7 +19,7 @@ _VIEWS = ("memory", "history", "proposals", "sessions", "settings")
 # Each is listed after those that it imports.
 _SCRIPTS = ("texts", "api", "dom", "route", "live", "dialogs", "changes", "editors", "health", *_VIEWS, "app")
 # The scripts are modules, so that a linter can check each alone. Joined, they share one scope.
-_MODULE_SYNTAX = re.compile(r"^import .*\n|^export ", re.MULTILINE)
+_MODULE_SYNTAX = re.compile(r"^import [^']*'.*\n|^export ", re.MULTILINE)
 
 
 def page_response() -> Response:

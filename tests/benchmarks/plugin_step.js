@@ -6,14 +6,28 @@ export const inject = plugin.inject
 
 export function apply(ctx, { output }) {
   const steps = []
-  let spent = 0, began, first
-  const timed = listener => (...args) => {
-    let start = performance.now()
-    const stop = () => { spent += performance.now() - start }
-    const next = args.at(-1)
-    if (typeof next !== 'function') return void (listener(...args), stop())
-    return listener(...args.slice(0, -1), () => (stop(), next().finally(() => { start = performance.now() }))).finally(stop)
-  }
+  let spent = 0,
+    began,
+    first
+  const timed =
+    listener =>
+    (...args) => {
+      let start = performance.now()
+      const stop = () => {
+        spent += performance.now() - start
+      }
+      const next = args.at(-1)
+      if (typeof next !== 'function') return void (listener(...args), stop())
+      return listener(
+        ...args.slice(0, -1),
+        () => (
+          stop(),
+          next().finally(() => {
+            start = performance.now()
+          })
+        ),
+      ).finally(stop)
+    }
   plugin.apply(ctx.extend({ on: (event, listener, options) => ctx.on(event, timed(listener), options) }))
   ctx.on('session/event', (_, { type }) => {
     if (type === 'turn/start') first = true

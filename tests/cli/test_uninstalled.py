@@ -9,10 +9,10 @@ from sidecar.client import Client
 from sidecar.harness.plugin import install
 
 UNINSTALL_WHILE_LOADED = """
-const { reach } = await import(process.argv[1])
+const { ensureRunning } = await import(process.argv[1])
 const { execFileSync } = await import('node:child_process')
 execFileSync(process.argv[2], ['-P', '-m', 'sidecar', 'uninstall'])
-console.log(await reach())
+console.log(await ensureRunning())
 """
 
 

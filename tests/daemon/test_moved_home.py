@@ -13,8 +13,8 @@ from tests.sidecars import Daemon, until
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="Windows moves no folder with open files")
 needs_node = pytest.mark.skipif(not shutil.which("node"), reason="runs the plugin's client")
 PLUGIN_CALL = """
-const { patientCall } = await import(process.argv[1])
-await patientCall('remember', { text: 'Saved afterwards' })
+const { callWhileAlive } = await import(process.argv[1])
+await callWhileAlive('remember', { text: 'Saved afterwards' })
 """
 
 

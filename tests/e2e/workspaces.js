@@ -10,5 +10,7 @@ export function apply(ctx) {
     if (to) await registry.get(to).attachSession(session)
     return Response.json(create ? (await registry.create(create)).id : null)
   }
-  ctx.effect(() => ctx.connection.fetch.register({ path: '/api/test-workspaces', methods: ['POST'], requestBody: 'buffered', fetch }))
+  ctx.effect(() =>
+    ctx.connection.fetch.register({ path: '/api/test-workspaces', methods: ['POST'], requestBody: 'buffered', fetch }),
+  )
 }

@@ -39,7 +39,12 @@ export async function loadProjects() {
   const { projects } = await call('projects')
   const names = projects.map(project => fileName(project.path ?? project.key))
   const isShared = name => names.indexOf(name) !== names.lastIndexOf(name)
-  return projects.map(({ key, path, registered }, at) => ({ key, path, registered, label: isShared(names[at]) ? path ?? key : names[at] }))
+  return projects.map(({ key, path, registered }, at) => ({
+    key,
+    path,
+    registered,
+    label: isShared(names[at]) ? (path ?? key) : names[at],
+  }))
 }
 
 /** The same items, each with the `title` of its session. */

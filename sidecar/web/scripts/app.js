@@ -10,10 +10,16 @@ import { sessionsView } from './sessions.js'
 import { settingsView } from './settings.js'
 import { isChinese, t } from './texts.js'
 
-const VIEWS = new Map(Object.entries({
-  memory: memoryView, history: historyView, proposals: proposalsView, sessions: sessionsView, settings: settingsView,
-}))
-const POLL_MS = 1000
+const VIEWS = new Map(
+  Object.entries({
+    memory: memoryView,
+    history: historyView,
+    proposals: proposalsView,
+    sessions: sessionsView,
+    settings: settingsView,
+  }),
+)
+const POLL_MS = 1000 // between checks for a change
 const root = document.documentElement
 const byId = id => document.getElementById(id)
 
@@ -33,11 +39,12 @@ function showView() {
 function setLanguage(wanted) {
   root.lang = wanted.startsWith('zh') ? 'zh-CN' : wanted.startsWith('en') ? wanted : 'en'
   for (const element of document.querySelectorAll('[data-text]')) element.textContent = t(element.dataset.text)
-  for (const element of document.querySelectorAll('[data-label]')) element.title = element.ariaLabel = t(element.dataset.label)
+  for (const element of document.querySelectorAll('[data-label]'))
+    element.title = element.ariaLabel = t(element.dataset.label)
   showView()
 }
 
-function standAlone() {
+function startStandalone() {
   root.style.colorScheme = localStorage.getItem('memory-theme') ?? ''
   setLanguage(localStorage.getItem('memory-language') ?? navigator.language)
   byId('language').onclick = () => {
@@ -45,19 +52,21 @@ function standAlone() {
     localStorage.setItem('memory-language', root.lang)
   }
   byId('theme').onclick = () => {
-    const isDark = root.style.colorScheme ? root.style.colorScheme === 'dark' : matchMedia('(prefers-color-scheme: dark)').matches
+    const isDark = root.style.colorScheme
+      ? root.style.colorScheme === 'dark'
+      : matchMedia('(prefers-color-scheme: dark)').matches
     root.style.colorScheme = isDark ? 'light' : 'dark'
     localStorage.setItem('memory-theme', root.style.colorScheme)
   }
 }
 
 /** DSH keeps its language and its colour scheme on its root element. */
-function followHarness() {
+function startEmbedded() {
   const host = parent.document.documentElement
   let language
   function follow() {
     root.style.colorScheme = host.style.colorScheme
-    if (language !== host.lang) setLanguage(language = host.lang)
+    if (language !== host.lang) setLanguage((language = host.lang))
   }
   const observer = new MutationObserver(follow)
   observer.observe(host, { attributeFilter: ['lang', 'style'] })
@@ -65,7 +74,7 @@ function followHarness() {
   root.classList.add('embedded')
   byId('expand').href = location.pathname
   follow()
-  // A frame's steps would pile up in DSH's own history.
+  // Navigate with `replace`, or each click in the frame would add to DSH's browser history.
   document.addEventListener('click', event => {
     const link = event.target.closest('a[href^="#"]')
     if (!link) return
@@ -77,13 +86,18 @@ function followHarness() {
 function showStatus({ proposals, problems }) {
   byId('tab-proposals').lastChild.textContent = proposals || ''
   byId('tab-settings').lastChild.textContent = problems.length || ''
-  fill(byId('outdated'), problems.filter(problem => problem.area === 'version'), ({ message }) => h('p.warning', withCode(message)))
+  fill(
+    byId('outdated'),
+    problems.filter(problem => problem.area === 'version'),
+    ({ message }) => h('p.warning', withCode(message)),
+  )
 }
 
-async function followMemory() {
+async function pollForChanges() {
   let seen
   for (;;) {
-    while (document.hidden) await new Promise(resolve => document.addEventListener('visibilitychange', resolve, { once: true }))
+    while (document.hidden)
+      await new Promise(resolve => document.addEventListener('visibilitychange', resolve, { once: true }))
     try {
       const { revision } = await call('revision')
       if (revision !== seen) await Promise.all([call('status').then(showStatus), refresh()])
@@ -98,7 +112,7 @@ async function followMemory() {
   }
 }
 
-if (parent === window) standAlone()
-else followHarness()
+if (parent === window) startStandalone()
+else startEmbedded()
 addEventListener('hashchange', showView)
-followMemory()
+pollForChanges()

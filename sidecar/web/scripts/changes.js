@@ -3,8 +3,9 @@ import { call, withTitles } from './api.js'
 import { button, openDialog, undo } from './dialogs.js'
 import { h, originBadge } from './dom.js'
 import { sessionLink } from './route.js'
-import { moment, number, placeName, t } from './texts.js'
+import { dateAndTime, number, displayPath, t } from './texts.js'
 
+// How many a card or a dialog shows; the rest are only counted.
 const SHOWN_LINES = 6
 const SHOWN_PATHS = 3
 const SHOWN_SESSIONS = 10
@@ -15,7 +16,7 @@ export function diffView(diff) {
   const lines = diff.split('\n').slice(0, -1)
   const rows = []
   let from
-  let left = 0 // in this hunk, counting both sides: only outside one can a line be a header
+  let left = 0 // lines left in this hunk, on both sides; inside a hunk, `---` is content, not a header
   for (const line of lines) {
     if (left > 0) {
       left -= line[0] === ' ' ? 2 : 1
@@ -23,7 +24,7 @@ export function diffView(diff) {
     } else if (line.startsWith('---')) {
       from = line.slice(6)
     } else if (line.startsWith('+++')) {
-      rows.push(h('strong', placeName(line === '+++ /dev/null' ? from : line.slice(6))))
+      rows.push(h('strong', displayPath(line === '+++ /dev/null' ? from : line.slice(6))))
     } else {
       const [, before = 1, after = 1] = line.match(/^@@ -\d+(?:,(\d+))? \+\d+(?:,(\d+))?/)
       left = Number(before) + Number(after)
@@ -33,81 +34,106 @@ export function diffView(diff) {
   return rows.length ? h('div.diff.whole', rows) : h('p.muted', t('history.no_difference'))
 }
 
-export const evidenceView = evidence => Object.entries(evidence).map(([entry, quote]) =>
-  h('figure', h('blockquote', quote), h('figcaption', t('why.supports', { entry }))))
+export const evidenceView = evidence =>
+  Object.entries(evidence).map(([entry, quote]) =>
+    h('figure', h('blockquote', quote), h('figcaption', t('why.supports', { entry }))),
+  )
 
 /** `rows` are pairs of label and value. Empty values are left out. */
-export const facts = rows => h('dl', rows.filter(([, value]) => value).map(([label, value]) => [h('dt', label), h('dd', value)]))
+export const definitionList = rows =>
+  h(
+    'dl',
+    rows.filter(([, value]) => value).map(([label, value]) => [h('dt', label), h('dd', value)]),
+  )
 
 export function changeHeader(commit, time) {
   const more = commit.paths.length - SHOWN_PATHS
-  return h('div.meta',
+  return h(
+    'div.meta',
     originBadge(commit.origin),
-    h('strong', commit.paths.slice(0, SHOWN_PATHS).map(placeName).join(', '), more > 0 && ` +${more}`),
+    h('strong', commit.paths.slice(0, SHOWN_PATHS).map(displayPath).join(', '), more > 0 && ` +${more}`),
     sessionLink(commit),
-    h('time', { dateTime: commit.time, title: moment(commit.time) }, time))
+    h('time', { dateTime: commit.time, title: dateAndTime(commit.time) }, time),
+  )
 }
 
-function someLines(rows) {
+function firstLines(rows) {
   const more = rows.length - SHOWN_LINES
   return [h('div.diff', rows.slice(0, SHOWN_LINES)), more > 0 && h('p.muted', t('history.more_lines', { count: more }))]
 }
 
-/** The entries that came and went or, for a change to other text, its lines. */
-function gist({ id, subject, paths, added, removed }) {
+/** The entries added and removed or, if there are none, the changed lines. */
+function changePreview({ id, subject, paths, added, removed }) {
   const entries = [...removed.map(text => diffLine('-', text)), ...added.map(text => diffLine('+', text))]
-  if (entries.length) return someLines(entries)
+  if (entries.length) return firstLines(entries)
   if (!paths.length) return h('p.muted', t('history.no_files'))
   if (subject.startsWith('Create ')) return h('p.muted', t('history.created'))
-  const waiting = h('p.muted', subject)
+  const placeholder = h('p.muted', subject)
   const showLines = ({ diff }) => {
     const rows = [...diffView(diff).querySelectorAll('ins, del')].filter(row => row.textContent.trim())
-    if (rows.length) waiting.replaceWith(...someLines(rows).filter(Boolean))
+    if (rows.length) placeholder.replaceWith(...firstLines(rows).filter(Boolean))
   }
-  call('show', { commit: id }).then(showLines, error => { waiting.title = error.message })
-  return waiting
+  call('show', { commit: id }).then(showLines, error => {
+    placeholder.title = error.message
+  })
+  return placeholder
 }
 
 export function changeCard(commit, time, ...actions) {
-  return h('article.card.change',
+  return h(
+    'article.card.change',
     changeHeader(commit, time),
-    gist(commit),
-    h('div.actions',
+    changePreview(commit),
+    h(
+      'div.actions',
       commit.paths.length > 0 && button(t('action.undo'), () => undo(commit.id), 'small'),
       button(t('history.details'), () => showCommit(commit), 'small.quiet'),
-      actions))
+      actions,
+    ),
+  )
 }
 
 async function showCommit({ id, title }) {
   const commit = await call('show', { commit: id })
-  openDialog(t('history.change', { id: id.slice(0, 8) }), [
-    facts([
-      [t('why.origin'), originBadge(commit.origin)],
-      [t('why.time'), moment(commit.time)],
-      [t('why.session'), sessionLink({ ...commit, title })],
-      [t('why.reason'), commit.reason],
-      [t('why.reverts'), commit.reverts.map(each => each.slice(0, 8)).join(', ')],
-      [t('why.tokens'), commit.tokens && number(commit.tokens)],
-    ]),
-    evidenceView(commit.evidence),
-    diffView(commit.diff),
-  ], commit.paths.length ? { label: t('action.undo'), submit: () => undo(id) } : {})
+  openDialog(
+    t('history.change', { id: id.slice(0, 8) }),
+    [
+      definitionList([
+        [t('why.origin'), originBadge(commit.origin)],
+        [t('why.time'), dateAndTime(commit.time)],
+        [t('why.session'), sessionLink({ ...commit, title })],
+        [t('why.reason'), commit.reason],
+        [t('why.reverts'), commit.reverts.map(each => each.slice(0, 8)).join(', ')],
+        [t('why.tokens'), commit.tokens && number(commit.tokens)],
+      ]),
+      evidenceView(commit.evidence),
+      diffView(commit.diff),
+    ],
+    commit.paths.length ? { label: t('action.undo'), submit: () => undo(id) } : {},
+  )
 }
 
 export async function showWhy(path, text) {
   const why = await call('why', { path, text })
   const others = why.seen_by.slice(0, SHOWN_SESSIONS).map(id => ({ session_id: id }))
   const [source, ...readers] = await withTitles([why, ...others])
-  openDialog(t('why.title'), [
-    h('p.subject', why.text),
-    facts([
-      [t('why.origin'), [originBadge(why.origin), ' ', t(`origin_hint.${why.origin}`)]],
-      [t('why.time'), moment(why.time)],
-      [t('why.session'), sessionLink(source)],
-      [t('why.quote'), why.quote && h('blockquote', why.quote)],
-      [t('why.replaced'), why.replaced],
-      [t('why.commit'), h('code', why.commit.slice(0, 8))],
-      [t('why.seen_by'), [t('why.sessions', { count: why.seen_by.length }), readers.map(each => h('div', sessionLink(each)))]],
-    ]),
-  ], { label: t('why.see'), submit: () => showCommit({ id: why.commit, title: source.title }) })
+  openDialog(
+    t('why.title'),
+    [
+      h('p.subject', why.text),
+      definitionList([
+        [t('why.origin'), [originBadge(why.origin), ' ', t(`origin_hint.${why.origin}`)]],
+        [t('why.time'), dateAndTime(why.time)],
+        [t('why.session'), sessionLink(source)],
+        [t('why.quote'), why.quote && h('blockquote', why.quote)],
+        [t('why.replaced'), why.replaced],
+        [t('why.commit'), h('code', why.commit.slice(0, 8))],
+        [
+          t('why.seen_by'),
+          [t('why.sessions', { count: why.seen_by.length }), readers.map(each => h('div', sessionLink(each)))],
+        ],
+      ]),
+    ],
+    { label: t('why.see'), submit: () => showCommit({ id: why.commit, title: source.title }) },
+  )
 }

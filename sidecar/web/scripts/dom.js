@@ -1,6 +1,9 @@
 // Building elements. A string child becomes a text node, so stored text is never read as markup.
 import { number, t } from './texts.js'
 
+const NEARLY_FULL = 0.85 // the share of a budget at which its meter changes colour
+const IME_KEY_CODE = 229 // Safari ends a composition before its Enter arrives, and marks that key so
+
 /** `h('p.muted', { title }, ...children)`. The properties are optional, and empty children are skipped. */
 export function h(selector, ...children) {
   const [tag, ...classes] = selector.split('.')
@@ -19,7 +22,8 @@ export const icon = name => document.getElementById(`icon-${name}`).content.clon
 
 export const badge = (text, tone = 'plain') => h(`span.badge.${tone}`, text)
 
-export const originBadge = origin => h(`span.badge.${origin}`, { title: t(`origin_hint.${origin}`) }, t(`origin.${origin}`))
+export const originBadge = origin =>
+  h(`span.badge.${origin}`, { title: t(`origin_hint.${origin}`) }, t(`origin.${origin}`))
 
 export const emptyState = (shape, title, hint) => h('div.empty', icon(shape), h('strong', title), hint && h('p', hint))
 
@@ -28,18 +32,25 @@ export const field = (label, control) => h('label.field', h('span', label), cont
 export const option = ([value, text]) => h('option', { value }, text)
 
 /** `options` are pairs of value and text. */
-export const select = (label, options, properties) => h('select', { 'aria-label': label, ...properties }, options.map(option))
+export const select = (label, options, properties) =>
+  h('select', { 'aria-label': label, ...properties }, options.map(option))
 
 /** Text between backticks is code. For the page's and the sidecar's own messages. */
-export const withCode = text => text.split('`').map((part, at) => at % 2 ? h('code', part) : part)
+export const withCode = text => text.split('`').map((part, at) => (at % 2 ? h('code', part) : part))
 
 export function meter(label, { used, budget }, unit = 'characters') {
   const share = budget ? used / budget : Number(used > 0)
   const fill = h('span')
   fill.style.width = `${Math.min(100, share * 100)}%`
   const text = t(`unit.${unit}`, { amount: `${number(used)} / ${number(budget)}` })
-  const aria = { role: 'meter', 'aria-label': label, 'aria-valuenow': used, 'aria-valuemax': budget, 'aria-valuetext': text }
-  return h(`div.meter.${share > 1 ? 'over' : share > 0.85 ? 'near' : 'within'}`, aria, h('span.bar', fill), text)
+  const aria = {
+    role: 'meter',
+    'aria-label': label,
+    'aria-valuenow': used,
+    'aria-valuemax': budget,
+    'aria-valuetext': text,
+  }
+  return h(`div.meter.${share > 1 ? 'over' : share > NEARLY_FULL ? 'near' : 'within'}`, aria, h('span.bar', fill), text)
 }
 
 /** The ranges count code points, where JavaScript's strings count UTF-16 units. */
@@ -57,7 +68,7 @@ export function highlighted(text, ranges = []) {
 /** Enter sends a one-line form and Ctrl+Enter any form, but not the Enter that ends an IME composition. */
 export function submitOnEnter(event) {
   const meant = event.ctrlKey || event.metaKey || (event.target.rows === 1 && !event.shiftKey)
-  if (event.key !== 'Enter' || !meant || event.isComposing || event.keyCode === 229) return
+  if (event.key !== 'Enter' || !meant || event.isComposing || event.keyCode === IME_KEY_CODE) return
   event.preventDefault()
   event.currentTarget.requestSubmit()
 }

@@ -1,23 +1,23 @@
-// The parts of a view that follow the memory. Whatever a person types into stays outside them.
+// Regions that reload when memory changes. Keep inputs outside them, so that typing is not lost.
 import { h, withCode } from './dom.js'
 
 const updaters = new WeakMap()
 
 export const refresh = () => Promise.all([...document.querySelectorAll('.live')].map(region => updaters.get(region)()))
 
-/** Runs `show(await load())` now and at each refresh. An answer that a later request overtook is dropped. */
+/** Runs `show(await load())` now and at each refresh. Only the latest request's answer is shown. */
 export function live(region, load, show) {
   const failure = h('p.warning', { role: 'alert' })
   let latest = 0
   async function update() {
-    const mine = ++latest
+    const version = ++latest
     try {
       const data = await load()
-      if (mine !== latest) return
+      if (version !== latest) return
       failure.remove()
       show(data)
     } catch (error) {
-      if (mine !== latest || error.code === 'unreachable') return // the page's banner says so
+      if (version !== latest || error.code === 'unreachable') return // the page's banner says so
       failure.replaceChildren(...withCode(error.message))
       region.prepend(failure)
     }
@@ -30,7 +30,7 @@ export function live(region, load, show) {
 
 const drawn = new WeakMap()
 
-/** Shows one element per item. That of an unchanged item stays, with its focus, selection and open parts. */
+/** Shows one element per item. An unchanged item keeps its element, and so its focus and selection. */
 export function fill(container, items, draw, empty) {
   const old = drawn.get(container) ?? new Map()
   const keys = items.map((item, at) => [JSON.stringify(item), at])
@@ -58,19 +58,26 @@ function rememberFocus(container) {
   const at = container.contains(focused) ? controls().indexOf(focused) : -1
   return () => {
     if (at < 0 || focused === document.activeElement) return
-    const heir = focused.isConnected ? focused : controls()[at] ?? controls().pop() ?? document.querySelector('main')
-    heir.focus({ preventScroll: true })
+    const target = focused.isConnected
+      ? focused
+      : (controls()[at] ?? controls().pop() ?? document.querySelector('main'))
+    target.focus({ preventScroll: true })
   }
 }
 
-/** A part that loads when it is opened, and follows the memory while it is open. */
+/** A <details> that loads when it is opened, and reloads on changes while it is open. */
 export function disclosure(summary, load, show) {
   const content = h('div')
   const details = h('details', h('summary', summary), content)
   let update
   details.ontoggle = () => {
     if (update) update()
-    else update = live(content, () => details.open && load(), data => data && show(content, data))
+    else
+      update = live(
+        content,
+        () => details.open && load(),
+        data => data && show(content, data),
+      )
   }
   return details
 }

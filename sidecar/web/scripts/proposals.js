@@ -4,14 +4,18 @@ import { changeHeader, diffView, evidenceView } from './changes.js'
 import { button, change } from './dialogs.js'
 import { emptyState, h } from './dom.js'
 import { disclosure, fill, live } from './live.js'
-import { moment, shortDay, t, translated } from './texts.js'
+import { dateAndTime, shortDay, t, translated } from './texts.js'
 
 const HOLDS_AT_ONCE = 50
 
 export function proposalsView() {
   const list = h('div.stack')
-  live(list, async () => withTitles((await call('proposals')).proposals), proposals =>
-    fill(list, proposals, proposalCard, emptyState('proposals', t('proposals.none'), t('proposals.none_hint'))))
+  live(
+    list,
+    async () => withTitles((await call('proposals')).proposals),
+    proposals =>
+      fill(list, proposals, proposalCard, emptyState('proposals', t('proposals.none'), t('proposals.none_hint'))),
+  )
   return h('div.stack.narrow', list, holdsCard())
 }
 
@@ -20,31 +24,52 @@ function holdsCard() {
   let shown = HOLDS_AT_ONCE
   const load = () => call('holds', { limit: shown + 1 })
   const rows = h('ul.rows')
-  const more = button(t('action.more'), async () => { shown += HOLDS_AT_ONCE; holds = (await load()).holds; list() }, 'quiet.more')
+  const more = button(
+    t('action.more'),
+    async () => {
+      shown += HOLDS_AT_ONCE
+      holds = (await load()).holds
+      list()
+    },
+    'quiet.more',
+  )
   function list() {
     fill(rows, holds.slice(0, shown), holdRow, h('li.none', t('proposals.no_holds')))
     more.hidden = holds.length <= shown
   }
-  return h('section.card', disclosure(t('proposals.held'), load, (content, result) => {
-    if (!rows.isConnected) content.append(rows, more)
-    holds = result.holds
-    list()
-  }))
+  return h(
+    'section.card',
+    disclosure(t('proposals.held'), load, (content, result) => {
+      if (!rows.isConnected) content.append(rows, more)
+      holds = result.holds
+      list()
+    }),
+  )
 }
 
 function proposalCard(proposal) {
   const { id } = proposal
-  return h('article.card.change',
-    changeHeader(proposal, moment(proposal.time)),
+  return h(
+    'article.card.change',
+    changeHeader(proposal, dateAndTime(proposal.time)),
     h('p', h('strong', t('proposals.reason')), translated('reason', proposal.reason)),
     diffView(proposal.diff),
     evidenceView(proposal.evidence),
-    h('div.actions',
+    h(
+      'div.actions',
       button(t('action.approve'), () => change('approve', { id }, t('done.approved')), 'primary'),
-      button(t('action.reject'), () => change('reject', { id }, t('done.rejected')))))
+      button(t('action.reject'), () => change('reject', { id }, t('done.rejected'))),
+    ),
+  )
 }
 
-const holdRow = ({ text, scope, time }) => h('li',
-  h('span.text', text),
-  h('span.origin', scope ? `${scope.split('/').pop()} · ` : '', h('time', { dateTime: time }, shortDay(time))),
-  h('span.actions', button(t('proposals.lift'), () => change('lift', { text, scope }, t('done.lifted')), 'small')))
+const holdRow = ({ text, scope, time }) =>
+  h(
+    'li',
+    h('span.text', text),
+    h('span.origin', scope ? `${scope.split('/').pop()} · ` : '', h('time', { dateTime: time }, shortDay(time))),
+    h(
+      'span.actions',
+      button(t('proposals.lift'), () => change('lift', { text, scope }, t('done.lifted')), 'small'),
+    ),
+  )

@@ -12,6 +12,7 @@ export function routeTo(view, params = {}) {
 }
 
 /** Records filters without building the view again. */
-export const keepRoute = (view, params) => history.replaceState(null, '', routeTo(view, params))
+export const replaceRoute = (view, params) => history.replaceState(null, '', routeTo(view, params))
 
-export const sessionLink = ({ session_id: id, title }) => id && h('a.clip', { href: routeTo('sessions', { id }) }, title || id)
+export const sessionLink = ({ session_id: id, title }) =>
+  id && h('a.clip', { href: routeTo('sessions', { id }) }, title || id)

@@ -10,7 +10,7 @@ export const textRow = key => key.split('.').reduce((table, name) => table?.[nam
 /** A text that this page does not know, such as a new purpose, shows as its own name. */
 export function t(key, values = {}) {
   const [many, one = many] = textRow(key)?.[Number(isChinese())].split('|') ?? [key.split('.').pop()]
-  const spell = value => typeof value === 'number' ? number(value) : value
+  const spell = value => (typeof value === 'number' ? number(value) : value)
   return (values.count === 1 ? one : many).replace(/\{(\w+)\}/g, (_, name) => spell(values[name]))
 }
 
@@ -29,9 +29,9 @@ const formatTime = options => time => new Date(time).toLocaleString(document.doc
 export const longDay = formatTime({ dateStyle: 'full' })
 export const shortDay = formatTime({ month: 'short', day: 'numeric' })
 export const clock = formatTime({ timeStyle: 'short' })
-export const moment = formatTime({ dateStyle: 'medium', timeStyle: 'short' })
+export const dateAndTime = formatTime({ dateStyle: 'medium', timeStyle: 'short' })
 
 export const fileName = path => path.split(/[\\/]/).filter(Boolean).pop()
 
 /** A file's path in the repository, without the random end of a project's key. */
-export const placeName = path => path.replace(/^global\//, '').replace(/^projects\/([^/]+?)(-[0-9a-f]{6})?\//, '$1/')
+export const displayPath = path => path.replace(/^global\//, '').replace(/^projects\/([^/]+?)(-[0-9a-f]{6})?\//, '$1/')
