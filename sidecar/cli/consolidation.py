@@ -10,10 +10,7 @@ from sidecar.errors import Invalid
 
 @cli.command()
 def proposals() -> None:
-    """List the changes that wait for your approval.
-
-    Each comes with its reason and its diff.
-    """
+    """List the changes that wait for your approval. Each comes with its reason and its diff."""
     if not as_json(result := call("proposals")):
         for proposal in result["proposals"]:
             print_change(proposal)
@@ -47,10 +44,7 @@ def reject(id: str) -> None:
 
 @cli.command()
 def holds() -> None:
-    """List what is held back from being learned again.
-
-    That is what you removed or rejected.
-    """
+    """List what is held back from being learned again. That is what you removed or rejected."""
     if not as_json(result := call("holds")):
         table(
             [
@@ -70,10 +64,7 @@ def holds() -> None:
 @click.argument("text")
 @click.option("--scope", metavar="KEY", help="Only in this project, or in `global`.")
 def lift(text: str, scope: str | None) -> None:
-    """Let a held-back entry be learned again.
-
-    TEXT is any part of the entry.
-    """
+    """Let a held-back entry be learned again. TEXT is any part of the entry."""
     if not as_json(result := call("lift", text=text, scope=scope)):
         say(f"No longer held back: {line(result['text'])}")
 
@@ -130,10 +121,7 @@ def summarize(since: str | None, limit: int, yes: bool) -> None:
 def evaluate(
     base_url: str | None, model: str | None, api_key_env: str | None, max_tokens: int | None
 ) -> None:
-    """Score a model's reviews of a few made-up conversations.
-
-    Your memory is not involved.
-    """
+    """Score a model's reviews of a few made-up conversations. Your memory is not involved."""
     from sidecar.operations import evaluation
     from sidecar.settings import ConfigFile
 

@@ -78,10 +78,7 @@ def up() -> None:
 
 @cli.command()
 def status() -> None:
-    """Show problems, pending work and the tokens spent.
-
-    It never starts the sidecar.
-    """
+    """Show problems, pending work and the tokens spent. It never starts the sidecar."""
     try:
         state = Client(home()).call_running("status")
     except (NotRunning, Hung) as error:
@@ -133,19 +130,13 @@ def run(on_demand: bool) -> None:
 
 @cli.group()
 def service() -> None:
-    """Start the sidecar at login.
-
-    Scheduled work then runs while DSH is closed.
-    """
+    """Start the sidecar at login. Scheduled work then runs while DSH is closed."""
 
 
 @service.command()
 @click.option("--dry-run", is_flag=True, help="Only print the definition.")
 def install(dry_run: bool) -> None:
-    """Install the service, and start it.
-
-    It is a systemd user unit, a launchd agent or a Windows task.
-    """
+    """Install the service, and start it. It is a systemd user unit, a launchd agent or a Windows task."""
     from sidecar.daemon.service import service_for
 
     place = home()
@@ -171,10 +162,7 @@ def install(dry_run: bool) -> None:
 
 @service.command("uninstall")
 def uninstall_service() -> None:
-    """Remove the service.
-
-    DSH still starts the sidecar when it needs it.
-    """
+    """Remove the service. DSH still starts the sidecar when it needs it."""
     from sidecar.daemon.service import service_for
 
     removed = service_for(home()).uninstall()
@@ -184,10 +172,7 @@ def uninstall_service() -> None:
 
 @cli.command()
 def uninstall() -> None:
-    """Remove the plugin and stop the sidecar. Memory stays.
-
-    So does its history.
-    """
+    """Remove the plugin and stop the sidecar. All memory and its history stay."""
     from sidecar.daemon.service import service_for
     from sidecar.harness import plugin
 
@@ -266,6 +251,7 @@ def _status_rows(state: Any) -> list[tuple[str, str]]:
     index, backlog, spend = state["index"], state["backlog"], state["spend"]
     building = f", building ({index['done']:,} of {index['total']:,} logs)" if index["building"] else ""
     failure = backlog["last_failure"]
+    failed_at = failure and time.strftime("%Y-%m-%d %H:%M", time.localtime(failure["time"]))
     return [
         ("Sidecar", f"{state['version']}, process {state['pid']}, {state['harnesses']} DSH connected"),
         ("Home", state["home"]),
@@ -274,20 +260,8 @@ def _status_rows(state: Any) -> list[tuple[str, str]]:
             f"{state['commits']:,} commits, {state['workspaces']} workspaces, {state['proposals']} proposals waiting",
         ),
         ("Index", f"{index['sessions']:,} sessions, {index['messages']:,} messages{building}"),
-        (
-            "Review",
-            f"{'on' if backlog['enabled'] else 'off'}, {backlog['turns']} turns waiting",
-        ),
-        *(
-            [
-                (
-                    "Last failure",
-                    f"{time.strftime('%Y-%m-%d %H:%M', time.localtime(failure['time']))} {failure['message']}",
-                )
-            ]
-            if failure
-            else []
-        ),
+        ("Review", f"{'on' if backlog['enabled'] else 'off'}, {backlog['turns']} turns waiting"),
+        *([("Last failure", f"{failed_at} {failure['message']}")] if failure else []),
         ("Sync", describe_sync(state["sync"])),
         ("Tokens today", f"{_format_tokens(spend['today'])}; limit {spend['limit']:,}"),
         ("This month", _format_tokens(spend["month"])),

@@ -1,5 +1,6 @@
 """The command group, and what its commands share."""
 
+import re
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -52,7 +53,9 @@ class Group(click.Group):
     group_class: type[click.Group] | type[type] = type
 
     def add_command(self, cmd: click.Command, name: str | None = None) -> None:
-        cmd.short_help = (cmd.help or "").partition("\n")[0]  # click would cut it to fit
+        cmd.short_help = re.split(r"(?<=\.)\s", cmd.help or "")[
+            0
+        ]  # the first sentence, which click would cut
         forwards_all = cmd.context_settings.get("allow_interspersed_args") is False
         super().add_command(cmd if forwards_all else shared_options(cmd), name)
 
@@ -63,14 +66,10 @@ class RootGroup(Group):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         width = max(map(len, self.commands))
         for module, heading in HELP_GROUPS.items():
+            owner = f"{__package__}.{module}"
+            listed = [each for each in self.commands.values() if each.callback.__module__ == owner]
             with formatter.section(heading):
-                formatter.write_dl(
-                    [
-                        (name.ljust(width), command.get_short_help_str())
-                        for name, command in self.commands.items()
-                        if command.callback.__module__ == f"{__package__}.{module}"
-                    ]
-                )
+                formatter.write_dl([(f"{each.name:<{width}}", each.get_short_help_str()) for each in listed])
 
 
 @shared_options
@@ -119,6 +118,7 @@ workspace_option = click.option(
     callback=lambda _context, _option, typed: typed and as_workspace(typed),
     help="A workspace, or a project's key.",
 )
+path_option = click.option("--path", help="Look only in this file or project.")
 yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from sidecar.cli import output
-from sidecar.cli.group import call, cli, cwd, examples, home, workspace_option, yes_option
+from sidecar.cli.group import call, cli, cwd, examples, home, path_option, workspace_option, yes_option
 from sidecar.cli.output import as_json, confirm, entries, line, say, styled, table, warn, when
 from sidecar.errors import Invalid, Unavailable
 
@@ -20,10 +20,7 @@ _SHOWN_FILES = 10  # in the question that `purge` asks
 @click.option("--origin", type=click.Choice(_ORIGINS), help="Only changes of this origin.")
 @click.option("--session", "session_id", metavar="ID", help="Only what this session changed.")
 def log(path: str | None, **filters: object) -> None:
-    """List the changes to memory, newest first.
-
-    PATH limits them to a file or a project.
-    """
+    """List the changes to memory, newest first. PATH limits them to a file or a project."""
     if not as_json(result := call("log", path=path, cwd=cwd(), **filters)):
         rows = [
             (each["id"][:8], when(each["time"]), each["origin"], each["subject"])
@@ -35,12 +32,9 @@ def log(path: str | None, **filters: object) -> None:
 @cli.command(epilog=examples('why "port 8443"'))
 @click.argument("text")
 @workspace_option
-@click.option("--path", help="Look only in this file or project.")
+@path_option
 def why(**arguments: object) -> None:
-    """Show where the entry that contains TEXT came from.
-
-    That is who saved it, on what words, and who has been given it.
-    """
+    """Show where the entry that contains TEXT came from. Who saved it, on what words, and who has been given it?"""
     if not as_json(found := call("why", cwd=cwd(), **arguments)):
         rows = {
             "Entry": found["text"],
@@ -106,10 +100,7 @@ def revert(commit: str | None, session_id: str | None, hold: bool | None) -> Non
 @click.argument("path", required=False)
 @click.option("--hold", is_flag=True, help="Keep what goes from being learned again.")
 def restore(to: str, path: str | None, hold: bool) -> None:
-    """Put memory back as it was at a commit or a date.
-
-    TO is the commit or the date. PATH limits it to a file or a project.
-    """
+    """Put memory back as it was at TO, a commit or a date. PATH limits that to a file or a project."""
     if not as_json(result := call("restore", to=to, hold=hold, path=path, cwd=cwd())):
         entries(result)
         commit = (result["commit"] or "")[:8]
@@ -125,9 +116,7 @@ def restore(to: str, path: str | None, hold: bool) -> None:
 @click.option("--dry-run", is_flag=True, help="Only show where it is.")
 @yes_option
 def purge(text: str, dry_run: bool, yes: bool) -> None:
-    """Erase TEXT, such as a leaked key, from all history.
-
-    It goes from memory too. This cannot be undone.
+    """Erase TEXT, such as a leaked key, from all history. It goes from memory too. This cannot be undone.
 
     With - for TEXT it is read from standard input, which keeps it out of the shell's history.
     """

@@ -41,9 +41,7 @@ def _parse_project_map(_: click.Context, __: click.Parameter, typed: tuple[str, 
     "--disable/--keep-enabled", default=None, help="Switch the old plugin off or not, without asking."
 )
 def import_store(source: str | None, path: str | None, disable: bool | None, **arguments: Any) -> None:
-    """Import another tool's memory, or an export.
-
-    Alone, it lists what there is to import.
+    """Import another tool's memory, or an export. Alone, it lists what there is to import.
 
     SOURCE is dsh-file-memory, dsh-memory-inject, dsh-auto-memory, claude-code, or a file that `export` wrote.
     """
@@ -87,10 +85,7 @@ def import_store(source: str | None, path: str | None, disable: bool | None, **a
 def export(
     file: Path | None, kind: str | None, workspace: str | None, only_project: bool, force: bool
 ) -> None:
-    """Write the memory to FILE, or print it.
-
-    A fragment includes the project of the current folder.
-    """
+    """Write the memory to FILE, or print it. A fragment includes the project of the current folder."""
     from sidecar.files import write_file
 
     file = None if file == Path("-") else file

@@ -23,10 +23,7 @@ _MIN_WRAP = 40  # columns; narrower text is harder to read than overflowing text
 @click.option("--call-model", is_flag=True, help="Also make one tiny model call, to try the route.")
 @yes_option
 def doctor(fix: bool, call_model: bool, yes: bool) -> None:
-    """Check the installation, and say how to fix each problem.
-
-    It checks the plugin, DSH, the repository, the index and the model route. Exits with 1 on a problem.
-    """
+    """Check the plugin, DSH, repository, index and model route. Exits with 1 on a problem."""
     from sidecar.doctor import run_checks
     from sidecar.doctor.findings import CheckContext
 
@@ -82,10 +79,7 @@ def dismiss() -> None:
 
 @cli.command()
 def reindex() -> None:
-    """Build the search index again.
-
-    Search keeps working meanwhile, on what is in so far.
-    """
+    """Build the search index again. Search keeps working meanwhile, on what is in so far."""
     call("reindex")
     if sys.stderr.isatty():
         follow_index(Client(home()))
@@ -96,10 +90,7 @@ def reindex() -> None:
 
 @cli.command()
 def upkeep() -> None:
-    """Pack the repository and prune old pins now.
-
-    The sidecar also does this every hour.
-    """
+    """Pack the repository and prune old pins now. The sidecar also does this every hour."""
     if not as_json(result := call("upkeep")):
         say(f"Packed {result['packed']:,} objects, and pruned {result['pruned_pins']:,} pins.")
 

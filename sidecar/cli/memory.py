@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from sidecar.cli.group import F, call, cli, cwd, examples, home, workspace_option
+from sidecar.cli.group import F, call, cli, cwd, examples, home, path_option, workspace_option
 from sidecar.cli.output import as_json, entries, line, say, table, warn, when
 from sidecar.client import Client
 from sidecar.errors import SidecarError
@@ -58,12 +58,9 @@ def remember(text: str, target: str | None, workspace: str | None, force: bool) 
 @cli.command(epilog=examples('forget "port 8443"'))
 @click.argument("text")
 @workspace_option
-@click.option("--path", help="Look only in this file or project.")
+@path_option
 def forget(text: str, workspace: str | None, path: str | None) -> None:
-    """Remove the one entry that contains TEXT.
-
-    It is not learned again until you say it again.
-    """
+    """Remove the one entry that contains TEXT. It is not learned again until you say it again."""
     if not as_json(result := call("forget", text=text, workspace=workspace, path=path, cwd=cwd())):
         say(f"- {line(result['removed'])}", "red")
         say(f"Removed from {result['path']}. `dsh-sidecar revert {result['commit'][:8]}` brings it back.")
@@ -75,17 +72,12 @@ def forget(text: str, workspace: str | None, path: str | None) -> None:
 @click.argument("old")
 @click.argument("new")
 @workspace_option
-@click.option("--path", help="Look only in this file or project.")
+@path_option
 def replace(old: str, new: str, workspace: str | None, path: str | None) -> None:
-    """Correct the one entry that contains OLD.
-
-    NEW is the new words, or the whole new entry.
-    """
+    """Correct the one entry that contains OLD. NEW is the new words, or the whole new entry."""
     if not as_json(result := call("replace", old=old, text=new, workspace=workspace, path=path, cwd=cwd())):
         entries({"removed": [result["before"]], "added": [result["after"]]})
-        say(
-            f"Changed {result['path']} in {result['commit'][:8]}." if result["commit"] else "Nothing changed."
-        )
+        _print_saved(result)
 
 
 @cli.command()
@@ -100,10 +92,7 @@ def ui(no_open: bool) -> None:
 @cli.command(epilog=examples("prompt -w ."))
 @workspace_option
 def prompt(workspace: str | None) -> None:
-    """Print the memory that a new session would be given.
-
-    It is the exact text, with each budget's use.
-    """
+    """Print the memory that a new session would be given. It is the exact text, with each budget's use."""
     if as_json(result := call("prompt", workspace=workspace)):
         return
     for name, text in result["sections"].items():

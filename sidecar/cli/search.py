@@ -26,10 +26,7 @@ def _filters(limit: int) -> Callable[[F], F]:
 @click.option("--semantic", is_flag=True, help="Let the model rank sessions by meaning. It costs tokens.")
 @_filters(limit=10)
 def search(query: tuple[str, ...], kind: str | None, semantic: bool, **filters: object) -> None:
-    """Search past sessions and memory.
-
-    Dates in QUERY count: "port last week", "昨天".
-    """
+    """Search past sessions and memory. Dates in QUERY count: "port last week", "昨天"."""
     if semantic and kind == "memory":
         raise click.UsageError("--semantic ranks sessions, not memory.")
     filters["query"] = " ".join(query)
@@ -77,10 +74,7 @@ def sessions(offset: int, **filters: object) -> None:
 @click.option("--around", metavar="MESSAGE", help="Show only the turns around this message.")
 @click.option("-p", "--page", type=click.IntRange(1), default=1)
 def session(id: str, around: str | None, page: int) -> None:
-    """Show a session's summary and transcript.
-
-    The start of its ID is enough.
-    """
+    """Show a session's summary and transcript. The start of its ID is enough."""
     if as_json(result := call("session", id=id, around=around, page=page, turns=1)):
         return
     _print_session_header(result)

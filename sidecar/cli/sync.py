@@ -39,10 +39,7 @@ def remote(context: click.Context) -> None:
 @remote.command()
 @click.argument("url")
 def add(url: str) -> None:
-    """Sync through URL from now on.
-
-    Use a private repository: your memory is pushed there as plain text.
-    """
+    """Sync through URL from now on. Use a private repository: your memory is pushed there as plain text."""
     if url and (":" not in url or Path(url).is_absolute()):
         url = str(Path(url).expanduser().resolve())
     if not as_json(result := call("remote_add", url=url)):
@@ -100,10 +97,7 @@ def list_projects() -> None:
 @click.argument("project")
 @click.argument("name")
 def link(project: str, name: str) -> None:
-    """Sync PROJECT, a folder or a key, under NAME.
-
-    `projects` on the other machine shows that name.
-    """
+    """Sync PROJECT, a folder or a key, under NAME. `projects` on the other machine shows that name."""
     if not as_json(result := call("link_project", workspace=as_workspace(project), name=name)):
         say(f"{result['key']} is synced as {name}.")
 

@@ -1,6 +1,7 @@
 """`--help`, its examples, and shell completion."""
 
 import pkgutil
+import re
 import shlex
 
 import click
@@ -29,8 +30,8 @@ def test_every_command_is_listed_once_with_its_whole_summary_in_80_columns(path)
     shown = CliRunner().invoke(commands(), [*path, "--help"], terminal_width=78).output
     rows = [line.split(None, 1) for line in shown.splitlines()]
     for name, command in dict(walk(commands()))[path].commands.items():
-        summary = command.help.partition("\n\n")[0]
-        assert summary.endswith(".") and rows.count([name, summary]) == 1, name
+        summary = re.match(r"(?s).*?\.(?=\s|$)", command.help)[0]
+        assert rows.count([name, summary]) == 1, name
 
 
 def test_the_everyday_commands_come_first(daemon):
