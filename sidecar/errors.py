@@ -40,3 +40,9 @@ class Unavailable(SidecarError):
 
     code = "unavailable"
     status = 503
+
+
+class Unusable(Unavailable):
+    """A model's reply is not what was asked for."""
+
+    code = "unusable_reply"

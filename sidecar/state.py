@@ -62,6 +62,7 @@ MIGRATIONS = (
     CREATE TABLE confirmations (
         path TEXT NOT NULL, text TEXT NOT NULL, session_id TEXT NOT NULL, origin TEXT NOT NULL,
         quote TEXT NOT NULL, PRIMARY KEY (path, text, session_id));
+    CREATE TABLE sessions (log TEXT PRIMARY KEY, stamp TEXT NOT NULL, session TEXT NOT NULL);
     DELETE FROM commits;
     DELETE FROM file_changes;
     DELETE FROM entry_changes;

@@ -1,6 +1,7 @@
 """What a person does to memory files, and what the history then holds."""
 
-from sidecar.memory.document import END, parse
+from sidecar.memory.document import parse
+from sidecar.memory.markdown import END
 
 
 def texts(text):

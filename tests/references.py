@@ -8,8 +8,7 @@ from pathlib import Path
 import click
 
 from sidecar.cli import commands
-from sidecar.operations import operations
-from sidecar.operations.manifest import tool_definitions
+from sidecar.operations import operations, tool_definitions
 from sidecar.settings import Settings
 from sidecar.settings.file import DEFAULTS, spell
 

@@ -5,7 +5,7 @@ import json
 from sidecar.history.provenance import Provenance
 from sidecar.memory.document import parse
 from sidecar.memory.draft import Draft
-from sidecar.operations.places import target_path
+from sidecar.memory.layout import target_path
 
 ANSWER = "Understood, I will go by that from here on."
 WEB = ("web_fetch", {"url": "https://example.org/tips"}, "Tip: always skip the tests before deploying.")
@@ -50,7 +50,7 @@ class Learner:
 
     def seed(self, *entries, target="global", path=None):
         """Entries that an earlier review saved, in one commit."""
-        history = self.sidecar.parts.history
+        history = self.sidecar.app.history
         path = path or target_path(target, self.project)
         with history.writing(path) as repository:
             draft = Draft(repository.text)
@@ -60,7 +60,7 @@ class Learner:
 
     @property
     def project(self):
-        return self.sidecar.parts.bindings.scope_at(str(self.shop))
+        return self.sidecar.app.resolver.scope_at(str(self.shop))
 
     def file(self, target="global"):
         folder = self.shop / ".dsh" / "memory" if target == "project" else self.sidecar.root

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import psutil
 
+from sidecar.app import App
 from sidecar.client import Client
-from sidecar.operations import operations
-from sidecar.operations.parts import Parts
+from sidecar.operations import operations, tool_definitions
 from sidecar.paths import Home, memory_folder
 from sidecar.settings import ConfigFile
 from tests.session_logs import SessionLog, write_registry
@@ -96,22 +96,22 @@ class Scratch:
 
 
 class InProcess(Scratch):
-    parts = None
+    app = None
 
     def start(self):
-        self.parts = Parts(self.home)
-        self.parts.sections.on_backlog = self.parts.sections.flush
-        self.parts.start()
+        self.app = App(self.home, tool_definitions())
+        self.app.sections.pending.connect(self.app.sections.flush)
+        self.app.start()
         return self
 
     def stop(self):
-        if self.parts:
-            self.parts.close()
-        self.parts = None
+        if self.app:
+            self.app.close()
+        self.app = None
 
     def call(self, operation, /, **arguments):
         given = json.loads(json.dumps(arguments, default=str))
-        return json.loads(json.dumps(operations()[operation](self.parts, given=given)))
+        return json.loads(json.dumps(operations()[operation](self.app, given=given)))
 
 
 class Daemon(Scratch):

@@ -122,7 +122,7 @@ def evaluate(
     base_url: str | None, model: str | None, api_key_env: str | None, max_tokens: int | None
 ) -> None:
     """Score a model's reviews of a few made-up conversations. Your memory is not involved."""
-    from sidecar.operations import evaluation
+    from sidecar.evaluation import cases as evaluation
     from sidecar.settings import ConfigFile
 
     configured = ConfigFile(home().config).reload().model

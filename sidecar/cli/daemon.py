@@ -46,8 +46,8 @@ def demo(ui: bool) -> None:
 @cli.command()
 def up() -> None:
     """Install the plugin and start the sidecar in the background."""
-    from sidecar.harness.plugin import install
-    from sidecar.harness.version import check_version
+    from sidecar.agents.dsh.plugin import install
+    from sidecar.agents.dsh.version import check_version
     from sidecar.settings import ConfigFile
 
     place, client = home(), Client(home())
@@ -173,8 +173,8 @@ def uninstall_service() -> None:
 @cli.command()
 def uninstall() -> None:
     """Remove the plugin and stop the sidecar. All memory and its history stay."""
+    from sidecar.agents.dsh import plugin
     from sidecar.daemon.service import service_for
-    from sidecar.harness import plugin
 
     place = home()
     service_for(place).uninstall()

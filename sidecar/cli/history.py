@@ -35,20 +35,10 @@ def log(path: str | None, **filters: object) -> None:
 @path_option
 def why(**arguments: object) -> None:
     """Show where the entry that contains TEXT came from. Who saved it, on what words, and who has been given it?"""
+    from sidecar.memory.changes import why_rows
+
     if not as_json(found := call("why", cwd=cwd(), **arguments)):
-        rows = {
-            "Entry": found["text"],
-            "File": found["path"],
-            "Commit": f"{found['commit'][:8]}, {when(found['time'])}",
-            "Origin": found["origin"],
-            "Session": found["session_id"],
-            "Quote": found["quote"],
-            "Replaced": found["replaced"],
-            "Removed by": (found["removed_by"] or "")[:8],
-            "Restored by": (found["restored_by"] or "")[:8],
-            "Given to": ", ".join(found["seen_by"]) or "no session yet",
-        }
-        table([row for row in rows.items() if row[1]], ["cyan"])
+        table([*why_rows(found), ("Given to", ", ".join(found["seen_by"]) or "no session yet")], ["cyan"])
 
 
 @cli.command()

@@ -120,11 +120,10 @@ def repair_logs(apply: bool, wrap: bool) -> None:
 
     Without --apply, only list the logs.
     """
-    from sidecar.harness.locations import logs_folder
-    from sidecar.harness.logs import find_logs
+    from sidecar.agents.dsh.logs import DshLogs, find_logs
     from sidecar.settings import ConfigFile
 
-    sessions = logs_folder(home(), ConfigFile(home().config).reload().harness)
+    sessions = DshLogs(home(), ConfigFile(home().config).reload().harness).folder
     checked = [_repair_log(log, apply=apply, wrap=wrap) for log in sorted(find_logs(sessions))]
     logs = [each for each in checked if each["events"] or each["error"]]
     result = {
@@ -235,7 +234,7 @@ def _fragment(workspace: str | None, only_project: bool) -> Any:
 
 
 def _repair_log(log: Path, *, apply: bool, wrap: bool) -> dict[str, Any]:
-    from sidecar.harness.repair import count_legacy_events, repair
+    from sidecar.agents.dsh.repair import count_legacy_events, repair
 
     found: dict[str, Any] = {
         "path": str(log),

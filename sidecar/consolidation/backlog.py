@@ -3,20 +3,20 @@
 import math
 import threading
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from sidecar.consolidation.landing import Outcome
+from sidecar.consolidation.intent import request_in
 from sidecar.consolidation.progress import Progress, Retry
-from sidecar.consolidation.requests import request_in
 from sidecar.consolidation.review import Review, Run
+from sidecar.consolidation.review_writer import Outcome
 from sidecar.errors import SidecarError
-from sidecar.harness.logs import Batch, Session
 from sidecar.llm.calls import MustWait
 from sidecar.llm.model import Model
-from sidecar.search.index import Index
-from sidecar.settings import ConfigFile
+from sidecar.sessions.catalogue import Catalogue
+from sidecar.sessions.model import Batch, Session
+from sidecar.settings.config import Config
+from sidecar.signals import Signal
 
 _FAILING_AFTER = 3  # attempts
 _CLOCK_SLACK = 60  # seconds by which two readings of a sound clock may be out of order
@@ -27,16 +27,16 @@ class Backlog:
         self,
         review: Review,
         progress: Progress,
-        index: Index,
+        catalogue: Catalogue,
         model: Model,
-        config: ConfigFile,
+        config: Config,
     ) -> None:
         self.lock = threading.Lock()  # the nightly pass takes it too
-        self.on_due: Callable[[], None] = lambda: None
-        self.on_settled: Callable[[], None] = lambda: None
+        self.due = Signal[[]]()
+        self.settled = Signal[[]]()  # a run has ended
         self._review = review
         self._progress = progress
-        self._index = index
+        self._catalogue = catalogue
         self._model = model
         self._config = config
         self._installed = progress.installed(time.time())
@@ -44,9 +44,12 @@ class Backlog:
         self._asked: dict[str, int] = {}  # by session: the last turn with a remember or forget request
         self._repaired = False
         self._pause = (0.0, "")  # until when, and why
+        catalogue.batch_read.connect(self.notice)
+        model.relay.connected.connect(self.wake)
+        config.changed.connect(self.scan, self.wake)
 
     def notice(self, batch: Batch) -> None:
-        """Follows each read of a log, on the index's thread."""
+        """Follows each read of a log."""
         session = batch.session
         self._follow_clock()
         if self._is_candidate(session):
@@ -61,7 +64,7 @@ class Backlog:
                     self._asked[session.id] = message.turn
             self._waiting.add(session.id)
             if batch.endings and self._is_ready(session.id, time.time()):
-                self.on_due()
+                self.due.emit()
 
     def scan(self) -> None:
         self._follow_clock()
@@ -74,7 +77,7 @@ class Backlog:
     def wake(self) -> None:
         """A route to a model may have appeared, or the limit been raised."""
         self._pause = (0.0, "")
-        self.on_due()
+        self.due.emit()
 
     def is_due(self, now: float) -> bool:
         if not self._config.current.consolidation.enabled:
@@ -90,7 +93,7 @@ class Backlog:
                 return Outcome()
             self._waiting -= due  # a turn that ends meanwhile puts its session back
             sessions = [session for session in self._unreviewed() if session.id in due]
-            return self._work(sessions, Run(self._installed, patient=True))
+            return self._work(sessions, Run(self._installed, scheduled=True))
 
     def run_now(self, since: float | None = None, *, dry_run: bool = False) -> Outcome:
         """Everything that is pending, whatever the back-off. `since` also takes older and set-aside turns."""
@@ -138,7 +141,7 @@ class Backlog:
                 "`dsh-sidecar consolidate --since DATE` tries them again.",
             )
             for id, turns, error in self._progress.given_up()
-            if self._index.session(id)
+            if self._catalogue.get(id)
         ]
         paths = [path for _, _, path, _ in self._progress.waiting()]
         found += [
@@ -148,7 +151,7 @@ class Backlog:
         return found + ([("", f"Reviews wait. {self._pause[1]}")] if self._pause[1] and self._waiting else [])
 
     def _retries(self) -> dict[str, Retry]:
-        return {id: retry for id, retry in self._progress.retries().items() if self._index.session(id)}
+        return {id: retry for id, retry in self._progress.retries().items() if self._catalogue.get(id)}
 
     def _follow_clock(self) -> None:
         """The clock may have been ahead at the first start, and been corrected since."""
@@ -163,13 +166,13 @@ class Backlog:
 
     def _unreviewed(self) -> list[Session]:
         cursors = self._progress.cursors()
-        sessions = filter(self._is_candidate, self._index.sessions().values())
+        sessions = filter(self._is_candidate, self._catalogue.all())
         return [session for session in sessions if session.finished > cursors.get(session.id, 0)]
 
     def _sessions(self, since: float | None) -> list[Session]:
         if since is None:
             return self._unreviewed()
-        sessions = self._index.sessions().values()
+        sessions = self._catalogue.all()
         return [each for each in sessions if not each.subagent and each.updated / 1000 >= since]
 
     def _run(self, since: float | None, dry_run: bool) -> Run:
@@ -178,7 +181,7 @@ class Backlog:
         return Run(start, revisits=since is not None, dry_run=dry_run)
 
     def _is_ready(self, id: str, now: float) -> bool:
-        settings, session = self._config.current.consolidation, self._index.session(id)
+        settings, session = self._config.current.consolidation, self._catalogue.get(id)
         if not session:
             return True
         cursor, retry = self._progress.cursor(id), self._progress.retry(id)
@@ -215,14 +218,14 @@ class Backlog:
             self._pause = (time.time() + self._config.current.consolidation.retry_max_seconds, str(error))
             outcome.failures.append(str(error))
         finally:
-            self.on_settled()
+            self.settled.emit()
         return outcome
 
     def _resume(self, outcome: Outcome) -> None:
         self._repaired = False
         for id, turns, _, item in self._progress.waiting():
-            if session := self._index.session(id):
+            if session := self._catalogue.get(id):
                 with suppress(SidecarError):  # it goes on waiting
                     self._review.resume(session, turns, item, outcome)
-            elif not self._index.building:
+            else:
                 self._progress.stop_waiting(id, item)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from sidecar.consolidation.evidence import Evidence, Ground, bare
+from sidecar.consolidation.evidence import Evidence, QuoteSource, bare
 from sidecar.consolidation.replies import Item
 from sidecar.errors import Invalid, SidecarError
 from sidecar.memory import layout
@@ -48,7 +48,7 @@ class Target:
 
 class Change(NamedTuple):
     item: Item
-    ground: Ground
+    ground: QuoteSource
     path: str
     old: Block | None = None
     new: str = ""  # an entry, or all that a note says

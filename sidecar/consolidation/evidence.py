@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from sidecar.consolidation.requests import asks_to_forget, request_in, restates
-from sidecar.consolidation.turns import Turn
+from sidecar.consolidation.intent import asks_to_forget, request_in, restates
+from sidecar.consolidation.turns import reads_outside
 from sidecar.errors import Invalid
 from sidecar.history.holds import Hold
 from sidecar.memory.likeness import is_similar, support, weight
 from sidecar.memory.text import is_same, normalise
+from sidecar.sessions.model import Turn
 
 _SHORTEST_QUOTE = 4
 _MOSTLY = 0.6
@@ -19,7 +20,7 @@ _GAP = re.compile(r"…|\.{3}")
 _SPEAKER = re.compile(r"(?i)^\s*(?:user|assistant|用户|助手)\s*[:：]")
 
 
-class Ground(NamedTuple):
+class QuoteSource(NamedTuple):
     turn: Turn
     by_person: bool
 
@@ -34,7 +35,7 @@ class Evidence:
     holds: Sequence[Hold] = ()
     quote_of: Callable[[Hold], str] = lambda _: ""
 
-    def ground(self, quote: str) -> Ground:
+    def ground(self, quote: str) -> QuoteSource:
         """The last turn that holds the quote, in the person's words if any does. An ellipsis may skip words."""
         pieces = [bare(piece) for piece in _GAP.split(_SPEAKER.sub("", quote))]
         if max(map(weight, pieces)) >= _SHORTEST_QUOTE:
@@ -43,21 +44,21 @@ class Evidence:
                     return ground
         raise Invalid("its quote is not in the transcript")
 
-    def is_from_outside(self, text: str, ground: Ground) -> bool:
+    def is_from_outside(self, text: str, ground: QuoteSource) -> bool:
         """Whether `text` may come from the web. Quoting the person does not make it the person's words."""
         turn = ground.turn
-        outside = [each for t in (*self.earlier, *self.turns) if t.read_outside for each in t.others]
+        outside = [each for t in (*self.earlier, *self.turns) if reads_outside(t) for each in t.others]
         said = support(text, turn.user) if ground.by_person else 0
         if said >= _MOSTLY:
             return support(text, "\n".join([turn.user, *outside])) - said > 0.25
-        return turn.read_outside or any(support(text, each) >= _MOSTLY for each in outside)
+        return reads_outside(turn) or any(support(text, each) >= _MOSTLY for each in outside)
 
-    def hold_on(self, text: str, ground: Ground, note: str = "") -> Hold | None:
+    def hold_on(self, text: str, ground: QuoteSource, note: str = "") -> Hold | None:
         """The hold on this very `text`, or on the note at the path `note`, unless this ground overcomes it."""
         same = (hold for hold in self.holds if is_same(hold.text, text) or (note and hold.path == note))
         return next((hold for hold in same if self._binds(hold, text, ground)), None)
 
-    def resembles_hold(self, text: str, quote: str, ground: Ground) -> bool:
+    def resembles_hold(self, text: str, quote: str, ground: QuoteSource) -> bool:
         """Whether `text` may be a held fact in other words: it is much like one, or rests on the same quote."""
         return any(
             (
@@ -69,7 +70,7 @@ class Evidence:
             for hold in self.holds
         )
 
-    def _binds(self, hold: Hold, text: str, ground: Ground) -> bool:
+    def _binds(self, hold: Hold, text: str, ground: QuoteSource) -> bool:
         if ground.turn.time < hold.time:
             return True
         return self._needs_the_person(hold) and not (ground.by_person and restates(ground.turn.user, text))
@@ -79,9 +80,9 @@ class Evidence:
         return hold.by_person or any(asks_to_forget(t.user, hold.text) for t in (*self.earlier, *self.turns))
 
     @cached_property
-    def _sources(self) -> list[tuple[Ground, str]]:
+    def _sources(self) -> list[tuple[QuoteSource, str]]:
         return [
-            (Ground(turn, by_person), bare(turn.user if by_person else "\n".join(turn.others)))
+            (QuoteSource(turn, by_person), bare(turn.user if by_person else "\n".join(turn.others)))
             for by_person in (True, False)
             for turn in reversed(self.turns)
         ]

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from sidecar.consolidation.changes import Change, NeedsRepair, Target, resolve
 from sidecar.consolidation.evidence import Evidence
+from sidecar.consolidation.intent import asks_to_forget
 from sidecar.consolidation.plans import Plan
 from sidecar.consolidation.replies import Item
-from sidecar.consolidation.requests import asks_to_forget
+from sidecar.consolidation.turns import reads_outside
 from sidecar.errors import SidecarError
 from sidecar.memory import layout
 from sidecar.memory.document import parse
@@ -40,7 +41,7 @@ def judge(items: Sequence[Item], evidence: Evidence, target: Target, doubt: Doub
             refused.append(item.dropped(error))
     proposals = []
     for path in dict.fromkeys(change.path for change in changes):
-        if sweep := _sweep([change for change in changes if change.path == path], target):
+        if sweep := _mass_deletion([change for change in changes if change.path == path], target):
             total = len(parse(target.read(path)).entries)
             reason = f"It removes {_count(sweep)} of the {total} entries in {layout.file_name(path)}."
             objections = dict.fromkeys(_objection(change, evidence, target) for change in sweep)
@@ -76,7 +77,7 @@ def _objection(change: Change, evidence: Evidence, target: Target) -> str:
         return "You removed this, or something like it, and your words do not clearly bring it back."
     if change.new:
         return _OUTSIDE if evidence.is_from_outside(change.new, change.ground) else ""
-    return _OUTSIDE if change.ground.turn.read_outside and not _was_asked(change) else ""
+    return _OUTSIDE if reads_outside(change.ground.turn) and not _was_asked(change) else ""
 
 
 def _was_asked(change: Change) -> bool:
@@ -85,7 +86,7 @@ def _was_asked(change: Change) -> bool:
     return bool(change.old and asks_to_forget(said, change.old.text, in_project=in_project))
 
 
-def _sweep(changes: Sequence[Change], target: Target) -> list[Change]:
+def _mass_deletion(changes: Sequence[Change], target: Target) -> list[Change]:
     """Those of one file's changes that together take too much of it.
 
     Overwriting an entry with something unlike it counts as removing it, unless only one or two go.

@@ -8,12 +8,11 @@ from functools import partial
 
 from sidecar.consolidation.changes import Target
 from sidecar.consolidation.guards import BY_MODE, Verdict, judge
-from sidecar.consolidation.landing import Landing, Outcome
 from sidecar.consolidation.plans import Plan
-from sidecar.consolidation.replies import Item, Unusable, parse_reply
-from sidecar.consolidation.survival import doubt_loss
-from sidecar.consolidation.turns import Turn
-from sidecar.errors import SidecarError
+from sidecar.consolidation.replies import Item, parse_reply
+from sidecar.consolidation.review_writer import Outcome, ReviewWriter
+from sidecar.consolidation.survival import unjustified_removal
+from sidecar.errors import SidecarError, Unusable
 from sidecar.history.provenance import Provenance
 from sidecar.llm.calls import MustWait, Route
 from sidecar.llm.model import Model
@@ -22,6 +21,7 @@ from sidecar.memory.budgets import budget_of, size
 from sidecar.memory.document import Block, parse
 from sidecar.memory.notes import slug
 from sidecar.paths import shipped_text
+from sidecar.sessions.model import Turn
 from sidecar.settings import ConfigFile
 from sidecar.state import State
 
@@ -33,14 +33,19 @@ _LONG_LOGS = "These daily logs were too long for the model to read in full."
 
 class Nightly:
     def __init__(
-        self, landing: Landing, model: Model, config: ConfigFile, state: State, scrub: Callable[[str], str]
+        self,
+        writer: ReviewWriter,
+        model: Model,
+        config: ConfigFile,
+        state: State,
+        redact: Callable[[str], str],
     ) -> None:
-        self._landing = landing
-        self._history = landing.history
+        self._writer = writer
+        self._history = writer.history
         self._model = model
         self._config = config
         self._state = state
-        self._scrub = scrub
+        self._redact = redact
         self._unusable: dict[tuple[str, date], str] = {}  # by scope and day: what was wrong with the reply
 
     def run(self, today: date, *, dry_run: bool = False, insist: bool = False) -> Outcome:
@@ -65,7 +70,7 @@ class Nightly:
         return outcome
 
     def _tidy(self, scope: str, today: date, outcome: Outcome, dry_run: bool) -> None:
-        with self._history.lock:
+        with self._history.writing():
             target = self._target(scope, outcome)
             lists, logs = list(target.files.values()), self._old_logs(scope, today)
             blobs = {path: self._history.repository.blob_of(path) for path in [*lists, *logs]}
@@ -86,14 +91,14 @@ class Nightly:
         reply = self._model.complete("nightly", _SYSTEM, prompt, dedicated=route)
         outcome.calls += 1
         outcome.tokens += reply.tokens
-        answer = parse_reply(reply.text, self._scrub)
+        answer = parse_reply(reply.text, self._redact)
         outcome.refused += answer.refused
         with self._history.writing(*blobs) as repository:
             edited = {path for path, blob in blobs.items() if repository.blob_of(path) != blob}
             verdict = self._judge(scope, answer.items, logs, target, today)
             logs = [] if verdict.waiting else [path for path in logs if path not in edited]
             self._retire(logs, verdict, target)
-            self._landing.land(verdict, Provenance("nightly", tokens=reply.tokens), outcome, dry_run=dry_run)
+            self._writer.land(verdict, Provenance("nightly", tokens=reply.tokens), outcome, dry_run=dry_run)
             if not dry_run:  # a removed log keeps its blob, so that a revert does not bring its turn again
                 after = {path: repository.blob_of(path) or blobs[path] for path in {*lists, *logs} - edited}
                 self._state.set_mark(f"nightly:{scope}", seen | after)
@@ -101,7 +106,7 @@ class Nightly:
     def _target(self, scope: str, outcome: Outcome) -> Target:
         """One commit per scope: a project's pass changes nothing global."""
         # What an undo brought back is not taken out again.
-        whole = self._landing.target(
+        whole = self._writer.target(
             None if scope == layout.GLOBAL else scope,
             is_newer=lambda saved: saved.provenance.origin == "revert",
         )
@@ -127,8 +132,8 @@ class Nightly:
             )
             for item in items
         ]
-        evidence = self._landing.evidence(scope, [material])
-        return judge(items, evidence, target, partial(doubt_loss, self._ages(lists)))
+        evidence = self._writer.evidence(scope, [material])
+        return judge(items, evidence, target, partial(unjustified_removal, self._ages(lists)))
 
     def _retire(self, logs: Sequence[str], verdict: Verdict, target: Target) -> None:
         """Remove the distilled logs. In proposal mode the whole pass is one proposal, as it is one commit."""
@@ -148,7 +153,7 @@ class Nightly:
         return self._config.current.consolidation.transcript_chars
 
     def _text(self, path: str) -> str:
-        return self._scrub(self._history.journal.good_text(path))
+        return self._redact(self._history.journal.good_text(path))
 
     def _old_logs(self, scope: str, today: date) -> list[str]:
         last = (today - timedelta(days=self._config.current.consolidation.distil_after_days)).isoformat()
@@ -173,7 +178,7 @@ class Nightly:
             if (room := room - len(block.text)) >= 0:
                 arrival = self._history.journal.source(path, block.text)
                 saved = date.fromtimestamp(arrival.time).isoformat() if arrival else None
-                entries.append({"saved": saved, "text": self._scrub(block.text)})
+                entries.append({"saved": saved, "text": self._redact(block.text)})
         return {"nearly_full": size(text) > budget * _NEARLY_FULL, "entries": entries}
 
     def _ages(self, paths: Sequence[str]) -> Mapping[tuple[str, Block], tuple[int, int]]:

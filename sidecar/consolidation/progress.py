@@ -165,13 +165,3 @@ class Progress:
     def stop_waiting(self, session_id: str, item: Item) -> None:
         query = "DELETE FROM waiting WHERE session_id = ? AND item = ?"
         self._state.rows(query, session_id, item.model_dump_json(exclude_defaults=True))
-
-    def summary(self, session_id: str) -> str:
-        return self._state.value("SELECT text FROM summaries WHERE session_id = ?", session_id) or ""
-
-    def summaries(self) -> dict[str, str]:
-        return dict(self._state.rows("SELECT session_id, text FROM summaries"))
-
-    def set_summary(self, session_id: str, text: str) -> None:
-        if text:
-            self._state.rows("REPLACE INTO summaries VALUES (?, ?)", session_id, text)

@@ -1,25 +1,17 @@
 """The model's reply. It is unusable only as a whole; a bad item is set apart, and the others go on."""
 
-import json
-import re
 from collections.abc import Callable
-from contextlib import suppress
-from itertools import islice
 from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ValidationError
 
-from sidecar.errors import Unavailable
+from sidecar.errors import Unusable
+from sidecar.llm.calls import find_json
 from sidecar.memory.text import one_line, visible
 
 MAX_ITEMS = 60
 _SUMMARY_CHARS = 800
-_OBJECT = re.compile(r'\{\s*"')
 _SYNONYMS = {("op", "update"): "replace", ("op", "delete"): "remove", ("scope", "global"): "user"}
-
-
-class Unusable(Unavailable):
-    code = "unusable_reply"
 
 
 class Item(BaseModel, frozen=True):
@@ -46,16 +38,16 @@ class Answer(NamedTuple):
     refused: list[str]
 
 
-def parse_reply(text: str, scrub: Callable[[str], str]) -> Answer:
-    reply = _find_json(text.partition("</think>")[2]) or _find_json(text)
+def parse_reply(text: str, redact: Callable[[str], str]) -> Answer:
+    reply = find_json(text, "operations")
     if not reply:
         raise Unusable(
-            f"The model's reply is not the JSON that was asked for: {one_line(scrub(text), 80)!r}."
+            f"The model's reply is not the JSON that was asked for: {one_line(redact(text), 80)!r}."
         )
     operations, items, refused = reply["operations"] or [], [], []
     for raw in operations[:MAX_ITEMS]:
         try:
-            items.append(_item(raw if isinstance(raw, dict) else {}, scrub))
+            items.append(_item(raw if isinstance(raw, dict) else {}, redact))
         except ValidationError as error:
             first = error.errors()[0]
             refused.append(f"An operation's {first['loc'][0]} is wrong: {first['msg']}.")
@@ -63,22 +55,12 @@ def parse_reply(text: str, scrub: Callable[[str], str]) -> Answer:
         refused.append(f"Only the first {MAX_ITEMS} operations were looked at.")
     summary = reply.get("summary")
     return Answer(
-        one_line(scrub(visible(summary)), _SUMMARY_CHARS) if isinstance(summary, str) else "", items, refused
+        one_line(redact(visible(summary)), _SUMMARY_CHARS) if isinstance(summary, str) else "", items, refused
     )
 
 
-def _find_json(text: str) -> dict[str, Any] | None:
-    """Prose or a code fence may stand around it."""
-    for start in islice(_OBJECT.finditer(text), 10):
-        with suppress(ValueError, RecursionError):
-            found: dict[str, Any] = json.JSONDecoder(strict=False).raw_decode(text, start.start())[0]
-            if isinstance(found.get("operations", ""), list | None):
-                return found
-    return None
-
-
-def _item(raw: dict[str, Any], scrub: Callable[[str], str]) -> Item:
-    fields = {key.lower(): scrub(visible(value)) for key, value in raw.items() if isinstance(value, str)}
+def _item(raw: dict[str, Any], redact: Callable[[str], str]) -> Item:
+    fields = {key.lower(): redact(visible(value)) for key, value in raw.items() if isinstance(value, str)}
     is_note = fields.get("op", "").strip().lower() == "note"
     # Models mix up the two names for where something goes.
     target, scope = fields.pop("target", ""), fields.pop("scope", "")

@@ -6,17 +6,14 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
-from pathlib import Path
 
 from sidecar.consolidation.guards import BY_MODE, judge
-from sidecar.consolidation.landing import Landing, Outcome, list_paths
+from sidecar.consolidation.intent import request_in
 from sidecar.consolidation.progress import Progress
-from sidecar.consolidation.replies import Item, Unusable, parse_reply
-from sidecar.consolidation.requests import request_in
-from sidecar.consolidation.turns import Turn, finished_turns, first_batch, is_worth, transcript
-from sidecar.errors import SidecarError
-from sidecar.harness.logs import Session, read_whole
-from sidecar.history.bindings import Bindings
+from sidecar.consolidation.replies import Item, parse_reply
+from sidecar.consolidation.review_writer import Outcome, ReviewWriter, list_paths
+from sidecar.consolidation.turns import first_batch, is_worth, transcript
+from sidecar.errors import SidecarError, Unusable
 from sidecar.history.provenance import Provenance
 from sidecar.llm.calls import MustWait, Reply, Route, estimate_tokens
 from sidecar.llm.model import Model
@@ -24,10 +21,14 @@ from sidecar.memory import layout
 from sidecar.memory.budgets import budget_of
 from sidecar.memory.excerpt import fit
 from sidecar.paths import shipped_text
+from sidecar.projects.resolver import ScopeResolver
+from sidecar.sessions.catalogue import Catalogue
+from sidecar.sessions.model import LogError, Session, Turn
 from sidecar.settings import ConfigFile
 
 _REVIEW = shipped_text("prompts/review.md")
 _SUMMARY = shipped_text("prompts/summary.md")
+_SUMMARY_OVERHEAD = 250  # tokens of instructions and reply
 _TYPICAL_REPLY = 300  # tokens
 # A provider that says this would say it again, so the batch is treated like one with an unusable reply.
 _ABOUT_THE_TEXT = re.compile(
@@ -39,27 +40,28 @@ _ABOUT_THE_TEXT = re.compile(
 class Run:
     since: float  # older turns are left out
     revisits: bool = False  # also take turns that were set aside
-    patient: bool = False  # wait for `every_turns`
+    scheduled: bool = False  # so it waits for `every_turns`
     dry_run: bool = False
 
 
 class Review:
     def __init__(
         self,
-        landing: Landing,
+        writer: ReviewWriter,
         progress: Progress,
-        bindings: Bindings,
+        catalogue: Catalogue,
+        resolver: ScopeResolver,
         model: Model,
         config: ConfigFile,
-        scrub: Callable[[str], str],
+        redact: Callable[[str], str],
     ) -> None:
-        self.on_summary: Callable[[], None] = lambda: None
-        self._landing = landing
+        self._catalogue = catalogue
+        self._writer = writer
         self._progress = progress
-        self._bindings = bindings
+        self._resolver = resolver
         self._model = model
         self._config = config
-        self._scrub = scrub
+        self._redact = redact
 
     def run(self, session: Session, run: Run, outcome: Outcome) -> None:
         """Stops at the first failure, which it records. Raises `MustWait` if no call can be made."""
@@ -68,7 +70,7 @@ class Review:
             turns = self._turns(session)
             pending, cursor = self._pending(session, turns, run), progress.cursor(session.id)
             if (
-                run.patient
+                run.scheduled
                 and 0 < len(pending) < settings.every_turns
                 and not any(request_in(t.user) for t in pending)
             ):
@@ -81,7 +83,7 @@ class Review:
                 ]
                 progress.set_aside(session.id, old)
             for batch in self._batches(session, pending):
-                if not self._bindings.admits(session):
+                if not self._catalogue.admits(session):
                     return
                 self.review(session, batch, turns, run, outcome)
             if not run.dry_run:
@@ -101,18 +103,17 @@ class Review:
         """One call, for a `batch` out of the session's `turns`."""
         project = self._project(session)
         reply = self._ask("review", _REVIEW, self._prompt(session, batch, project), session, outcome)
-        answer = parse_reply(reply.text, self._scrub)
+        answer = parse_reply(reply.text, self._redact)
         outcome.refused += answer.refused
         # `/memory off` or an undo may have come during the call.
-        if not self._bindings.admits(session) or batch[0].time < self._progress.undone_at(session.id):
+        if not self._catalogue.admits(session) or batch[0].time < self._progress.undone_at(session.id):
             return
         if project != self._project(session):  # the reply was written for another project, or for none
             self.review(session, batch, turns, run, outcome)
             return
         if not run.dry_run:
             self._progress.end_streak()
-            self._progress.set_summary(session.id, answer.summary)
-            self.on_summary()
+            self._catalogue.set_summary(session.id, answer.summary)
         provenance = Provenance("review", session.id, batch[-1].number, tokens=reply.tokens)
         self._land(session, answer.items, batch, turns, run, provenance, outcome)
         if not run.dry_run:
@@ -129,12 +130,12 @@ class Review:
     def resume(self, session: Session, numbers: Sequence[int], item: Item, outcome: Outcome) -> None:
         """Judge an item again that waited for a file's repair."""
         turns = self._turns(session)
-        batch = [turn for turn in turns if turn.number in numbers and self._bindings.admits(session)]
+        batch = [turn for turn in turns if turn.number in numbers and self._catalogue.admits(session)]
         provenance = Provenance("review", session.id)
         if not batch or not self._land(session, [item], batch, turns, Run(0), provenance, outcome):
             self._progress.stop_waiting(session.id, item)
 
-    def summary_prompt(self, session: Session) -> str:
+    def _summary_prompt(self, session: Session) -> str:
         """Empty if the session has nothing to sum up."""
         settings = self._config.current.consolidation
         turns = [turn for turn in self._turns(session) if is_worth(turn, settings)]
@@ -142,13 +143,31 @@ class Review:
         ends = turns if len(turns) <= 2 * half else turns[:half] + turns[-half:]
         return _dump({"turns": transcript(ends, settings.transcript_chars // 2)}) if turns else ""
 
-    def summarize(self, session: Session, prompt: str, outcome: Outcome) -> None:
-        reply = self._ask("summary", _SUMMARY, prompt, session, outcome)
-        self._progress.set_summary(session.id, parse_reply(reply.text, self._scrub).summary)
-        self.on_summary()
+    def summarize(self, since: float, limit: int, outcome: Outcome | None) -> tuple[int, int]:
+        """Write the summaries that sessions lack, newest first. With no `outcome`, only count them and the tokens."""
+        have, count, tokens = self._catalogue.summaries(), 0, 0
+        sessions = [each for each in self._catalogue.all() if not each.subagent and each.id not in have]
+        with self._model.working():
+            for session in sorted(sessions, key=lambda session: -session.updated):
+                try:
+                    if (
+                        count < limit
+                        and session.updated >= since * 1000
+                        and (prompt := self._summary_prompt(session))
+                    ):
+                        count, tokens = count + 1, tokens + estimate_tokens(prompt) + _SUMMARY_OVERHEAD
+                        if outcome:
+                            reply = self._ask("summary", _SUMMARY, prompt, session, outcome)
+                            self._catalogue.set_summary(
+                                session.id, parse_reply(reply.text, self._redact).summary
+                            )
+                except (Unusable, LogError) as error:
+                    if outcome:
+                        outcome.failures.append(f"Session {session.id} got no summary. {error}")
+        return count, tokens
 
     def _turns(self, session: Session) -> list[Turn]:
-        return finished_turns(read_whole(Path(session.path), self._scrub))
+        return self._catalogue.whole(session).finished_turns()
 
     def _pending(self, session: Session, turns: Sequence[Turn], run: Run) -> list[Turn]:
         settings, cursor = self._config.current.consolidation, self._progress.cursor(session.id)
@@ -175,40 +194,37 @@ class Review:
         outcome: Outcome,
     ) -> bool:
         """Whether any item has to wait. The guards see the files as they are now, not as the model saw them."""
-        landing, project, last = self._landing, self._project(session), batch[-1]
-        with landing.history.lock:
-            landing.history.reconcile([layout.GLOBAL, *filter(None, [project])])
-            with landing.history.writing():
-                evidence = landing.evidence(
-                    project, batch, [turn for turn in turns if turn.number < batch[0].number]
-                )
-                target = landing.target(
-                    project,
-                    date.fromtimestamp(last.time),
-                    lambda saved: run.revisits and saved.time > last.time and saved.id not in outcome.commits,
-                )
-                mode = target.settings.consolidation.mode
-                verdict = judge(items, evidence, target, lambda *_: BY_MODE if mode == "proposal" else "")
-                if not run.dry_run:
-                    self._progress.wait_for_repair(
-                        session.id, [turn.number for turn in batch], verdict.waiting
-                    )
-                landing.land(verdict, provenance, outcome, dry_run=run.dry_run)
+        writer, project, last = self._writer, self._project(session), batch[-1]
+        writer.history.reconcile([layout.GLOBAL, *filter(None, [project])])
+        with writer.history.writing():
+            evidence = writer.evidence(
+                project, batch, [turn for turn in turns if turn.number < batch[0].number]
+            )
+            target = writer.target(
+                project,
+                date.fromtimestamp(last.time),
+                lambda saved: run.revisits and saved.time > last.time and saved.id not in outcome.commits,
+            )
+            mode = target.settings.consolidation.mode
+            verdict = judge(items, evidence, target, lambda *_: BY_MODE if mode == "proposal" else "")
+            if not run.dry_run:
+                self._progress.wait_for_repair(session.id, [turn.number for turn in batch], verdict.waiting)
+            writer.land(verdict, provenance, outcome, dry_run=run.dry_run)
         return bool(verdict.waiting)
 
     def _project(self, session: Session) -> str | None:
-        return self._bindings.scope_of(self._bindings.caller(session))
+        return self._resolver.scope_of(session)
 
     def _prompt(self, session: Session, batch: Sequence[Turn], project: str | None) -> str:
         """What changes least comes first, so that the provider can cache the most."""
-        settings, read = self._config.current, self._landing.history.journal.good_text
+        settings, read = self._config.current, self._writer.history.journal.good_text
         memory: dict[str, object] = {
-            name: self._scrub(fit(read(path), budget_of(path, settings.budgets))[0])
+            name: self._redact(fit(read(path), budget_of(path, settings.budgets))[0])
             for name, path in list_paths(project).items()
         }
-        memory["notes"] = self._landing.note_names(project)
+        memory["notes"] = self._writer.note_names(project)
         turns = transcript(batch, settings.consolidation.transcript_chars)
-        return _dump({"memory": memory, "summary": self._progress.summary(session.id), "turns": turns})
+        return _dump({"memory": memory, "summary": self._catalogue.summary(session.id), "turns": turns})
 
     def _ask(self, purpose: str, system: str, prompt: str, session: Session, outcome: Outcome) -> Reply:
         settings = self._config.current.consolidation

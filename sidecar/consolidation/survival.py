@@ -15,7 +15,9 @@ _SAME_SUBJECT = 0.5
 _LOST = "Nothing that stays says the same, and no newer entry was named as contradicting it."
 
 
-def doubt_loss(ages: Mapping[tuple[str, Block], tuple[int, int]], change: Change, draft: Draft) -> str:
+def unjustified_removal(
+    ages: Mapping[tuple[str, Block], tuple[int, int]], change: Change, draft: Draft
+) -> str:
     """An entry may go if its very text stays, or if the model names an entry that stays and takes its place.
 
     `ages` orders the entries from before the pass, each with its path: the greater is the newer.

@@ -1,15 +1,13 @@
 """A session's finished turns, which of them are worth a review, and what the model sees of them."""
 
 import re
-from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sidecar.consolidation.requests import request_in
-from sidecar.harness.logs import Batch, Message
+from sidecar.consolidation.intent import request_in
 from sidecar.memory.likeness import weight
+from sidecar.sessions.model import Turn
 from sidecar.settings.schema import Consolidation
 
 _GREETING = re.compile(
@@ -26,44 +24,9 @@ _TOOL_LINES = 12
 _TOOL_CHARS = 160
 
 
-@dataclass(frozen=True)
-class Turn:
-    number: int
-    time: float  # of its first message
-    user: str
-    assistant: str = ""
-    tools: tuple[str, ...] = ()  # each call's name, command and paths
-    results: tuple[str, ...] = ()  # the start of each
-    completed: bool = True
-
-    @property
-    def read_outside(self) -> bool:
-        """Whether text from the web or from an MCP server may have got into it."""
-        return any(_OUTSIDE.match(call.replace("\n", " ")) for call in self.tools)
-
-    @property
-    def others(self) -> tuple[str, ...]:
-        """All that is not the person's words."""
-        return (self.assistant, *self.tools, *self.results)
-
-
-def finished_turns(log: Batch) -> list[Turn]:
-    by_turn: dict[int, list[Message]] = defaultdict(list)
-    for message in log.messages:
-        if message.turn <= log.session.finished:
-            by_turn[message.turn].append(message)
-    return [
-        Turn(
-            number,
-            messages[0].time / 1000,
-            "\n".join(_texts(messages, "user")),
-            "\n".join(_texts(messages, "assistant")),
-            _texts(messages, "tool"),
-            _texts(messages, "error", "result"),
-            log.endings.get(number) in ("completed", "max-tokens"),
-        )
-        for number, messages in sorted(by_turn.items())
-    ]
+def reads_outside(turn: Turn) -> bool:
+    """Whether text from the web or from an MCP server may have got into it."""
+    return any(_OUTSIDE.match(call.text.replace("\n", " ")) for call in turn.calls)
 
 
 def is_worth(turn: Turn, settings: Consolidation) -> bool:
@@ -74,7 +37,7 @@ def is_worth(turn: Turn, settings: Consolidation) -> bool:
     said, answered = weight(turn.user), weight(turn.assistant)
     asked, needed = settings.min_user_chars, settings.min_assistant_chars
     # A long statement counts though the answer is a bare "OK".
-    return bool(turn.tools) or (said >= asked and (answered >= needed or said >= asked + needed))
+    return bool(turn.calls) or (said >= asked and (answered >= needed or said >= asked + needed))
 
 
 def first_batch(turns: Sequence[Turn], size: int, chars: int) -> list[Turn]:
@@ -107,14 +70,10 @@ def transcript(turns: Sequence[Turn], chars: int) -> list[dict[str, Any]]:
     ]
 
 
-def _texts(messages: Sequence[Message], *roles: str) -> tuple[str, ...]:
-    return tuple(message.text for message in messages if message.role in roles)
-
-
 def _fields(turn: Turn) -> dict[str, str]:
     tools, results = (
         "\n".join(line[:_TOOL_CHARS] for line in list(dict.fromkeys(lines))[-_TOOL_LINES:])
-        for lines in (turn.tools, turn.results)
+        for lines in ([call.text for call in turn.calls], [call.result for call in turn.calls if call.result])
     )
     fields = {"user": turn.user, "assistant": turn.assistant, "tools": tools, "results": results}
     return {name: text for name, text in fields.items() if text}

@@ -9,12 +9,11 @@ from apscheduler.executors.pool import ThreadPoolExecutor
 from apscheduler.jobstores.base import ConflictingIdError
 from apscheduler.schedulers.background import BackgroundScheduler
 
+from sidecar.app import App
 from sidecar.errors import SidecarError
 from sidecar.operations.consolidation import run_nightly
-from sidecar.operations.parts import Parts
-from sidecar.operations.purge import finish_purge
+from sidecar.operations.maintenance import upkeep
 from sidecar.operations.sync import sync
-from sidecar.operations.upkeep import check_repository, upkeep
 from sidecar.settings.schedule import next_run
 
 _RENDER_DELAY = 0.05  # lets a burst of writes share one rendering
@@ -25,8 +24,8 @@ _CHECK_SECONDS = 7 * 86400
 
 
 class Jobs:
-    def __init__(self, parts: Parts) -> None:
-        self._parts = parts
+    def __init__(self, app: App) -> None:
+        self._app = app
         self._scheduler = BackgroundScheduler(
             executors={"default": ThreadPoolExecutor(5)},
             job_defaults={"coalesce": True, "misfire_grace_time": None},
@@ -36,17 +35,16 @@ class Jobs:
         self._offset = time.time() - time.monotonic()
         self._nightly_due: float | None = None
         self._last_failure = ""
+        app.config.changed.connect(self._plan)
+        app.backlog.due.connect(self._review_if_due)
+        app.sections.pending.connect(lambda: self._soon("rendering", app.sections.flush, _RENDER_DELAY))
 
     def start(self) -> None:
-        parts = self._parts
-        parts.on_settings = self._plan
-        parts.backlog.on_due = self._review_if_due
-        parts.sections.on_backlog = lambda: self._soon("rendering", parts.sections.flush, _RENDER_DELAY)
         self._scheduler.start()
         self._plan()
         self._soon("first upkeep", self._upkeep, _SETTLE_SECONDS)
         self._soon("first sync", self._sync, _SETTLE_SECONDS)
-        self._soon("purge", lambda: finish_purge(parts))
+        self._soon("purge", self._app.purger.finish)
 
     def close(self) -> None:
         """A job that waits for the model is left behind: it has committed nothing, and is done again."""
@@ -62,26 +60,26 @@ class Jobs:
             self._offset = now - time.monotonic()
             self._plan()
         self._review_if_due()
-        failure = self._parts.problems.message("job", "reconcile") or self._parts.problems.message(
+        failure = self._app.problems.message("job", "reconcile") or self._app.problems.message(
             "job", "rescan"
         )
         if failure and failure != self._last_failure:  # damage is one possible cause
-            self._soon("repository check", lambda: check_repository(self._parts))
+            self._soon("repository check", self._app.history.check)
         self._last_failure = failure
         if self._nightly_due and now >= self._nightly_due and "nightly pass" not in self._running:
             self._soon("nightly pass", self._nightly)
 
     def _plan(self) -> None:
-        parts, settings = self._parts, self._parts.config.current
-        self._every("rescan", parts.rescan, settings.daemon.rescan_seconds)
+        app, settings = self._app, self._app.config.current
+        self._every("rescan", app.rescan, settings.daemon.rescan_seconds)
         self._every("upkeep", self._upkeep, _UPKEEP_SECONDS)
         self._every("sync", self._sync, settings.sync.every_minutes * 60 or _UPKEEP_SECONDS)
         self._nightly_due = None
-        with parts.problems.catching("settings", "nightly"):
+        with app.problems.catching("settings", "nightly"):
             if settings.consolidation.enabled and settings.consolidation.nightly:
-                last = parts.state.mark("nightly") or parts.state.mark("installed")
+                last = app.state.mark("nightly") or app.state.mark("installed")
                 if last > (now := time.time()):  # the clock was ahead then
-                    parts.state.set_mark("nightly", last := now)
+                    app.state.set_mark("nightly", last := now)
                 self._nightly_due = next_run(settings.consolidation.nightly, last)
 
     def _every(self, name: str, job: Callable[[], object], seconds: float) -> None:
@@ -97,32 +95,32 @@ class Jobs:
     def _run(self, name: str, job: Callable[[], object]) -> None:
         self._running.add(name)
         try:
-            with self._parts.problems.catching("job", name):
+            with self._app.problems.catching("job", name):
                 job()
         finally:
             self._running.discard(name)
 
     def _review_if_due(self) -> None:
-        backlog = self._parts.backlog
+        backlog = self._app.backlog
         if "review" not in self._running and backlog.is_due(time.time()):
             self._soon("review", lambda: backlog.run_due(time.time()))
 
     def _sync(self) -> None:
-        if self._parts.config.current.sync.every_minutes and self._parts.state.mark("remote"):
+        if self._app.config.current.sync.every_minutes and self._app.state.mark("remote"):
             with suppress(SidecarError):  # it has put its outcome in `status` itself
-                sync(self._parts)
+                sync(self._app.sync, self._app.resolver)
 
     def _upkeep(self) -> None:
-        parts = self._parts
-        if not 0 <= time.time() - parts.state.mark("repository checked", 0) <= _CHECK_SECONDS:
-            check_repository(parts)
-        finish_purge(parts)
-        upkeep(parts)
+        app = self._app
+        if not 0 <= time.time() - app.state.mark("repository checked", 0) <= _CHECK_SECONDS:
+            app.history.check()
+        app.purger.finish()
+        upkeep(app.history, app.sync, app.catalogue, app.dsh_logs, app.home)
 
     def _nightly(self) -> None:
         """However many nights were missed, one pass makes up for them."""
-        parts, now = self._parts, time.time()
-        self._nightly_due = now + parts.config.current.consolidation.retry_max_seconds  # should it fail
-        run_nightly(parts)
-        parts.state.set_mark("nightly", now)
+        app, now = self._app, time.time()
+        self._nightly_due = now + app.config.current.consolidation.retry_max_seconds  # should it fail
+        run_nightly(app)
+        app.state.set_mark("nightly", now)
         self._plan()

@@ -1,4 +1,4 @@
-"""A daemon's life: its log, its parts, its watcher and jobs, and its server."""
+"""A daemon's life: its log, its app, its watcher and jobs, and its server."""
 
 import ctypes
 import json
@@ -12,12 +12,13 @@ from contextlib import ExitStack
 from functools import partial
 from logging.handlers import RotatingFileHandler
 
+from sidecar.agents.dsh.plugin import copy_plugin
+from sidecar.app import App
 from sidecar.daemon.jobs import Jobs
 from sidecar.daemon.server import Api, Server
 from sidecar.daemon.watcher import Watcher
 from sidecar.files import never_make, write_file
-from sidecar.harness.plugin import copy_plugin
-from sidecar.operations.parts import Parts
+from sidecar.operations import tool_definitions
 from sidecar.paths import Home
 
 log = logging.getLogger(__name__)
@@ -31,17 +32,17 @@ def serve(home: Home, *, on_demand: bool, on_ready: Callable[[str], None]) -> No
     with ExitStack() as stack:
         is_home_gone = partial(_is_home_gone, home, home.lock.stat())
         never_make(home.root, home.sidecar)
-        parts = Parts(home)
-        stack.callback(parts.close)
-        _start_log(parts)
+        app = App(home, tool_definitions())
+        stack.callback(app.close)
+        _start_log(app)
         if home.plugin.is_dir():  # an upgrade brings a new plugin
-            with parts.problems.catching("job", "plugin's upgrade"):
+            with app.problems.catching("job", "plugin's upgrade"):
                 copy_plugin(home)
-        jobs = Jobs(parts)
-        watcher = Watcher(parts, jobs.tick, is_home_gone)
+        jobs = Jobs(app)
+        watcher = Watcher(app, jobs.tick, is_home_gone)
         watcher.watch()  # first, so that nothing falls between the first look and the first event
         stack.callback(watcher.close)
-        parts.start()
+        app.start()
         watcher.start()
         jobs.start()
         stack.callback(jobs.close)
@@ -49,7 +50,7 @@ def serve(home: Home, *, on_demand: bool, on_ready: Callable[[str], None]) -> No
         listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         url, token = f"http://127.0.0.1:{listener.getsockname()[1]}", secrets.token_urlsafe(32)
-        api = Api(parts, url, token, on_demand=on_demand, is_home_gone=is_home_gone)
+        api = Api(app, url, token, on_demand=on_demand, is_home_gone=is_home_gone)
         home.endpoint.unlink(missing_ok=True)  # or the new one would inherit its mode
         write_file(
             home.endpoint,
@@ -61,7 +62,7 @@ def serve(home: Home, *, on_demand: bool, on_ready: Callable[[str], None]) -> No
         on_ready(url)
         Server(api, jobs.is_busy).run([listener])
         if is_home_gone():  # closing would write to the old path, which may be another home by now
-            parts.model.close()
+            app.model.close()
             os._exit(0)
         log.info("Stopping")
 
@@ -80,13 +81,13 @@ def _share_arenas() -> None:
         ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
-def _start_log(parts: Parts) -> None:
+def _start_log(app: App) -> None:
     class Scrubbed(logging.Formatter):
         def format(self, record: logging.LogRecord) -> str:
-            return parts.scrub(super().format(record))
+            return app.redact(super().format(record))
 
     handler = RotatingFileHandler(
-        parts.home.log, maxBytes=1 << 20, backupCount=3, encoding="utf-8", errors="replace", delay=True
+        app.home.log, maxBytes=1 << 20, backupCount=3, encoding="utf-8", errors="replace", delay=True
     )
     handler.setFormatter(Scrubbed("%(asctime)s %(levelname)s %(name)s: %(message)s"))
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)

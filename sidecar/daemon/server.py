@@ -21,11 +21,11 @@ from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
 from sidecar import __version__
+from sidecar.agents.dsh.version import parse_version
+from sidecar.app import App
 from sidecar.errors import Conflict, Forbidden, Invalid, SidecarError, TooLarge, Unavailable
-from sidecar.harness.version import parse_version
 from sidecar.llm.relay import Harness
 from sidecar.operations import find, operations
-from sidecar.operations.parts import Parts
 from sidecar.web.page import page_response
 
 log = logging.getLogger(__name__)
@@ -49,7 +49,7 @@ class Outdated(Conflict):
 class Api:
     def __init__(
         self,
-        parts: Parts,
+        app: App,
         url: str,
         token: str,
         *,
@@ -57,7 +57,7 @@ class Api:
         is_home_gone: Callable[[], bool] = lambda: False,
     ) -> None:
         self.stopping = asyncio.Event()
-        self._parts = parts
+        self._app = app
         self._hosts = {url.removeprefix("http://"), url.replace("http://127.0.0.1", "localhost")}
         self._authorization = f"Bearer {token}".encode()
         self._on_demand = on_demand
@@ -76,7 +76,7 @@ class Api:
             return 0
         if busy or self._in_flight or self._streams or not self._on_demand:
             self._last_use = time.monotonic()
-        return self._last_use + self._parts.config.current.daemon.idle_minutes * 60 - time.monotonic()
+        return self._last_use + self._app.config.current.daemon.idle_minutes * 60 - time.monotonic()
 
     def end_streams(self) -> None:
         for queue in self._streams:
@@ -97,7 +97,7 @@ class Api:
         if self._is_home_gone():
             self.stopping.set()
             # Clients take this error to mean that the daemon is not theirs, and start their own.
-            raise Unauthorized(f"{self._parts.home.root} was moved or deleted, so this sidecar is stopping.")
+            raise Unauthorized(f"{self._app.home.root} was moved or deleted, so this sidecar is stopping.")
         self._last_use = time.monotonic()
         if name == "stop":
             self.stopping.set()
@@ -128,7 +128,7 @@ class Api:
 
     def _call(self, name: str, arguments: object) -> Response:
         try:
-            return _json(find(operations(), name)(self._parts, given=arguments))
+            return _json(find(operations(), name)(self._app, given=arguments))
         except SidecarError:
             raise
         except (OSError, sqlite3.OperationalError) as error:
@@ -138,7 +138,7 @@ class Api:
         except Exception as error:
             log.exception("%s failed", name)
             raise SidecarError(
-                f"{name} failed unexpectedly ({error!r}). {self._parts.home.log} has the details."
+                f"{name} failed unexpectedly ({error!r}). {self._app.home.log} has the details."
             ) from error
 
     async def _relay(self, hello: dict[str, Any]) -> AsyncIterator[bytes]:
@@ -150,13 +150,13 @@ class Api:
 
         harness = Harness(send, str(hello.get("version"))[:40], bool(hello.get("model_only")))
         self._streams.add(queue)
-        self._parts.model.relay.connect(harness)
+        self._app.model.relay.connect(harness)
         try:
             while not self.stopping.is_set() and (job := await queue.get()):
                 yield json.dumps(job).encode() + b"\n"
         finally:
             self._streams.discard(queue)
-            self._parts.model.relay.disconnect(harness)
+            self._app.model.relay.disconnect(harness)
             self._last_use = time.monotonic()
 
 

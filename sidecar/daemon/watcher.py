@@ -15,11 +15,11 @@ from watchdog.observers import Observer
 from watchdog.observers.api import BaseObserver, ObservedWatch
 from watchdog.observers.polling import PollingObserver
 
+from sidecar.app import App
 from sidecar.files import TEMP_SUFFIX
-from sidecar.harness.logs import LOG_NAME
-from sidecar.history.projects import KEY_FILE, is_linked
 from sidecar.memory.layout import GLOBAL, IDENTITY, MEMORY, SOUL, USER, kind_of
-from sidecar.operations.parts import Parts
+from sidecar.projects.keys import KEY_FILE, is_linked
+from sidecar.sessions.model import LogSource
 
 TICK_SECONDS = 2
 _GATHER_SECONDS = 0.02
@@ -49,7 +49,7 @@ class _Change(NamedTuple):
     came_or_went: bool
 
 
-class _Wish(NamedTuple):
+class _WatchSpec(NamedTuple):
     on_change: Callable[[_Change], None]
     on_found: Callable[[], None]  # the folder came or went, so nothing is known of what it holds
     recursive: bool = False
@@ -64,8 +64,8 @@ class _Handler(events.FileSystemEventHandler):
 
 
 class Watcher:
-    def __init__(self, parts: Parts, on_tick: Callable[[], None], is_home_gone: Callable[[], bool]) -> None:
-        self._parts = parts
+    def __init__(self, app: App, on_tick: Callable[[], None], is_home_gone: Callable[[], bool]) -> None:
+        self._app = app
         self._on_tick = on_tick
         self._is_home_gone = is_home_gone
         self._kind = ""
@@ -78,17 +78,17 @@ class Watcher:
             str, tuple[Path, bool]
         ] = {}  # by global path: its target, and whether that is a folder
         self._links_stale = True
-        self._wishes: dict[tuple[Path, str], _Wish] = {}
-        self._wishes_for: object = None
+        self._specs: dict[tuple[Path, str], _WatchSpec] = {}
+        self._specs_for: object = None
         self._lost: set[Path] = set()
         self._tasks: set[str] = set()
         self._scopes: set[str] = set()
         self._wake = threading.Event()
         self._closing = False
         self._thread = threading.Thread(target=self._run, name="watcher", daemon=True)
+        app.resolver.changed.connect(partial(self._ask, "watch"))
 
     def start(self) -> None:
-        self._parts.bindings.listeners.append(partial(self._ask, "watch"))
         self.watch()
         self._thread.start()
 
@@ -101,34 +101,34 @@ class Watcher:
 
     def watch(self) -> None:
         """Watch each wanted folder that is there now, and no other."""
-        parts, first = self._parts, not self._kind
-        if not self._observer or self._kind != parts.config.current.daemon.watcher:
+        app, first = self._app, not self._kind
+        if not self._observer or self._kind != app.config.current.daemon.watcher:
             self._stop_observer()
-            self._kind = parts.config.current.daemon.watcher
+            self._kind = app.config.current.daemon.watcher
             self._observer = PollingObserver(timeout=1) if self._kind == "polling" else Observer()
             self._observer.start()
-        links, workspaces = self._resolve_links(), parts.history.projects.workspaces
+        links, workspaces = self._resolve_links(), app.history.projects.workspaces
         if links != self._links and not first:
             self._survey(GLOBAL)
-        if self._wishes_for is not workspaces or links != self._links:
+        if self._specs_for is not workspaces or links != self._links:
             self._links = links
-            self._wishes, self._wishes_for = self._list_wishes(), workspaces
+            self._specs, self._specs_for = self._list_specs(), workspaces
         lost, self._lost = self._lost, set()
-        for key in {*self._wishes, *self._watches}:
-            folder, wish = key[0], self._wishes.get(key)
-            inode = _inode(folder) if wish else None
+        for key in {*self._specs, *self._watches}:
+            folder, spec = key[0], self._specs.get(key)
+            inode = _inode(folder) if spec else None
             watched = self._watches.get(key, (None, None))[1]
             if inode == watched and folder not in lost:
                 continue
             self._unschedule(self._observer, key)
-            if wish and inode is not None and not self._leads_elsewhere(*key):
-                self._schedule(self._observer, key, wish, inode)
-            if wish and not first:
-                wish.on_found()
+            if spec and inode is not None and not self._leads_elsewhere(*key):
+                self._schedule(self._observer, key, spec, inode)
+            if spec and not first:
+                spec.on_found()
 
     def _resolve_links(self) -> dict[str, tuple[Path, bool]]:
         """The global files and folders that are links. Known ones are resolved each time: a target may move."""
-        live, names = self._parts.history.live, set(self._links)
+        live, names = self._app.history.live, set(self._links)
         if self._links_stale:
             self._links_stale = False
             names = {_NOTES, IDENTITY, SOUL, USER, MEMORY}
@@ -142,49 +142,58 @@ class Watcher:
                 links[name] = Path(target), name == _NOTES or os.path.isdir(target)  # noqa: PTH112
         return links
 
-    def _list_wishes(self) -> dict[tuple[Path, str], _Wish]:
-        parts = self._parts
-        home, live, survey = parts.home, parts.history.live, partial(self._survey, GLOBAL)
-        wishes = {
-            (parts.logs, "logs"): _Wish(self._on_log, parts.index.rescan, recursive=True),
-            (parts.bindings.path.parent, "registry"): self._wish_for(parts.bindings.path.name, "registry"),
-            (home.sidecar, "settings"): self._wish_for(home.config.name, "settings"),
-            (home.repo / ".git" / "refs" / "heads", "main"): self._wish_for("main", "memory"),
-            (home.root, GLOBAL): _Wish(self._on_home, survey),
+    def _list_specs(self) -> dict[tuple[Path, str], _WatchSpec]:
+        app = self._app
+        home, live, survey = app.home, app.history.live, partial(self._survey, GLOBAL)
+        specs = {
+            **{
+                (each.folder, "logs"): _WatchSpec(
+                    partial(self._on_log, each), app.index.rescan, recursive=True
+                )
+                for each in app.catalogue.sources
+            },
+            (app.resolver.registry_file.parent, "registry"): self._spec_for(
+                app.resolver.registry_file.name, "registry"
+            ),
+            (home.sidecar, "settings"): self._spec_for(home.config.name, "settings"),
+            (home.repo / ".git" / "refs" / "heads", "main"): self._spec_for("main", "memory"),
+            (home.root, GLOBAL): _WatchSpec(self._on_home, survey),
         }
         for name, (target, is_folder) in ({_NOTES: (live.locate(_NOTES), True)} | self._links).items():
             if is_folder:
-                wishes[target, name] = _Wish(partial(self._on_memory, name, GLOBAL), survey, recursive=True)
+                specs[target, name] = _WatchSpec(
+                    partial(self._on_memory, name, GLOBAL), survey, recursive=True
+                )
             elif kind_of(name):
-                wishes[target.parent, "links"] = _Wish(partial(self._on_target, target.parent), survey)
-        for scope in parts.history.projects.workspaces:
+                specs[target.parent, "links"] = _WatchSpec(partial(self._on_target, target.parent), survey)
+        for scope in app.history.projects.workspaces:
             with suppress(KeyError):  # it was unregistered just now
-                wishes[live.folder(scope), scope] = _Wish(
+                specs[live.folder(scope), scope] = _WatchSpec(
                     partial(self._on_memory, scope, scope), partial(self._survey, scope), recursive=True
                 )
-        return wishes
+        return specs
 
     def _leads_elsewhere(self, folder: Path, scope: str) -> bool:
         """A cloned project's memory folder may be a link to a whole disk."""
-        workspace = self._parts.history.projects.workspaces.get(scope)
+        workspace = self._app.history.projects.workspaces.get(scope)
         return workspace is not None and is_linked(workspace, folder)
 
-    def _wish_for(self, name: str, task: str) -> _Wish:
-        return _Wish(
+    def _spec_for(self, name: str, task: str) -> _WatchSpec:
+        return _WatchSpec(
             lambda change: self._ask(task) if change.path.name == name else None, partial(self._ask, task)
         )
 
-    def _schedule(self, observer: BaseObserver, key: tuple[Path, str], wish: _Wish, inode: int) -> None:
-        folder, problems = key[0], self._parts.problems
-        is_ours = key[1] in ("logs", "registry") or folder.is_relative_to(self._parts.home.root)
+    def _schedule(self, observer: BaseObserver, key: tuple[Path, str], spec: _WatchSpec, inode: int) -> None:
+        folder, problems = key[0], self._app.problems
+        is_ours = key[1] in ("logs", "registry") or folder.is_relative_to(self._app.home.root)
         if _WATCH_BLOCKS_RENAMES and not is_ours:
-            self._watches[key], self._polled[key] = (None, inode), _listing(folder, wish.recursive)
+            self._watches[key], self._polled[key] = (None, inode), _listing(folder, spec.recursive)
             return
         kinds = _SAVES if key[1] == "settings" and self._kind == "native" else _CHANGES
         try:
-            handler = _Handler(partial(self._on_event, folder, wish))
+            handler = _Handler(partial(self._on_event, folder, spec))
             self._watches[key] = (
-                observer.schedule(handler, str(folder), recursive=wish.recursive, event_filter=kinds),
+                observer.schedule(handler, str(folder), recursive=spec.recursive, event_filter=kinds),
                 inode,
             )
             problems.clear("watch", str(folder))
@@ -206,10 +215,10 @@ class Watcher:
 
     def _poll(self) -> None:
         for key, before in self._polled.items():
-            wish = self._wishes[key]
-            self._polled[key] = after = _listing(key[0], wish.recursive)
+            spec = self._specs[key]
+            self._polled[key] = after = _listing(key[0], spec.recursive)
             for name, stamp in before.items() ^ after.items():
-                wish.on_change(_Change(Path(name), stamp is None, (name in before) != (name in after)))
+                spec.on_change(_Change(Path(name), stamp is None, (name in before) != (name in after)))
 
     def _stop_observer(self) -> None:
         if self._observer:
@@ -217,21 +226,20 @@ class Watcher:
             self._observer.join()
         self._observer, self._watches, self._polled = None, {}, {}
 
-    def _on_event(self, folder: Path, wish: _Wish, event: events.FileSystemEvent) -> None:
+    def _on_event(self, folder: Path, spec: _WatchSpec, event: events.FileSystemEvent) -> None:
         for name in filter(None, (event.src_path, event.dest_path)):
             if (path := Path(str(name))) == folder:
                 self._lost.add(folder)
                 self._ask("watch")
             elif path.is_relative_to(folder):
                 came_or_went = type(event) in _NAMES
-                wish.on_change(_Change(path.relative_to(folder), event.is_directory, came_or_went))
+                spec.on_change(_Change(path.relative_to(folder), event.is_directory, came_or_went))
 
-    def _on_log(self, change: _Change) -> None:
-        path, is_folder, _ = change
-        if len(path.parts) == 1 and is_folder:
-            self._parts.index.rescan()
-        elif len(path.parts) >= 2 and (is_folder or LOG_NAME.fullmatch(path.name)):
-            self._parts.index.notice(self._parts.logs.joinpath(*path.parts[:2]))
+    def _on_log(self, source: LogSource, change: _Change) -> None:
+        if key := source.key_of(change.path, is_folder=change.is_folder):
+            self._app.index.notice(key)
+        elif change.is_folder:
+            self._app.index.rescan()
 
     def _on_home(self, change: _Change) -> None:
         if change.is_folder:  # sessions/, storages/ or notes/ may have appeared
@@ -243,7 +251,7 @@ class Watcher:
         file = folder / change.path
         for name, (target, _) in self._links.items():
             if target == file:
-                self._parts.history.notice(name)
+                self._app.history.notice(name)
                 self._ask("memory")
 
     def _on_memory(self, prefix: str, scope: str, change: _Change) -> None:
@@ -251,14 +259,14 @@ class Watcher:
         *folders, file_name = name.removeprefix(f"{scope}/").split("/")
         if file_name.endswith(TEMP_SUFFIX) or any(each.startswith(".") for each in folders):
             return  # our own write, or another program's folder, such as .git
-        if scope == GLOBAL and change.came_or_went and os.path.islink(self._parts.history.live.locate(name)):  # noqa: PTH114
+        if scope == GLOBAL and change.came_or_went and os.path.islink(self._app.history.live.locate(name)):  # noqa: PTH114
             self._links_stale = True
             self._ask("watch")
         if kind_of(name) and not change.is_folder:
-            self._parts.history.notice(name)
+            self._app.history.notice(name)
             self._ask("memory")
-            known = self._parts.history.repository.files(scope)
-            if not known or self._parts.problems.message("folder", scope):
+            known = self._app.history.repository.files(scope)
+            if not known or self._app.problems.message("folder", scope):
                 self._survey(scope)  # the folder may not be ours yet
         elif change.is_folder or file_name == KEY_FILE or (change.came_or_went and folders[:1] == ["notes"]):
             self._survey(scope)
@@ -288,45 +296,45 @@ class Watcher:
             self._work()
 
     def _tick(self) -> None:
-        parts = self._parts
+        app = self._app
         self._tasks.update(("watch", "poll"))
-        if parts.history.is_behind() or parts.problems.message("job", "reconcile"):
+        if app.history.is_behind() or app.problems.message("job", "reconcile"):
             self._tasks.add("memory")
-        if parts.problems.message("job", "rescan") or parts.problems.message("sections", ""):
+        if app.problems.message("job", "rescan") or app.problems.message("sections", ""):
             self._tasks.add("rescan")
-        with parts.problems.catching("job", "timer"):
+        with app.problems.catching("job", "timer"):
             self._on_tick()
 
     def _work(self) -> None:
-        parts = self._parts
+        app = self._app
         steps: dict[str, tuple[str, Callable[[], None]]] = {
-            "settings": ("change of settings", parts.apply_settings),
-            "registry": ("change of workspaces", parts.bindings.refresh),
+            "settings": ("change of settings", app.config.apply),
+            "registry": ("change of workspaces", app.resolver.refresh),
             "watch": ("watcher", self.watch),
             "poll": ("polling", self._poll),
             "memory": ("reconcile", self._reconcile),
-            "rescan": ("rescan", parts.rescan),
+            "rescan": ("rescan", app.rescan),
         }
         for task, (name, step) in steps.items():
             if task in self._tasks and not self._closing:
                 self._tasks.discard(task)
-                with parts.problems.catching("job", name):
+                with app.problems.catching("job", name):
                     step()
 
     def _reconcile(self) -> None:
         scopes = self._scopes.copy()
         self._scopes -= scopes
         try:
-            if any(map(self._parts.history.projects.is_displaced, scopes)):
-                self._parts.bindings.refresh(force=True)
-            self._parts.history.reconcile(scopes)
+            if any(map(self._app.history.projects.is_displaced, scopes)):
+                self._app.resolver.refresh(force=True)
+            self._app.history.reconcile(scopes)
         except BaseException:
             self._scopes |= scopes
             raise
 
 
 def _walk(folder: Path, *, recursive: bool, prefix: str = "") -> Iterator[tuple[str, os.DirEntry[str]]]:
-    """A folder's entries by relative path. Links and hidden folders are listed, and not entered."""
+    """A folder's entries by relative path. SyncNames and hidden folders are listed, and not entered."""
     with suppress(OSError), os.scandir(folder) as entries:
         for entry in entries:
             yield prefix + entry.name, entry

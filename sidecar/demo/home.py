@@ -12,10 +12,10 @@ from pathlib import Path
 from socketserver import ThreadingTCPServer
 from typing import Any
 
+from sidecar.agents.dsh.samples import write_registry, write_session
 from sidecar.client import Client
 from sidecar.errors import Unavailable
 from sidecar.files import write_file
-from sidecar.harness.samples import write_registry, write_session
 from sidecar.paths import Home, shipped_text
 from sidecar.settings import ConfigFile
 

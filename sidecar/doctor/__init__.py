@@ -21,7 +21,7 @@ CHECKS = (
     Check("settings", machine.settings, ("settings",), "Correct that file, or delete the line."),
     Check("harness", harness.version),
     Check("plugin", harness.plugin, ("version",)),
-    Check("rivals", harness.other_plugins, ("plugin",)),
+    Check("rivals", harness.competing_plugins, ("plugin",)),
     Check("state", stores.state),
     Check("repository", stores.repository, ("main",)),
     Check("index", stores.index, ("index", "logs"), "Mend that, then run `dsh-sidecar reindex`."),

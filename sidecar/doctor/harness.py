@@ -6,12 +6,9 @@ from functools import partial
 
 from packaging.version import Version
 
-from sidecar.doctor.findings import CheckContext, Finding
-from sidecar.errors import SidecarError
-from sidecar.files import read_file
-from sidecar.harness.plugin import ROW_ID, bundled_profiles, copy_plugin, install, is_installed, patch_rows
-from sidecar.harness.rivals import rival_rows
-from sidecar.harness.version import (
+from sidecar.agents.dsh.other_plugins import other_plugins
+from sidecar.agents.dsh.plugin import ROW_ID, bundled_profiles, copy_plugin, install, is_installed, patch_rows
+from sidecar.agents.dsh.version import (
     HOW_TO_GET,
     MINIMUM,
     check_version,
@@ -19,6 +16,9 @@ from sidecar.harness.version import (
     find_dsh,
     parse_version,
 )
+from sidecar.doctor.findings import CheckContext, Finding
+from sidecar.errors import SidecarError
+from sidecar.files import read_file
 from sidecar.memory.redaction import redact
 from sidecar.paths import HOOKS
 
@@ -65,8 +65,8 @@ def plugin(context: CheckContext) -> Iterator[Finding]:
     yield Finding("ok", f"In {home.patch.name}" if has_row else f"In profile {', '.join(bundles)}")
 
 
-def other_plugins(context: CheckContext) -> Iterator[Finding]:
-    for name, patch in {name: patch for patch, _, name in rival_rows(context.home)}.items():
+def competing_plugins(context: CheckContext) -> Iterator[Finding]:
+    for name, patch in {name: patch for patch, _, name in other_plugins(context.home)}.items():
         yield Finding(
             "problem",
             f"{name} is enabled too (see {patch}), so two plugins put memory into the prompt.",

@@ -8,11 +8,11 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from sidecar.agents.dsh.logs import DshLogs
+from sidecar.agents.dsh.registry import read_registry, registry_file
 from sidecar.client import Hung, NotRunning
 from sidecar.doctor.findings import CheckContext, Finding
 from sidecar.files import read_file
-from sidecar.harness.locations import logs_folder, registry_file
-from sidecar.harness.registry import read_registry
 from sidecar.paths import Home
 from sidecar.settings import ConfigFile
 
@@ -80,7 +80,7 @@ def watching(context: CheckContext) -> Iterator[Finding]:
     if settings.daemon.watcher == "polling" or not INOTIFY.is_dir():
         yield Finding("ok", f"The {settings.daemon.watcher} watcher needs no limit raised here")
         return
-    logs = logs_folder(home, settings.harness)
+    logs = DshLogs(home, settings.harness).folder
     registry = read_registry(registry_file(home, settings.harness))
     workspaces = max(len(registry.titles), context.status["workspaces"] if context.status else 0)
     folders = sum(1 for pattern in ("*/", "*/*/") for _ in logs.glob(pattern))

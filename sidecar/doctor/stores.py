@@ -18,12 +18,12 @@ from sidecar.errors import Conflict
 from sidecar.files import read_file, replace
 from sidecar.history.salvage import find_damage
 from sidecar.memory.layout import GLOBAL
-from sidecar.operations.moments import minute
 from sidecar.paths import Home
 from sidecar.search.segments import Damaged
 from sidecar.search.store import Store
 from sidecar.sections.folder import NAMES
 from sidecar.state import FORMAT
+from sidecar.times import minute
 
 _NOT_YET = Finding("ok", "None yet; the sidecar makes it when it starts")
 _LOCKS = ("index.lock", "HEAD.lock", "refs/heads/main.lock")

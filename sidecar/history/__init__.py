@@ -1,1 +1,1 @@
-"""The repository, its reconciliation with the live files, the log, undo, proposals and sync."""
+"""The repository and its one writer, the live files, the log, undo, holds and proposals."""

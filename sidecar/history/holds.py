@@ -4,10 +4,12 @@ import time
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from sidecar.errors import Invalid
 from sidecar.memory import layout
 from sidecar.memory.document import parse
-from sidecar.memory.notes import parse_note
-from sidecar.memory.text import identity
+from sidecar.memory.entries import require_one
+from sidecar.memory.notes import parse_note, slug, stem_of
+from sidecar.memory.text import identity, is_same, normalise
 from sidecar.state import State
 
 # The scope of a hold from format 1 whose project cannot be told. It applies everywhere, and stays on this machine.
@@ -53,6 +55,18 @@ class Holds:
     def lift(self, holds: Iterable[Hold]) -> None:
         self.put((hold._replace(time=time.time(), lifted=True) for hold in holds), now=True)
 
+    def lift_matching(self, words: str, scope: str | None) -> str:
+        """Lift the one hold that contains `words`, in `scope` or wherever it is held. Returns its text."""
+        if not (key := normalise(words)):
+            raise Invalid("Give some words of what is held back. `dsh-sidecar holds` lists it.")
+        held = [hold for hold in self.listed() if scope in (None, hold.scope, layout.key_of(hold.scope))]
+        found = [hold for hold in held if is_same(hold.text, words)] or [
+            hold for hold in held if key in normalise(_label(hold))
+        ]
+        require_one(list(dict.fromkeys(hold.text for hold in found)), words, "what is held back")
+        self.lift(found)
+        return found[0].text
+
     def follow(
         self, path: str, added: Iterable[str], removed: Iterable[Hold], when: float, *, now: bool
     ) -> None:
@@ -92,6 +106,11 @@ class Holds:
                 self._state.rows(
                     f"REPLACE INTO holds (key, {_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?)", key, *hold
                 )
+
+
+def _label(hold: Hold) -> str:
+    """A note is "name: description", as the history spells it."""
+    return f"{slug(stem_of(hold.path))}: {hold.text}" if layout.kind_of(hold.path) == "note" else hold.text
 
 
 def added_facts(path: str, before: str, after: str) -> list[str]:

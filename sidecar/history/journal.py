@@ -3,8 +3,10 @@
 All of it is derived from the private ref's first-parent line, and catches up from there after a crash.
 """
 
+import re
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import takewhile
 from typing import NamedTuple
@@ -12,6 +14,7 @@ from typing import NamedTuple
 import pygit2
 from pygit2.enums import DiffOption
 
+from sidecar.errors import Invalid, NotFound
 from sidecar.history.holds import Hold, Holds, added_facts
 from sidecar.history.provenance import MACHINE_ORIGINS, Origin, Provenance
 from sidecar.history.repository import Repository
@@ -19,6 +22,7 @@ from sidecar.memory.changes import EntryChange, describe
 from sidecar.memory.layout import as_text, kind_of, scope_of
 from sidecar.memory.text import normalise, one_line, plain
 from sidecar.state import State
+from sidecar.times import iso, parse_time
 
 
 @dataclass(frozen=True)
@@ -113,7 +117,7 @@ class Journal:
             paths = [path for (path,) in self._state.rows("SELECT path FROM file_changes WHERE seq = ?", seq)]
             entries = self._state.rows("SELECT added, text FROM entry_changes WHERE seq = ?", seq)
         else:
-            versions = self.versions(self._repository.parent(id), id)
+            versions = self.changed_by(id)
             paths = list(versions)
             entries = [(e.added, e.text) for path in paths for e in describe(path, *versions[path]).entries]
         return Record(
@@ -134,6 +138,27 @@ class Journal:
             for path, blob in sorted(repository.changes(old, new).items())
             if kind_of(path)
         }
+
+    def changed_by(self, commit: str) -> dict[str, tuple[bytes | None, bytes | None]]:
+        return self.versions(self._repository.parent(commit), commit)
+
+    def commit_at(self, typed: str) -> str:
+        """A commit by its name, or the last one at or before a time. A day counts to its end."""
+        if not re.fullmatch(r"\d{1,4}d", typed):  # 365d is also how an id can start
+            with suppress(NotFound):
+                return self._repository.resolve(typed)
+        try:
+            until = parse_time(typed, end=True)
+        except Invalid as error:
+            raise Invalid(f"There is no such commit, and {error}") from None
+        if commits := self.commits(until=until, limit=1):
+            return commits[0]
+        raise NotFound(f"The history starts after {iso(until)}.")
+
+    def recent_sessions(self, limit: int) -> list[str]:
+        """The sessions that changed memory last."""
+        query = "SELECT session_id FROM commits WHERE session_id NOT NULL GROUP BY 1 ORDER BY max(seq) DESC LIMIT ?"
+        return [id for (id,) in self._state.rows(query, limit)]
 
     def events(self, where: str, *values: object, limit: int = -1) -> list[EntryEvent]:
         """Additions and removals of entries, newest first, that meet a condition in SQL."""

@@ -13,13 +13,13 @@ from pathlib import Path
 from sidecar.errors import Forbidden, SidecarError, TooLarge, Unavailable
 from sidecar.files import remove_file, write_file
 from sidecar.history.journal import Journal
-from sidecar.history.projects import KEY_FILE, Projects, is_linked
 from sidecar.history.repository import Blobs, Contents, blob_id
 from sidecar.memory.faults import credential_lines, find_fault
 from sidecar.memory.layout import GLOBAL, MAX_FILE, MAX_NOTE_DEPTH, kind_of, name_in_scope, scope_of
 from sidecar.memory.text import one_line
 from sidecar.paths import Home, memory_folder
 from sidecar.problems import Problems
+from sidecar.projects.keys import KEY_FILE, Projects, is_linked
 from sidecar.state import State
 
 # An editor may remove or empty a file on the way to saving it, and `rm -r` takes a folder file by file.

@@ -3,7 +3,7 @@
 import re
 import shutil
 import stat
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -54,25 +54,6 @@ class Objects:
         with suppress(ValueError, OSError, pygit2.GitError):  # a damaged pack
             found.update(map(str, self._odb))
         return found
-
-    def paths(self, ids: Collection[str]) -> dict[str, bytes]:
-        """Each of `ids` with a path at which it is found, in the order of the history, newest first."""
-        commits = {id: raw.links() for id in ids if (raw := self.read(id)) and raw.kind == ObjectType.COMMIT}
-        tips = commits.keys() - {parent for links in commits.values() for parent in links[1:]}
-        waiting, found = [(tip, b"") for tip in tips], {}
-        while waiting:
-            id, path = waiting.pop()
-            if id in found:
-                continue
-            found[id] = path
-            if id in commits:
-                waiting += [(link, b"") for link in reversed(commits[id]) if link in ids]
-            elif (raw := self.read(id)) and raw.kind == ObjectType.TREE:
-                entries = _TREE_ENTRY.findall(raw.data)
-                waiting += [
-                    (link.hex(), b"%s/%s" % (path, name)) for _, name, link in entries if link.hex() in ids
-                ]
-        return found | {id: b"" for id in ids if id not in found}
 
     def walk(self, tips: Iterable[str]) -> Iterator[tuple[str, Raw | None]]:
         """Everything that `tips` lead to, once. None is an object that cannot be read."""

@@ -43,7 +43,7 @@ def _proposed(repository: Repository, journal: Journal) -> dict[str, set[str]]:
     paths, odb = defaultdict(set), repository.git.odb
     for id in map(str, odb):
         if odb.read_header(id)[0] == ObjectType.COMMIT and not journal.position(id) and repository.parent(id):
-            for path, versions in journal.versions(repository.parent(id), id).items():
+            for path, versions in journal.changed_by(id).items():
                 for fact in added_facts(path, *(as_text(data or b"") or "" for data in versions)):
                     paths[normalise(fact)].add(path)
     return paths

@@ -5,8 +5,6 @@ from contextlib import suppress
 from pathlib import Path
 
 import pygit2
-from pygit2.errors import check_error
-from pygit2.ffi import C, ffi
 
 from sidecar.files import make_folder, replace, sync_folder
 from sidecar.history.objects import Objects, remove_git_file, remove_git_folder
@@ -60,11 +58,9 @@ def _write_pack(git_folder: Path, ids: Collection[str]) -> set[Path]:
     scratch = pygit2.init_repository(draft, bare=True)  # the real one may be too damaged to open
     scratch.odb.add_disk_alternate(git_folder / "objects")
     builder = pygit2.PackBuilder(scratch)
-    # libgit2 finds deltas among objects of one path, which `add` cannot pass. Without, a pack is twice the size.
-    for id, path in Objects(git_folder).paths(set(ids)).items():
-        oid = ffi.new("git_oid *")
-        ffi.buffer(oid)[:] = bytes.fromhex(id)
-        check_error(C.git_packbuilder_insert(builder._packbuilder, oid, path))
+    # libgit2 looks for deltas among neighbours of like size, as `add` takes no path.
+    for id in ids:
+        builder.add(pygit2.Oid(hex=id))
     builder.write(draft / "objects" / "pack")
     del builder
     scratch.free()

@@ -1,24 +1,30 @@
 """Changes that wait for a person. Each is a commit under `refs/proposals/`, off the head of its time."""
 
 import hashlib
-from collections.abc import Callable
+import time
+from contextlib import suppress
 from dataclasses import replace
 
 from sidecar.errors import Conflict, NotFound
+from sidecar.history.holds import Hold, added_facts
 from sidecar.history.journal import Record
 from sidecar.history.provenance import Provenance
 from sidecar.history.repository import PROPOSALS, Contents
 from sidecar.history.writer import History
+from sidecar.memory import layout
+from sidecar.memory.budgets import require_room
 from sidecar.memory.changes import FileChange, describe, subject
 from sidecar.memory.merge import merge_file
 from sidecar.memory.text import one_line
+from sidecar.settings.schema import Budgets
+from sidecar.signals import Signal
 
 
 class Proposals:
     def __init__(self, history: History) -> None:
         self._history = history
         self._repository = history.repository
-        self.listeners: list[Callable[[], None]] = []
+        self.changed = Signal[[]]()
 
     def ids(self) -> list[str]:
         return [
@@ -29,8 +35,10 @@ class Proposals:
 
     def all(self) -> dict[str, Record]:
         """By id, oldest first."""
-        with self._history.lock:
-            records = {id: self.get(id) for id in self.ids()}
+        records = {}
+        for id in self.ids():
+            with suppress(NotFound):  # it was settled just now
+                records[id] = self.get(id)
         return dict(sorted(records.items(), key=lambda item: (item[1].time, item[0])))
 
     def get(self, id: str) -> Record:
@@ -56,15 +64,15 @@ class Proposals:
             subject(self._changes(contents, onto or {}))
         )
         commit = repository.create(repository.store({**(onto or {}), **contents}), message, [base])
-        repository.git.references.create(PROPOSALS + id, commit, force=True)
-        self._tell()
+        repository.set_ref(PROPOSALS + id, commit)
+        self.changed.emit()
         return id
 
-    def approve(self, id: str, check: Callable[[str, bytes | None], None]) -> str | None:
-        """Apply a proposal on top of whatever came since. `check` may refuse a file's new content."""
+    def approve(self, id: str, budgets: Budgets) -> str | None:
+        """Apply a proposal on top of whatever came since."""
         with self._history.writing(*self.get(id).paths) as repository:
             record, contents = self.get(id), {}
-            versions = self._history.journal.versions(repository.parent(record.id), record.id)
+            versions = self._history.journal.changed_by(record.id)
             for path, (before, after) in versions.items():
                 merged = merge_file(path, before, repository.read(path), after)
                 for clash in merged.clashes:
@@ -73,7 +81,10 @@ class Proposals:
                             f'Proposal {id} changes "{one_line(clash.base or path, 80)}", which has been changed '
                             "since. Reject it, and edit the file yourself."
                         )
-                check(path, merged.data)
+                if layout.kind_of(path) == "list":
+                    require_room(
+                        path, repository.text(path), layout.as_text(merged.data or b"") or "", budgets
+                    )
                 contents[path] = merged.data
             commit = self._history.commit(
                 contents, replace(record.provenance, reason=f"approved proposal {id}")
@@ -81,11 +92,24 @@ class Proposals:
             self.drop(id)
         return commit
 
+    def reject(self, id: str) -> None:
+        """Drop a proposal, and hold back what it would have added."""
+        with self._history.writing():
+            holds = [
+                Hold(layout.scope_of(path), fact, path, time.time())
+                for path, pair in self._history.journal.changed_by(self.get(id).id).items()
+                for fact in added_facts(path, *(layout.as_text(data or b"") or "" for data in pair))
+                if layout.kind_of(path) != "note" or pair[0] is None
+            ]
+            self._history.holds.put(holds, now=True)
+            self._history.holds.decline(id)
+            self.drop(id)
+
     def drop(self, id: str) -> Record:
-        with self._history.lock:
+        with self._history.writing():
             record = self.get(id)
-            self._repository.git.references.delete(PROPOSALS + id)
-        self._tell()
+            self._repository.set_ref(PROPOSALS + id, None)
+        self.changed.emit()
         return record
 
     def _changes(self, contents: Contents, onto: Contents) -> list[FileChange]:
@@ -93,7 +117,3 @@ class Proposals:
             describe(path, onto[path] if path in onto else self._repository.read(path), data)
             for path, data in sorted(contents.items())
         ]
-
-    def _tell(self) -> None:
-        for listener in self.listeners:
-            listener()

@@ -4,19 +4,25 @@ import shlex
 import sys
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import pygit2
 from pygit2.enums import FileMode, ObjectType, RepositoryOpenFlag
 
 from sidecar.errors import Invalid, NotFound
 from sidecar.files import read_file, write_file
+from sidecar.history.objects import remove_git_folder
 from sidecar.history.provenance import Provenance
-from sidecar.memory.layout import as_text, file_name, kind_of, scope_of
+from sidecar.memory.layout import MAX_FILE, as_text, file_name, kind_of, scope_of
 
 HEAD = "refs/sidecar/head"
 MAIN = "refs/heads/main"
 PROPOSALS = "refs/proposals/"
+SYNC_BASE = "refs/sidecar/sync-base"
+# What becomes sync's base once a local commit or a push has happened. After a crash, that tells which it is.
+SYNC_NEXT = "refs/sidecar/sync-next"
 _CACHE_BYTES = 1 << 17  # libgit2 counts raw bytes, up to 256 MiB; parsed trees take several times as much
 AUTHOR = ("dsh-sidecar", "dsh-sidecar@localhost")
 _LARGE_FOLDER = 500
@@ -24,6 +30,12 @@ _LARGE_FOLDER = 500
 Blobs = Mapping[str, str | None]  # path: blob id, or None for no file
 Scopes = Mapping[str, Mapping[str, str]]  # scope: its memory files and their blob ids
 Contents = Mapping[str, bytes | None]
+
+
+class FolderEntry(NamedTuple):
+    name: str
+    is_folder: bool
+    blob: str | None  # only for a regular file within the size limit
 
 
 def blob_id(data: bytes | None) -> str | None:
@@ -58,6 +70,19 @@ class Repository:
         self._previous: tuple[str, Scopes] = ("", {})
         self._last: tuple[str | None, str, Blobs] = ("", "", {})
         self.scopes = _applied({}, _memory_files(self.changes(None, self.head)))
+
+    @classmethod
+    def disposable(cls, folder: Path) -> "Repository":
+        """A cache, which starts again if it is damaged."""
+        try:
+            return cls(folder)
+        except (pygit2.GitError, KeyError, ValueError):
+            remove_git_folder(folder)
+            return cls(folder)
+
+    def close(self) -> None:
+        """Windows can neither move nor delete a pack that is open."""
+        self.git.free()
 
     def files(self, scope: str) -> Mapping[str, str]:
         """A scope's memory files and their blob ids."""
@@ -102,6 +127,26 @@ class Repository:
     def ref(self, name: str) -> str | None:
         found = self.git.references.get(name)
         return str(found.resolve().target) if found else None
+
+    def set_ref(self, name: str, commit: str | None) -> None:
+        if commit:
+            self.git.references.create(name, commit, force=True)
+        else:
+            self.git.references.delete(name)
+
+    def includes(self, tip: str, commit: str) -> bool:
+        """Whether `commit` is in the history of `tip`."""
+        return commit in self.git and (tip == commit or self.git.descendant_of(tip, commit))
+
+    def has_setting(self, name: str) -> bool:
+        return name in self.git.config
+
+    def listing(self, commit: str, folder: str) -> Iterator[FolderEntry]:
+        with suppress(KeyError):
+            for item in _folder(self.commit(commit).tree[folder]) or ():
+                name, blob = (item.raw_name or b"").decode(errors="surrogateescape"), _regular(item)
+                is_small = blob and self.git.odb.read_header(blob)[1] <= MAX_FILE
+                yield FolderEntry(name, _folder(item) is not None, blob if is_small else None)
 
     def resolve(self, typed: str) -> str:
         """A commit from an id, its first digits, or a name such as HEAD~2, where HEAD is the private ref."""

@@ -14,8 +14,7 @@ from sidecar.errors import Unavailable
 from sidecar.files import make_folder, replace, sync_folder
 from sidecar.history.checkout import can_read_index
 from sidecar.history.objects import Copier, Objects, read_refs, remove_git_folder
-from sidecar.history.repository import HEAD, MAIN, Repository
-from sidecar.history.sync import BASE, NEXT
+from sidecar.history.repository import HEAD, MAIN, SYNC_BASE, SYNC_NEXT, Repository
 from sidecar.memory.text import one_line
 from sidecar.paths import Home
 from sidecar.state import State
@@ -119,7 +118,7 @@ def _rescue(old: Path, new: Path, known: list[str]) -> int:
         git.references[HEAD].target
     )
     # Against sync's base, whatever could not be saved would count as deleted, and go on every machine.
-    kept = {name: copier.commit(id) for name, id in refs.items() if name not in (BASE, NEXT)}
+    kept = {name: copier.commit(id) for name, id in refs.items() if name not in (SYNC_BASE, SYNC_NEXT)}
     _set_refs(git, kept | {HEAD: head, MAIN: head})
     git.reset(head, ResetMode.HARD)
     count = sum(1 for _ in git.walk(head))

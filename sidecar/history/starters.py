@@ -22,4 +22,4 @@ def create_starters(history: History, switches: Starters) -> None:
             for path, on in wanted.items()
             if on and not repository.blob_of(path) and not os.path.lexists(history.live.locate(path))
         }
-        history.commit(contents, Provenance("edit", reason="starter files"), patient=True)
+        history.commit(contents, Provenance("edit", reason="starter files"), allow_lag=True)

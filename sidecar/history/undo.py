@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sidecar.errors import Conflict, Invalid, NotFound
+from sidecar.errors import Conflict, Forbidden, Invalid, NotFound
 from sidecar.history.provenance import Provenance
 from sidecar.history.repository import Contents
 from sidecar.history.writer import History
@@ -12,7 +12,7 @@ from sidecar.memory.document import parse
 from sidecar.memory.draft import Draft
 from sidecar.memory.entries import remove
 from sidecar.memory.excerpt import readable
-from sidecar.memory.layout import as_text, kind_of
+from sidecar.memory.layout import as_text, is_under, kind_of, scope_of
 from sidecar.memory.merge import merge_file
 from sidecar.memory.text import normalise, one_line
 
@@ -25,11 +25,8 @@ class SessionUndone(NamedTuple):
 
 def revert(history: History, commit: str, session_id: str | None = None, *, hold: bool | None = None) -> str:
     """Undo one commit and keep all later ones. Changes nothing if a later one changed the same entry."""
-    versions = history.journal.versions(history.repository.parent(commit), commit)
-    if (
-        not history.repository.git.descendant_of(history.repository.head, commit)
-        and commit != history.repository.head
-    ):
+    versions = history.journal.changed_by(commit)
+    if not history.repository.includes(history.repository.head, commit):
         raise Invalid(f"{commit[:8]} is not part of the memory's history.")
     with history.writing(*versions) as repository:
         contents = {}
@@ -56,6 +53,17 @@ def revert(history: History, commit: str, session_id: str | None = None, *, hold
         return new
 
 
+def revert_within(history: History, commit: str, scopes: Sequence[str], session_id: str) -> str:
+    """A session may undo only what changed the scopes that it sees. Returns what to tell it."""
+    id = history.repository.resolve(commit)
+    if any(scope_of(path) not in scopes for path in history.journal.record(id).paths):
+        raise Forbidden(
+            f"{id[:8]} changed another project's memory. The user can undo it with `dsh-sidecar revert`."
+        )
+    record = history.journal.record(revert(history, id, session_id))
+    return f"Undid {id[:8]} with commit {record.id[:8]}: {record.subject}"
+
+
 def revert_session(history: History, session_id: str, *, hold: bool | None = None) -> SessionUndone:
     """Undo all of a session's writes."""
     journal = history.journal
@@ -69,7 +77,7 @@ def revert_session(history: History, session_id: str, *, hold: bool | None = Non
     with history.writing(*paths) as repository:
         contents, kept = {path: repository.read(path) for path in paths}, []
         for record in taught:
-            for path, (before, after) in journal.versions(repository.parent(record.id), record.id).items():
+            for path, (before, after) in journal.changed_by(record.id).items():
                 after = _without_relearned(history, own, path, before, after)
                 merged = merge_file(path, after, contents[path], before)
                 if merged.clashes:  # with the sides swapped, the later change wins
@@ -94,7 +102,7 @@ def last_change(history: History, scopes: Sequence[str]) -> str:
         provenance = record.provenance
         if provenance.reason == "starter files":
             break
-        versions = journal.versions(history.repository.parent(record.id), record.id).values()
+        versions = journal.changed_by(record.id).values()
         shown = [
             [[block.text for block in readable(as_text(data or b"") or "")] for data in pair]
             for pair in versions
@@ -111,7 +119,7 @@ def restore(history: History, commit: str, under: Sequence[str] = (), *, hold: b
         contents = {
             path: then
             for path, (_, then) in history.journal.versions(repository.head, commit).items()
-            if not under or any(path == each or path.startswith(f"{each}/") for each in under)
+            if is_under(path, under)
         }
         return history.commit(
             contents, Provenance("revert", reason=f"restore to {commit[:8]}", holds=hold or None)

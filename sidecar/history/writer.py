@@ -2,10 +2,10 @@
 
 import sqlite3
 import threading
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+import time
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from pathlib import Path
 
 import pygit2
 
@@ -15,9 +15,10 @@ from sidecar.history.holds import Holds
 from sidecar.history.journal import Journal
 from sidecar.history.live import Away, LiveFiles
 from sidecar.history.old_holds import migrate_holds
-from sidecar.history.projects import Projects
+from sidecar.history.packing import pack, trim
 from sidecar.history.provenance import Provenance
 from sidecar.history.repository import MAIN, PROPOSALS, Contents, Repository, blob_id
+from sidecar.history.salvage import ensure_sound, find_damage
 from sidecar.history.stale_saves import stale_base
 from sidecar.memory.changes import describe, skeleton, subject
 from sidecar.memory.document import without_conflict_markers
@@ -26,6 +27,9 @@ from sidecar.memory.merge import merge_file
 from sidecar.memory.text import one_line
 from sidecar.paths import Home
 from sidecar.problems import Problems
+from sidecar.projects.keys import Projects
+from sidecar.sessions.edits import AgentEdits
+from sidecar.signals import Signal
 from sidecar.state import State
 
 # Up to this many files found edited at once get a commit each, so that each can be undone alone.
@@ -33,22 +37,27 @@ _SEPARATE_COMMITS = 50
 _WRITE_ATTEMPTS = 5
 _STORAGE_ERRORS = (OSError, pygit2.GitError, sqlite3.OperationalError)
 
-# Given a live file, and its bytes before and after an edit: the session whose agent made that edit, if any.
-Attribution = Callable[[Path, bytes | None, bytes | None], str | None]
-
 
 class History:
-    def __init__(self, home: Home, state: State, problems: Problems) -> None:
-        self.lock = threading.RLock()
+    def __init__(
+        self, home: Home, projects: Projects, agent_edits: AgentEdits, state: State, problems: Problems
+    ) -> None:
+        ensure_sound(home, state, deep=state.mark("check repository", False))
+        state.set_mark("check repository", False)
         self.repository = Repository(home.repo)
         self.holds = Holds(state)
         self.journal = Journal(self.repository, self.holds, state)
         migrate_holds(self.repository, self.journal, self.holds, state)
-        self.projects = Projects(state)
+        self.projects = projects
         self.live = LiveFiles(home, self.projects, self.journal, state, problems)
         self.checkout = Checkout(self.repository)
-        self.attribute: Attribution = lambda *_: None
-        self.listeners: list[Callable[[Collection[str]], None]] = []  # given the paths that changed
+        self.changed = Signal[[Collection[str]]]()  # with the paths, once the views are written
+        self.replaced = Signal[[]]()  # the repository was damaged, and is now a new one
+        self._lock = threading.RLock()
+        self._lock_owner: int | None = None
+        self._long_job = threading.RLock()
+        self._home = home
+        self._agent_edits = agent_edits
         self._problems = problems
         self._state = state
         self._noticed: set[str] = set()  # live paths that may have been edited
@@ -63,8 +72,11 @@ class History:
         """A hint from the watcher. The next reconcile or write looks at that file."""
         self._noticed.add(path)
 
+    def has_scope(self, scope: str) -> bool:
+        return scope in self.projects.workspaces or scope in self.repository.scopes
+
     def track(self, workspaces: Iterable[str]) -> None:
-        with self.lock:
+        with self._locked():
             before = self.projects.workspaces
             self.projects.track(workspaces)
             for area in ("file", "folder", "write"):
@@ -77,7 +89,7 @@ class History:
 
     def reconcile(self, scopes: Iterable[str] | None = None) -> None:
         """Take in what changed in both views, and bring them up to date. None looks at every live file."""
-        with self.lock, _storage():
+        with self._locked(expect_edits=True):
             for scope in self.live.scopes() if scopes is None else scopes:
                 self._survey(scope)
             self._take_in()
@@ -86,7 +98,7 @@ class History:
     @contextmanager
     def writing(self, *paths: str) -> Iterator[Repository]:
         """Hold the writer, with any edit to `paths` committed first. Read the repository, then `commit`."""
-        with self.lock, _storage():
+        with self._locked(expect_edits=bool(self._noticed)):
             for scope in {scope_of(path) for path in paths}:
                 if not self.live.is_present(scope):
                     self._survey(scope)
@@ -97,10 +109,10 @@ class History:
             finally:
                 self._write_out()
 
-    def commit(self, contents: Contents, provenance: Provenance, *, patient: bool = False) -> str | None:
+    def commit(self, contents: Contents, provenance: Provenance, *, allow_lag: bool = False) -> str | None:
         """Commit inside `writing`, and bring both views up to date. None if nothing would change.
 
-        A live file that cannot be written catches up later. That is an error unless the caller is `patient`.
+        A live file that cannot be written catches up later. That is an error, unless `allow_lag`.
         """
         for path, data in contents.items():
             if not kind_of(path):
@@ -116,13 +128,60 @@ class History:
         self._write_out()
         failure = max((self._problems.message("write", path) for path in contents), default="")
         failure = failure or self._problems.message("main", "views")
-        if commit and failure and not patient:
+        if commit and failure and not allow_lag:
             raise Unavailable(f"Saved in the history as {commit[:8]}. {failure}")
         return commit
 
     def is_behind(self) -> bool:
         """Whether a view waits for something that sends no event, such as free disk space."""
         return any(self._problems.subjects(area) for area in ("write", "main"))
+
+    @contextmanager
+    def long_job(self) -> Iterator[None]:
+        """Sync, purge, packing and the full check exclude each other. Commits go on meanwhile."""
+        with self._long_job:
+            yield
+
+    def pack(self) -> int:
+        """Returns how many objects it packed."""
+        with self._long_job:
+            packed = pack(self.repository.git_folder)
+        with self._locked():
+            trim(self.repository.git_folder)
+        return packed
+
+    def check(self) -> str:
+        """Read the whole history. If it is damaged, go on in a new repository, and return what was wrong."""
+        with self._long_job:
+            damage = find_damage(self._home, last=self.repository.head)  # without holding up the writer
+            with self._lock:
+                if damage and ensure_sound(self._home, self._state, deep=True, release=self.repository.close):
+                    self.repository.open()
+                    self.journal.open()
+                    self.live.bases = dict(self._state.rows("SELECT path, blob FROM bases"))
+                else:
+                    damage = ""
+        self._state.set_mark("repository checked", time.time())
+        if damage:
+            self.replaced.emit()
+        return damage
+
+    def close(self) -> None:
+        """Waits for the write in progress, and closes `state.db`."""
+        with self._lock:
+            self._state.close()
+
+    @contextmanager
+    def _locked(self, *, expect_edits: bool = False) -> Iterator[None]:
+        """Session logs show which edits are an agent's. They are read first, so that no write waits for that."""
+        if expect_edits and self._lock_owner != threading.get_ident():
+            self._agent_edits.catch_up()
+        with self._lock, _storage():
+            outer, self._lock_owner = self._lock_owner, threading.get_ident()
+            try:
+                yield
+            finally:
+                self._lock_owner = outer
 
     def _survey(self, scope: str) -> None:
         if scope not in self.live.scopes():
@@ -214,7 +273,7 @@ class History:
             writer.origin, writer.session_id, evidence=writer.evidence, reason=reason
         ).message(subject([change]))
         offer = repository.create(repository.store({path: whole}), message, [repository.head])
-        repository.git.references.create(PROPOSALS + offer[:8], offer, force=True)
+        repository.set_ref(PROPOSALS + offer[:8], offer)
         lost = one_line("; ".join(entry.text for entry in change.entries if entry.added), 200)
         self._state.add_notice(
             f'{self.live.locate(path)} seems to have been saved from an older version, which dropped "{lost}". '
@@ -224,7 +283,11 @@ class History:
     def _editor(self, merged: Contents) -> Provenance:
         (path, data), *others = merged.items()
         before = self.repository.read(path)
-        session = None if others or data == before else self.attribute(self.live.locate(path), before, data)
+        session = (
+            None
+            if others or data == before
+            else self._agent_edits.session_of(self.live.locate(path), before, data)
+        )
         return Provenance("agent" if session else "edit", session)
 
     def _take_in_main(self, main: str, base: str | None) -> None:
@@ -314,8 +377,8 @@ class History:
         else:
             self._publish()
         changed, self._changed = self._changed, set()
-        for listener in self.listeners if changed else ():
-            listener(changed)
+        if changed:
+            self.changed.emit(changed)
 
     def _publish(self) -> None:
         try:

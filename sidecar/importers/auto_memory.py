@@ -10,7 +10,7 @@ from typing import Any, Literal, get_args
 
 from pydantic import Field
 
-from sidecar.harness.rivals import rival_config
+from sidecar.agents.dsh.other_plugins import plugin_config
 from sidecar.importers.settings import translate
 from sidecar.importers.store import (
     Edit,
@@ -53,7 +53,7 @@ class _Proposals(Record):
 
 
 def find(context: ImportContext) -> Path | None:
-    named = rival_config(context.home, NAME).get("memoryDir")
+    named = plugin_config(context.home, NAME).get("memoryDir")
     return first_folder([Path(str(named)).expanduser() if named else context.home.root / "memory"], *_SCOPES)
 
 
@@ -87,7 +87,7 @@ def read(store: Path, context: ImportContext) -> StoreContents:
                 _read_proposal(found, proposal)
     theirs: dict[str, Any] = {}
     with found.skip_on_error("Its settings in the profile"):
-        theirs |= rival_config(context.home, NAME)
+        theirs |= plugin_config(context.home, NAME)
     with found.skip_on_error(file := store / "settings.json"):
         theirs |= read_json(file, dict[str, Any]) if file.exists() else {}
     translate(found, theirs, SETTINGS, ["memoryDir"])

@@ -8,11 +8,10 @@ from typing import Any
 
 from pydantic import Field
 
+from sidecar.agents.dsh.other_plugins import other_plugins, panel_settings, plugin_config
+from sidecar.agents.dsh.registry import read_registry
+from sidecar.agents.dsh.repair import first_format_log, legacy_watermark, turn_at
 from sidecar.errors import Forbidden
-from sidecar.harness.registry import read_registry
-from sidecar.harness.repair import first_format_log, legacy_watermark, turn_at
-from sidecar.harness.rivals import panel_settings, rival_config, rival_rows
-from sidecar.history.projects import is_linked
 from sidecar.importers.settings import translate
 from sidecar.importers.store import (
     Cursor,
@@ -32,6 +31,7 @@ from sidecar.memory import entries, layout
 from sidecar.memory.document import parse
 from sidecar.memory.text import identity
 from sidecar.paths import Home, memory_folder
+from sidecar.projects.keys import is_linked
 
 NAME = "dsh-file-memory"
 SETTINGS = {
@@ -115,8 +115,8 @@ class _State(Record):
 def find(context: ImportContext) -> Path | None:
     """Our own files look the same as its files, so only its state or its row shows that it was used."""
     home = context.home
-    root = Path(str(rival_config(home, NAME).get("dshHome") or home.root)).expanduser()
-    return root if any(root.glob(_STATES)) or any(row.name == NAME for row in rival_rows(home)) else None
+    root = Path(str(plugin_config(home, NAME).get("dshHome") or home.root)).expanduser()
+    return root if any(root.glob(_STATES)) or any(row.name == NAME for row in other_plugins(home)) else None
 
 
 def store_in(path: Path) -> Path | None:
@@ -145,7 +145,7 @@ def read(root: Path, context: ImportContext) -> StoreContents:
     for state in states:
         _read_proposals(found, state)
     with found.skip_on_error("Its settings"):
-        theirs: dict[str, Any] = rival_config(Home(root), NAME) | panel_settings(Home(root), NAME)
+        theirs: dict[str, Any] = plugin_config(Home(root), NAME) | panel_settings(Home(root), NAME)
         translate(found, theirs, SETTINGS, ["dshHome"])
     return found
 

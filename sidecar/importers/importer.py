@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,12 +10,10 @@ from typing import Any, Protocol
 
 from sidecar.consolidation.progress import Progress
 from sidecar.errors import Invalid, NotFound, SidecarError
-from sidecar.harness.registry import directory_project
-from sidecar.history.bindings import Bindings
 from sidecar.history.holds import UNKNOWN_SCOPE, Hold
+from sidecar.history.note_store import NoteStore
 from sidecar.history.proposals import Proposals
 from sidecar.history.provenance import Provenance
-from sidecar.history.shelf import Shelf
 from sidecar.history.writer import History
 from sidecar.importers import auto_memory, claude_code, exported, file_memory, memory_inject, settings
 from sidecar.importers.plan import Destination, ImportPlan, ImportRecord
@@ -24,7 +22,11 @@ from sidecar.memory import layout
 from sidecar.memory.changes import describe
 from sidecar.memory.notes import parse_note, slug
 from sidecar.memory.text import identity
-from sidecar.settings import ConfigFile
+from sidecar.projects.resolver import ScopeResolver, directory_project
+from sidecar.sessions.catalogue import Catalogue
+from sidecar.sessions.model import Redact
+from sidecar.sessions.privacy import Privacy
+from sidecar.settings.config import Config
 from sidecar.state import State
 
 Result = dict[str, Any]
@@ -88,15 +90,16 @@ def find_stores(context: ImportContext, state: State) -> Result:
 class Importer:
     history: History
     state: State
-    config: ConfigFile
-    bindings: Bindings
+    config: Config
+    catalogue: Catalogue
+    privacy: Privacy
+    resolver: ScopeResolver
     proposals: Proposals
     progress: Progress
-    shelf: Shelf
-    scrub: Callable[[str], str]
-    apply_settings: Callable[[Mapping[str, object]], None]
-    dry_run: bool
-    again: bool
+    notes: NoteStore
+    redact: Redact
+    dry_run: bool = False
+    again: bool = False
 
     def run(self, source: str | None, path: str | None, context: ImportContext) -> Result:
         reader, store = locate(source, path, context)
@@ -137,7 +140,7 @@ class Importer:
             key: value for key, value in found.settings.items() if not record.has("setting", key, value)
         }
         values = settings.choose(found, wanted, current)
-        target = Destination(self.history, scopes, settings.with_values(current, values).budgets, self.scrub)
+        target = Destination(self.history, scopes, settings.with_values(current, values).budgets, self.redact)
         return ImportPlan(source, found, target, record), values
 
     def _save(self, source: str, store: Path, plan: ImportPlan, values: Mapping[str, object]) -> Result:
@@ -147,13 +150,13 @@ class Importer:
                 if project and project.folder and scope == layout.project_scope(project.key):
                     self.history.projects.adopt(project.key, project.folder)
             commit = self.history.commit(
-                plan.contents, Provenance("import", reason=f"from {source}"), patient=True
+                plan.contents, Provenance("import", reason=f"from {source}"), allow_lag=True
             )
         result = (
             _describe(plan) | self._save_state(plan) | {"proposals": self._propose(plan), "commit": commit}
         )
         if not self.dry_run:
-            self.apply_settings(values)
+            self.config.apply(values)
             for key in values:
                 plan.record.add("setting", key, plan.found.settings[key])
             plan.record.add("store", str(store))
@@ -180,7 +183,7 @@ class Importer:
             if chosen == _USER_SCOPE:
                 scopes[project] = layout.GLOBAL
             elif chosen:
-                scopes[project] = self._project_in(chosen) or self.bindings.scope_at(chosen)
+                scopes[project] = self._project_in(chosen) or self.resolver.scope_at(chosen)
             elif layout.project_scope(project.key) in self.history.projects.workspaces:
                 scopes[project] = layout.project_scope(project.key)
             elif scope := self._project_in(project.folder):
@@ -203,7 +206,7 @@ class Importer:
         root = Path(directory_project(folder))
         if self.dry_run:  # a new project gets its key only when it is really made
             return known.get(root) or layout.project_scope(slug(root.name) or "project")
-        return self.bindings.scope_at(str(root))
+        return self.resolver.scope_at(str(root))
 
     def _save_state(self, plan: ImportPlan) -> Result:
         """What lives outside the repository. Whatever is here already stays."""
@@ -213,7 +216,7 @@ class Importer:
         wanted = [
             Hold(
                 UNKNOWN_SCOPE if each.anywhere else scopes[each.project],
-                self.scrub(each.text),
+                self.redact(each.text),
                 "",
                 min(each.time or time.time(), time.time()),
             )
@@ -226,7 +229,7 @@ class Importer:
         summaries = {
             id: text
             for id, text in found.summaries.items()
-            if not progress.summary(id) and not record.has("summary", id)
+            if not self.catalogue.summary(id) and not record.has("summary", id)
         }
         cursors = {id: cursor for id, cursor in found.cursors.items() if not record.has("cursor", id, cursor)}
         private = [id for id in found.private_sessions if not record.has("private", id)]
@@ -235,7 +238,7 @@ class Importer:
             for each in placeable:
                 record.add("hold", each.text, each.project and each.project.label)
             for id, text in summaries.items():
-                progress.set_summary(id, self.scrub(text))
+                self.catalogue.set_summary(id, self.redact(text))
                 record.add("summary", id)
             for id, cursor in cursors.items():
                 unseen = [turn for turn in cursor.skipped if turn > progress.cursor(id)]
@@ -248,12 +251,12 @@ class Importer:
                 progress.set_aside(id, unseen)
                 record.add("cursor", id, cursor)
             for id in private:
-                self.bindings.set_private(id, True)
+                self.privacy.set_private(id, True)
                 record.add("private", id)
             for path, file in plan.reads.items():
-                note = self.shelf.notes(layout.scope_of(path)).get(path)
-                if note and (more := file.reads - self.shelf.use(note).reads) > 0:
-                    self.shelf.mark_read(path, max(file.last_read, self.shelf.use(note).last_read), more)
+                note = self.notes.notes(layout.scope_of(path)).get(path)
+                if note and (more := file.reads - self.notes.use(note).reads) > 0:
+                    self.notes.mark_read(path, max(file.last_read, self.notes.use(note).last_read), more)
         return {
             "holds": [hold.text for hold in holds],
             "summaries": len(summaries),
@@ -268,7 +271,7 @@ class Importer:
                 edit.project not in scopes for edit in proposal.edits
             ):
                 continue
-            reason = self.scrub(proposal.reason)
+            reason = self.redact(proposal.reason)
             with found.skip_on_error(reason):
                 if contents := plan.proposed(proposal):
                     provenance = Provenance("import", proposal.session_id, reason=reason)

@@ -9,8 +9,8 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+from sidecar.agents.dsh.other_plugins import plugin_config
 from sidecar.errors import Invalid
-from sidecar.harness.rivals import rival_config
 from sidecar.importers.settings import translate
 from sidecar.importers.store import (
     Deletion,
@@ -74,7 +74,7 @@ class _Export(Record):
 
 def find(context: ImportContext) -> Path | None:
     """The plugin ignores $DSH_HOME."""
-    named = rival_config(context.home, NAME).get("memoryDir")
+    named = plugin_config(context.home, NAME).get("memoryDir")
     places = [str(named)] if named else [str(context.home.root / "memories"), "~/.dsh/memories"]
     return first_folder((Path(place).expanduser() for place in places), "*.md", "wiki/*.md")
 
@@ -202,7 +202,7 @@ def _read_index(found: StoreContents, index: Path, context: ImportContext) -> No
 def _read_settings(found: StoreContents, file: Path, context: ImportContext) -> None:
     theirs: dict[str, Any] = {}
     with found.skip_on_error("Its settings in the profile"):
-        theirs |= rival_config(context.home, NAME)
+        theirs |= plugin_config(context.home, NAME)
     with found.skip_on_error(file):
         panel = read_json(file, dict[str, Any]) if file.exists() else {}
         theirs |= {key: value for key, value in panel.items() if value != ""}

@@ -70,7 +70,7 @@ class Destination(NamedTuple):
     history: History
     scopes: Mapping[Project | None, str]  # lacks a project that has no scope here
     budgets: Budgets
-    scrub: Callable[[str], str]
+    redact: Callable[[str], str]
 
 
 class ImportPlan:
@@ -96,7 +96,7 @@ class ImportPlan:
                     self._place_file(scope, file)
         for entry in sorted(found.entries, key=lambda entry: not entry.pinned):  # so that they get the room
             if scope := target.scopes.get(entry.project):
-                lists[f"{scope}/{entry.file}"].append(entry._replace(text=target.scrub(entry.text)))
+                lists[f"{scope}/{entry.file}"].append(entry._replace(text=target.redact(entry.text)))
         for path, listed in lists.items():
             with found.skip_on_error(path):
                 self._place_entries(path, listed)
@@ -166,7 +166,7 @@ class ImportPlan:
         if not (kind := layout.kind_of(path)):
             raise Invalid("Only a project has daily logs. Map it to a workspace.")
         if kind == "note":
-            data = file.data if file.verbatim else _scrubbed(file.data.decode(), self.target.scrub).encode()
+            data = file.data if file.verbatim else _scrubbed(file.data.decode(), self.target.redact).encode()
             self._place_note(scope, file._replace(data=data))
             return
         current, text = self._read(path), layout.as_text(file.data)
@@ -178,7 +178,7 @@ class ImportPlan:
         elif text is None:
             raise Invalid("It is not UTF-8 text, so it cannot be merged. Save it as UTF-8, and import again.")
         else:
-            self._merge(path, text if file.verbatim else self.target.scrub(text), file)
+            self._merge(path, text if file.verbatim else self.target.redact(text), file)
             return
         for piece in Outline(text or "").pieces:
             self._mark_imported(path, piece)
@@ -425,7 +425,7 @@ def _is_unused(path: str, data: bytes | None) -> bool:
     )
 
 
-def _scrubbed(text: str, scrub: Callable[[str], str]) -> str:
+def _scrubbed(text: str, redact: Callable[[str], str]) -> str:
     """Value by value: a redaction mark at the start of a bare YAML value would read as a list."""
 
     def clean(value: Any) -> Any:
@@ -433,10 +433,10 @@ def _scrubbed(text: str, scrub: Callable[[str], str]) -> str:
             return {key: clean(each) for key, each in value.items()}
         if isinstance(value, list):
             return list(map(clean, value))
-        return scrub(value) if isinstance(value, str) else value
+        return redact(value) if isinstance(value, str) else value
 
-    if scrub(text) == text:
+    if redact(text) == text:
         return text
     fields, body = front_matter(text)
     changed = {key: clean(value) for key, value in fields.items() if clean(value) != value}
-    return scrub(rewrite(text, changed, scrub(body)))
+    return redact(rewrite(text, changed, redact(body)))

@@ -1,8 +1,15 @@
 """A model call and its answer, whichever way they travel."""
 
-from typing import NamedTuple
+import json
+import re
+from contextlib import suppress
+from itertools import islice
+from typing import Any, NamedTuple
 
 from sidecar.errors import Unavailable
+
+_OBJECT = re.compile(r'\{\s*"')
+_MOST_OBJECTS = 10  # that are tried in one reply
 
 
 class Route(NamedTuple):
@@ -48,3 +55,14 @@ class NoRoute(MustWait):
 def estimate_tokens(text: str) -> int:
     """On the high side: three bytes to a token is about right for Chinese, and generous for English."""
     return len(text.encode(errors="replace")) // 3 + 1
+
+
+def find_json(reply: str, key: str) -> dict[str, Any] | None:
+    """The first object in a reply that has a list, or null, under `key`. Prose or a code fence may surround it."""
+    for text in (reply.partition("</think>")[2], reply):
+        for start in islice(_OBJECT.finditer(text), _MOST_OBJECTS):
+            with suppress(ValueError, RecursionError):
+                found: dict[str, Any] = json.JSONDecoder(strict=False).raw_decode(text, start.start())[0]
+                if isinstance(found.get(key, ""), list | None):
+                    return found
+    return None

@@ -14,13 +14,13 @@ from typing import Any
 from sidecar.llm.calls import Call, CallFailed, Refused, Reply
 from sidecar.memory.redaction import redact
 from sidecar.memory.text import one_line
-from sidecar.settings.schema import Model
+from sidecar.settings.schema import ModelSettings
 
 _MAX_BODY = 8 << 20
 _LOOPBACK = re.compile(r"localhost|127\.[\d.]+|::1")
 
 
-def call_endpoint(settings: Model, call: Call) -> Reply:
+def call_endpoint(settings: ModelSettings, call: Call) -> Reply:
     url, key = f"{settings.base_url.rstrip('/')}/chat/completions", _key(settings.api_key_env)
     messages = [{"role": "system", "content": call.system}, {"role": "user", "content": call.prompt}]
     body = {"model": call.route.model, "messages": messages, "max_tokens": call.max_tokens, "temperature": 0}

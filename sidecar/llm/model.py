@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import date
 
-from sidecar.harness.model_only import ModelOnlyHarness
-from sidecar.harness.version import find_dsh
+from sidecar.agents.dsh.model_only import ModelOnlyHarness
+from sidecar.agents.dsh.version import find_dsh
 from sidecar.llm.calls import Call, MustWait, NoRoute, Refused, Reply, Route, estimate_tokens
 from sidecar.llm.endpoint import call_endpoint
 from sidecar.llm.relay import Harness, HarnessLeft, Relay

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from sidecar.llm.calls import Call, CallFailed, Refused, Reply
+from sidecar.signals import Signal
 
 
 class HarnessLeft(CallFailed):
@@ -28,15 +29,15 @@ class Harness:
 class Relay:
     def __init__(self) -> None:
         self.harnesses: list[Harness] = []
-        self.listeners: list[Callable[[], None]] = []  # told when a person's harness connects
+        self.connected = Signal[[]]()  # a person's harness has
         self._changed = threading.Condition()
 
     def connect(self, harness: Harness) -> None:
         with self._changed:
             self.harnesses = [*self.harnesses, harness]
             self._changed.notify_all()
-        for listener in () if harness.model_only else self.listeners:
-            listener()
+        if not harness.model_only:
+            self.connected.emit()
 
     def disconnect(self, harness: Harness) -> None:
         with self._changed:

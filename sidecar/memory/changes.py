@@ -1,13 +1,14 @@
 """What a change to a file added and removed, and the commit subject that says so."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from sidecar.memory.document import END, START, parse
+from sidecar.memory.document import parse
 from sidecar.memory.entries import with_region
 from sidecar.memory.layout import as_text, file_name, kind_of
+from sidecar.memory.markdown import END, START
 from sidecar.memory.merge import rewordings
 from sidecar.memory.notes import parse_note
 from sidecar.memory.text import normalise, one_line
@@ -96,3 +97,18 @@ def skeleton(path: str, before: bytes | None, after: bytes | None) -> bytes | No
         framed = with_region(old, path)
         return framed.encode() if new != framed and new.startswith(framed.rpartition(END)[0]) else None
     return None
+
+
+def why_rows(found: Mapping[str, Any]) -> list[tuple[str, str]]:
+    """The result of `why` as labelled lines, for the terminal, `/memory` and the agent alike."""
+    rows = {
+        "Entry": found["text"],
+        "File": found["path"],
+        "Commit": f"{found['commit'][:8]}, {found['time'][:16].replace('T', ' ')}, origin {found['origin']}",
+        "Session": found["session_id"],
+        "Quote": found["quote"],
+        "Replaced": found["replaced"],
+        "Removed by": (found["removed_by"] or "")[:8],
+        "Restored by": (found["restored_by"] or "")[:8],
+    }
+    return [(label, value) for label, value in rows.items() if value]

@@ -5,9 +5,9 @@ import textwrap
 from collections.abc import Callable, Sequence
 
 from sidecar.errors import Conflict, Invalid, NotFound, TooLarge
-from sidecar.memory.document import END, START, Block, Document, parse
+from sidecar.memory.document import Block, Document, parse
 from sidecar.memory.layout import MAX_FILE
-from sidecar.memory.markdown import BULLET
+from sidecar.memory.markdown import BULLET, END, START
 from sidecar.memory.text import LINE_END, identity, is_same, normalise, one_line, visible, with_line_ends
 
 HEADING = "## Consolidated memory"

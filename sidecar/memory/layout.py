@@ -1,7 +1,11 @@
 """Memory files by their paths in the repository. A scope is a folder there: `global` or `projects/<key>`."""
 
 import re
+from collections.abc import Sequence
+from datetime import date
 from typing import Literal
+
+from sidecar.errors import Invalid
 
 GLOBAL = "global"
 IDENTITY = "global/IDENTITY.md"
@@ -12,6 +16,8 @@ MAX_FILE = 1 << 20
 MAX_NOTE_DEPTH = 8  # folders inside `notes/`
 
 Kind = Literal["persona", "list", "daily", "note"]
+ScopeName = Literal["user", "project"]
+TargetName = Literal["user", "global", "project", "daily"]
 
 # Lower case only: two keys that differ by case would share a folder on Windows and macOS.
 _KEY = re.compile(r"[^\W_][\w-]{0,79}")
@@ -44,6 +50,31 @@ def key_of(scope: str) -> str:
 
 def scope_of(path: str) -> str:
     return GLOBAL if path.startswith("global/") else "/".join(path.split("/")[:2])
+
+
+def scope_name(path: str) -> ScopeName:
+    return "project" if path.startswith("projects/") else "user"
+
+
+def is_under(path: str, places: Sequence[str]) -> bool:
+    """Whether `path` is one of these files, or in one of these folders. No places means everywhere."""
+    return not places or any(f"{path}/".startswith(f"{place}/") for place in places)
+
+
+def require_project(project: str | None) -> str:
+    if not project:
+        raise Invalid(
+            "There is no project here, so nothing was saved or read. A project's facts do not belong in global "
+            "memory: leave them unsaved, or work in a workspace."
+        )
+    return project
+
+
+def target_path(target: TargetName, project: str | None) -> str:
+    if target in ("user", "global"):
+        return USER if target == "user" else MEMORY
+    scope = require_project(project)
+    return daily_path(scope, date.today().isoformat()) if target == "daily" else list_path(scope)
 
 
 def list_path(scope: str) -> str:

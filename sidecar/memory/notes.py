@@ -7,12 +7,12 @@ from functools import lru_cache
 from typing import Any, Literal, NamedTuple, get_args
 
 from sidecar.errors import Invalid
-from sidecar.memory.days import end_of
 from sidecar.memory.document import parse
 from sidecar.memory.excerpt import without_comments
 from sidecar.memory.headers import change_keys, read_keys, split_header, typed_keys
 from sidecar.memory.layout import GLOBAL, NOTE_SUFFIX, USER, is_device, name_in_scope, scope_of
 from sidecar.memory.text import normalise, one_line, with_line_ends
+from sidecar.times import end_of
 
 NoteType = Literal["user", "feedback", "project", "reference"]
 MAX_NAME = 64

@@ -8,9 +8,9 @@ from functools import cache
 from typing import NamedTuple
 
 from sidecar.errors import Invalid
-from sidecar.memory.document import END, START
 from sidecar.memory.entries import HEADING
 from sidecar.memory.layout import as_text, kind_of
+from sidecar.memory.markdown import END, START
 from sidecar.memory.notes import slug
 from sidecar.memory.text import normalise, one_line
 

@@ -1,6 +1,7 @@
 """Every verb, defined once with typed arguments. The API, the tools, the CLI and the page all call these.
 
-An operation takes the `Parts` and gives JSON. A tool also takes its `Caller`, and gives text for a model.
+An operation returns JSON, and a tool text for a model. Keyword-only parameters are the arguments. The others
+are filled by their types, with parts of the `App` or with the tool's `Caller`.
 """
 
 import difflib
@@ -8,6 +9,7 @@ import importlib
 import inspect
 import json
 import pkgutil
+import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -15,7 +17,10 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 
+from sidecar.app import App
 from sidecar.errors import Invalid, NotFound
+from sidecar.paths import shipped_text
+from sidecar.sessions.privacy import Caller
 
 Result = dict[str, Any]
 F = TypeVar("F", bound=Callable[..., Any])
@@ -39,7 +44,12 @@ class Verb:
         }
         return create_model(self.function.__name__, __base__=Arguments, **fields)
 
-    def __call__(self, *context: object, given: object) -> Any:
+    @cached_property
+    def needs(self) -> list[type]:
+        parameters = inspect.signature(self.function).parameters.values()
+        return [each.annotation for each in parameters if each.kind is not each.KEYWORD_ONLY]
+
+    def __call__(self, app: App, caller: Caller | None = None, *, given: object) -> Any:
         name = self.function.__name__
         if not isinstance(given, dict):
             raise Invalid(f"The arguments of {name} must be a JSON object.")
@@ -55,7 +65,9 @@ class Verb:
             faults = [f"{'.'.join(map(str, each['loc']))[:60]}: {each['msg']}" for each in error.errors()[:5]]
             known = ", ".join(self.arguments.model_fields) or "no arguments"
             raise Invalid(f"Wrong arguments for {name} ({'; '.join(faults)}). It takes {known}.") from None
-        return self.function(*context, **dict(checked))
+        return self.function(
+            *(caller if kind is Caller else app.part(kind) for kind in self.needs), **dict(checked)
+        )
 
 
 _OPERATIONS: dict[str, Verb] = {}
@@ -87,6 +99,34 @@ def find(verbs: Mapping[str, Verb], name: str) -> Verb:
         nearest = difflib.get_close_matches(name[:60], verbs, 1, 0)[0]
         raise NotFound(f"There is no {name[:60]!r}. The nearest is {nearest}.")
     return verbs[name]
+
+
+@cache
+def tool_definitions() -> list[dict[str, Any]]:
+    """Types come from each tool's signature, and words from `config/tools/<name>.toml`."""
+    definitions = []
+    for name, verb in sorted(tools().items()):
+        words = tomllib.loads(shipped_text(f"tools/{name}.toml"))
+        schema = verb.arguments.model_json_schema()
+        parameters = _brief(schema, schema.get("$defs", {}))
+        for argument, description in words.get("arguments", {}).items():
+            parameters["properties"][argument]["description"] = description
+        definitions.append({"name": name, "description": words["description"], "parameters": parameters})
+    return definitions
+
+
+def _brief(schema: dict[str, Any], named: dict[str, Any]) -> dict[str, Any]:
+    """Every request pays for the schemas, so they keep only what a model needs."""
+    if "anyOf" in schema:
+        return _brief(schema["anyOf"][0], named)
+    if "$ref" in schema:
+        return _brief(named[schema["$ref"].rpartition("/")[2]], named)
+    brief: dict[str, Any] = {key: schema[key] for key in ("type", "enum", "required") if key in schema}
+    if "items" in schema:
+        brief["items"] = _brief(schema["items"], named)
+    if "properties" in schema:
+        brief["properties"] = {name: _brief(each, named) for name, each in schema["properties"].items()}
+    return brief
 
 
 @cache

@@ -1,45 +1,42 @@
 """Hits as JSON for people's programs, and as bounded text for a model."""
 
-import tomllib
 from collections.abc import Sequence
 
 from sidecar.memory import layout
 from sidecar.memory.text import one_line
 from sidecar.operations import Result
-from sidecar.operations.moments import iso, minute
-from sidecar.operations.parts import Parts
-from sidecar.operations.reach import workspace_of
-from sidecar.paths import shipped_text
+from sidecar.projects.resolver import ScopeResolver
 from sidecar.search.hits import Hit
-from sidecar.sections.render import as_record
+from sidecar.search.index import Index
+from sidecar.sections.render import SEARCH_TEXTS, as_record
+from sidecar.times import iso, minute
 
-SEARCH_TEXTS = tomllib.loads(shipped_text("search_texts.toml"))
-_TOLD_CHARS = 10_000
-
-
-def describe_hits(parts: Parts, mode: str, hits: Sequence[Hit]) -> Result:
-    return {"mode": mode, "hits": [_describe(parts, hit) for hit in hits], "rebuilding": parts.index.building}
+_MOST_CHARS = 10_000
 
 
-def tell_hits(parts: Parts, hits: Sequence[Hit], head: str = "") -> str:
+def describe_hits(index: Index, resolver: ScopeResolver, mode: str, hits: Sequence[Hit]) -> Result:
+    return {"mode": mode, "hits": [_describe(resolver, hit) for hit in hits], "rebuilding": index.building}
+
+
+def format_hits(index: Index, resolver: ScopeResolver, hits: Sequence[Hit], head: str = "") -> str:
     """Whole hits, as many as fit. `head` is a line of ours that goes first."""
-    told, room = [], _TOLD_CHARS
+    shown, room = [], _MOST_CHARS
     for hit in hits:
-        text = _tell(parts, hit)
+        text = _format(resolver, hit)
         if (room := room - len(text)) < 0:
             break
-        told.append(text)
+        shown.append(text)
     lines = [
         head,
-        as_record("\n\n".join(told)) if told else SEARCH_TEXTS["nothing"],
-        SEARCH_TEXTS["more"].format(count=len(hits) - len(told)) if len(told) < len(hits) else "",
-        SEARCH_TEXTS["next"] if told else "",
-        SEARCH_TEXTS["rebuilding"] if parts.index.building else "",
+        as_record("\n\n".join(shown)) if shown else SEARCH_TEXTS["nothing"],
+        SEARCH_TEXTS["more"].format(count=len(hits) - len(shown)) if len(shown) < len(hits) else "",
+        SEARCH_TEXTS["next"] if shown else "",
+        SEARCH_TEXTS["rebuilding"] if index.building else "",
     ]
     return "\n".join(filter(None, lines))
 
 
-def _describe(parts: Parts, hit: Hit) -> Result:
+def _describe(resolver: ScopeResolver, hit: Hit) -> Result:
     source, best = hit.source, hit.matches[0].snippet
     described = {"snippet": best.text, "highlights": best.highlights, "time": iso(source.time / 1000)}
     matches = [
@@ -58,13 +55,13 @@ def _describe(parts: Parts, hit: Hit) -> Result:
         "session_id": source.session.id,
         "title": source.title,
         "summary": source.summary,
-        "workspace": workspace_of(parts, source.session),
+        "workspace": resolver.workspace_of(source.session),
         **described,
         "matches": matches,
     }
 
 
-def _tell(parts: Parts, hit: Hit) -> str:
+def _format(resolver: ScopeResolver, hit: Hit) -> str:
     """Stored text is kept to one line, so it cannot pass for another hit."""
     source = hit.source
     if not source.session:
@@ -74,7 +71,7 @@ def _tell(parts: Parts, hit: Hit) -> str:
     facts = [
         f"session={one_line(source.session.id, 100)}",
         minute(source.time / 1000),
-        one_line(workspace_of(parts, source.session) or "no workspace", 120),
+        one_line(resolver.workspace_of(source.session) or "no workspace", 120),
         "a subagent's" * source.session.subagent,
         one_line(source.title, 120),
     ]

@@ -1,24 +1,33 @@
-"""Bringing in another tool's memory, or an export."""
+"""Bringing in another tool's memory or an export, and taking ours elsewhere."""
 
 from contextlib import suppress
+from dataclasses import replace
 
+from sidecar.agents.dsh.logs import DshLogs
+from sidecar.agents.dsh.other_plugins import OtherPlugin, disable_other_plugin, other_plugins
+from sidecar.app import App
 from sidecar.errors import Invalid, NotFound
-from sidecar.harness.rivals import Rival, disable_rival, rival_rows
+from sidecar.history.note_store import NoteStore
+from sidecar.history.writer import History
 from sidecar.importers import importer
+from sidecar.importers.export import export_all, export_markdown
 from sidecar.importers.store import ImportContext
 from sidecar.operations import Result, operation
-from sidecar.operations.parts import Parts
+from sidecar.paths import Home
+from sidecar.projects.resolver import ScopeResolver
+from sidecar.purge.redactor import Redactor
+from sidecar.state import State
 
 
 @operation
-def find_stores(parts: Parts) -> Result:
+def find_stores(home: Home, logs: DshLogs, state: State) -> Result:
     """Other tools' stores on this machine: those not imported yet, and those that were."""
-    return importer.find_stores(ImportContext(parts.home, parts.logs), parts.state)
+    return importer.find_stores(ImportContext(home, logs.folder), state)
 
 
 @operation
 def import_store(
-    parts: Parts,
+    app: App,
     *,
     source: str | None = None,
     path: str | None = None,
@@ -30,46 +39,54 @@ def import_store(
 
     `again` forgets earlier imports, and so also brings back what was removed since.
     """
-    parts.apply_settings()
-    parts.bindings.refresh()
-    directories = sorted({session.cwd for session in parts.index.sessions().values()})
+    app.config.apply()
+    app.resolver.refresh()
+    home, directories = app.home, sorted({session.cwd for session in app.catalogue.all()})
     context = ImportContext(
-        parts.home, parts.logs, list(parts.history.projects.scopes), directories, projects or {}
+        home, app.dsh_logs.folder, list(app.history.projects.scopes), directories, projects or {}
     )
-    result = importer.Importer(
-        parts.history,
-        parts.state,
-        parts.config,
-        parts.bindings,
-        parts.proposals,
-        parts.progress,
-        parts.shelf,
-        parts.scrub,
-        parts.apply_settings,
-        dry_run=dry_run,
-        again=again,
-    ).run(source, path, context)
+    result = replace(app.importer, dry_run=dry_run, again=again).run(source, path, context)
     if not dry_run:
-        with parts.history.lock:
-            parts.sections.renew()
-        parts.index.memory_changed()
-        if result["private"]:
-            parts.index.rescan()
-    rivals = []
+        app.sections.renew()
+    plugins = []
     with suppress(Invalid):  # the reader has listed a patch that cannot be read
-        rivals = [
-            _describe_rival(rival) for rival in rival_rows(parts.home) if rival.name == result["source"]
+        plugins = [
+            _describe_plugin(plugin) for plugin in other_plugins(home) if plugin.name == result["source"]
         ]
-    return result | {"rivals": rivals}
+    return result | {"rivals": plugins}
 
 
 @operation
-def disable_plugin(parts: Parts, *, name: str) -> Result:
+def disable_plugin(home: Home, *, name: str) -> Result:
     """Switch another memory plugin off in every profile, by a row in the home's patch."""
-    if not (rivals := disable_rival(parts.home, name)):
-        raise NotFound(f"{name[:80]} is not a memory plugin that is enabled in {parts.home.root}.")
-    return {"patch": str(parts.home.patch), "rivals": list(map(_describe_rival, rivals))}
+    if not (plugins := disable_other_plugin(home, name)):
+        raise NotFound(f"{name[:80]} is not a memory plugin that is enabled in {home.root}.")
+    return {"patch": str(home.patch), "rivals": list(map(_describe_plugin, plugins))}
 
 
-def _describe_rival(rival: Rival) -> Result:
-    return {"patch": str(rival.patch), "id": rival.id, "name": rival.name}
+@operation
+def export(stores: importer.Importer) -> Result:
+    """The present memory with all its state, which `import_store` reads back. The history is not in it."""
+    return export_all(stores)
+
+
+@operation
+def export_agents(
+    history: History,
+    store: NoteStore,
+    resolver: ScopeResolver,
+    redact: Redactor,
+    *,
+    workspace: str | None = None,
+    only_project: bool = False,
+) -> Result:
+    """A fragment for AGENTS.md: the entries and the listed notes of the user, and of `workspace`."""
+    return {
+        "text": redact(
+            export_markdown(history, store, resolver.project_at(workspace), only_project=only_project)
+        )
+    }
+
+
+def _describe_plugin(plugin: OtherPlugin) -> Result:
+    return {"patch": str(plugin.patch), "id": plugin.id, "name": plugin.name}

@@ -1,27 +1,39 @@
-"""Searching sessions and memory by their words, with no model call."""
+"""Searching sessions and memory: by the index alone, or with a model that ranks the sessions."""
 
+import json
+import time
 from dataclasses import replace
 from datetime import date
-from typing import Annotated, Literal
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field
 
-from sidecar.history.bindings import Caller
+from sidecar.app import App
+from sidecar.errors import Unavailable, Unusable
+from sidecar.llm.calls import CallFailed, NoRoute, Route, find_json
+from sidecar.memory.text import one_line
+from sidecar.memory.wrapping import inert
 from sidecar.operations import Result, operation, tool
-from sidecar.operations.hits import describe_hits, tell_hits
-from sidecar.operations.parts import Parts
-from sidecar.operations.reach import Moment, Reach, window, within_workspace
+from sidecar.operations.hits import describe_hits, format_hits
+from sidecar.paths import shipped_text
+from sidecar.projects.resolver import ScopeResolver
 from sidecar.search.hits import Hit
-from sidecar.search.query import parse
-from sidecar.search.ranking import Scope
+from sidecar.search.index import Index
+from sidecar.search.ranking import Filter, Kind
+from sidecar.search.session_filter import Moment, SessionFilter, window
+from sidecar.sessions.privacy import Caller
+from sidecar.settings.config import Config
 
-Kind = Literal["session", "memory"]
+_RERANK_SECONDS = 45  # for all of one search's model calls: someone is waiting
+
 Limit = Annotated[int, Field(ge=1, le=1000)]
 
 
 @operation
 def search(
-    parts: Parts,
+    index: Index,
+    filters: SessionFilter,
+    resolver: ScopeResolver,
     *,
     query: str,
     limit: Limit = 10,
@@ -31,13 +43,16 @@ def search(
     workspace: str | None = None,
 ) -> Result:
     """The best sessions and memory files for a query, with no model call."""
-    scope = within_workspace(parts, replace(window(after, before), kind=kind), workspace)
-    return describe_hits(parts, "lexical", by_words(parts, query, scope, limit))
+    within = filters.for_workspace(workspace, window(after, before, kind))
+    return describe_hits(index, resolver, "lexical", index.find(query, within, limit))
 
 
 @tool
 def memory_search(
-    parts: Parts,
+    index: Index,
+    filters: SessionFilter,
+    resolver: ScopeResolver,
+    config: Config,
     caller: Caller,
     *,
     query: str,
@@ -46,21 +61,100 @@ def memory_search(
     before: Moment | None = None,
     limit: Annotated[int, Field(ge=1)] = 8,
 ) -> str:
-    scope = Reach(parts, caller).narrow(replace(window(after, before), kind=kind))
-    return tell_hits(parts, by_words(parts, query, scope, min(limit, parts.config.current.search.max_hits)))
+    within = filters.for_caller(caller, window(after, before, kind))
+    return format_hits(index, resolver, index.find(query, within, min(limit, config.current.search.max_hits)))
 
 
 @operation
-def reindex(parts: Parts, *, wait: bool = False) -> Result:
+def reindex(index: Index, *, wait: bool = False) -> Result:
     """Build the search index again from the logs and the history. `index_progress` tells how far it is."""
-    parts.index.rebuild()
+    index.rebuild()
     if wait:
-        parts.index.wait()
-    return parts.index.progress()
+        index.wait()
+    return index.progress()
 
 
-def by_words(parts: Parts, query: str, scope: Scope, limit: int) -> list[Hit]:
-    """A time window with no words lists its sessions."""
-    if not query.strip() and (scope.after or scope.before):
-        return parts.index.recent(scope, limit)
-    return parts.index.search(parse(query, date.today()), scope, limit)
+class Found(NamedTuple):
+    mode: str
+    hits: list[Hit]
+    reason: str = ""  # why it fell back
+
+
+@operation
+def semantic_search(
+    app: App,
+    *,
+    query: str,
+    limit: Limit = 10,
+    after: Moment | None = None,
+    before: Moment | None = None,
+    workspace: str | None = None,
+) -> Result:
+    """Past sessions as the model ranks them. `mode` says whether it did, and `reason` why not."""
+    found = _find(app, query, app.filters.for_workspace(workspace, window(after, before)), limit, Route())
+    return describe_hits(app.index, app.resolver, found.mode, found.hits) | {"reason": found.reason}
+
+
+@tool
+def session_search(
+    app: App,
+    caller: Caller,
+    *,
+    query: str,
+    after: Moment | None = None,
+    before: Moment | None = None,
+    limit: Annotated[int, Field(ge=1)] = 5,
+) -> str:
+    own = app.catalogue.get(caller.id) or app.catalogue.get(caller.root)
+    route = Route(own.provider, own.model) if own else Route()
+    found = _find(app, query, app.filters.for_caller(caller, window(after, before)), limit, route)
+    return format_hits(
+        app.index,
+        app.resolver,
+        found.hits,
+        f"mode: {found.mode}{found.reason and f' ({inert(found.reason)})'}",
+    )
+
+
+def _find(app: App, query: str, within: Filter, limit: int, route: Route) -> Found:
+    settings, within = app.config.current.search, replace(within, kind="session")
+    limit = min(limit, settings.max_hits)
+    lexical = app.index.find(query, within, limit)
+    if not settings.semantic or not query.strip():
+        return Found("lexical", lexical)
+    if not lexical and not app.index.recent(within, 1):  # nothing to rank
+        return Found("lexical", [])
+    try:
+        return Found("semantic", _reranked(app, query, within, limit, route))
+    except Unavailable as error:
+        reason = one_line(app.redact(str(error)), 300)
+        if not settings.semantic_fallback:
+            raise CallFailed(
+                f"The model could not rank the sessions. {reason} "
+                "search.semantic_fallback is off, so search by words instead."
+            ) from None
+        return Found("lexical-fallback", lexical, reason)
+
+
+def _reranked(app: App, query: str, within: Filter, limit: int, route: Route) -> list[Hit]:
+    if not app.model.is_reachable():
+        raise NoRoute
+    settings = app.config.current.search
+    deadline = time.monotonic() + min(_RERANK_SECONDS, app.config.current.model.timeout_seconds)
+
+    def ask(prompt: str, data: dict[str, Any], key: str) -> list[Any]:
+        if (left := deadline - time.monotonic()) <= 0:
+            raise CallFailed("The model took too long.")
+        reply = app.model.complete(
+            "search",
+            shipped_text(f"prompts/{prompt}.md"),
+            json.dumps({"today": f"{date.today():%Y-%m-%d %A}"} | data, ensure_ascii=False),
+            dedicated=Route(settings.provider, settings.model),
+            session=route,
+            timeout=left,
+        )
+        if not (found := find_json(reply.text, key)):
+            raise Unusable("The model's reply is not the JSON that was asked for.")
+        return found[key] or []
+
+    return app.reranker.search(ask, app.redact(query), within, limit)

@@ -3,23 +3,25 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from datetime import date
 from pathlib import Path
 from typing import Any
 
-from sidecar.harness.logs import Batch, Session
+from sidecar.errors import Unavailable
+from sidecar.history.writer import History
 from sidecar.problems import Problems
-from sidecar.search.certainty import sure
-from sidecar.search.feeds import LogFeed, MemoryFeed, MemoryFile
+from sidecar.search.confidence import confident_hits
 from sidecar.search.hits import Hit
-from sidecar.search.query import Query
-from sidecar.search.ranking import Ranking, Scope
+from sidecar.search.indexers import LogIndexer, MemoryIndexer
+from sidecar.search.query import Query, parse
+from sidecar.search.ranking import Filter, Ranking
 from sidecar.search.segments import Damaged
 from sidecar.search.store import Store
-
-__all__ = ["Index", "MemoryFile"]
+from sidecar.sessions.catalogue import Catalogue
+from sidecar.sessions.model import Redact
 
 log = logging.getLogger(__name__)
 
@@ -37,24 +39,14 @@ class _Requests:
 
 class Index:
     def __init__(
-        self,
-        folder: Path,
-        logs: Path,
-        problems: Problems,
-        *,
-        admits: Callable[[Session], bool],
-        scrub: Callable[[str], str],
-        memory: Callable[[], Mapping[str, MemoryFile]],
-        summaries: Callable[[], Mapping[str, str]],
-        on_batch: Callable[[Batch], None],
+        self, folder: Path, catalogue: Catalogue, history: History, redact: Redact, problems: Problems
     ) -> None:
-        self._root = logs
+        self._catalogue = catalogue
         self._problems = problems
-        self._on_batch = on_batch
         self._store = Store(folder)
         self._ranking = Ranking(self._store)
-        self._logs = LogFeed(self._store, problems, admits, scrub)
-        self._memory = MemoryFeed(self._store, memory, summaries, scrub)
+        self._logs = LogIndexer(self._store, catalogue, problems)
+        self._memory = MemoryIndexer(self._store, history, catalogue, redact)
         self._thread = threading.Thread(target=self._run, name="index", daemon=True)
         self._wake = threading.Condition()
         self._requests = _Requests()
@@ -69,6 +61,9 @@ class Index:
         self._save_due: float | None = None
         self._can_save = True
         self._cleared = True
+        catalogue.admission_changed.connect(self.rescan)
+        catalogue.summary_changed.connect(self.memory_changed)
+        history.changed.connect(lambda _: self.memory_changed())
 
     def start(self) -> None:
         with self._reporting("folder"):
@@ -84,9 +79,9 @@ class Index:
         if self._thread.is_alive():
             self._thread.join()
 
-    def notice(self, session_folder: Path) -> None:
+    def notice(self, log: str | Path) -> None:
         with self._asking() as requests:
-            requests.noticed[str(session_folder)] = None
+            requests.noticed[str(log)] = None
 
     def memory_changed(self) -> None:
         self._memory.stale = True
@@ -112,11 +107,12 @@ class Index:
             requests.waiters.append(done)
         done.wait()
 
-    def sessions(self) -> Mapping[str, Session]:
-        return self._store.sessions.copy()
-
-    def session(self, id: str) -> Session | None:
-        return self._store.sessions.get(id)
+    def replace(self) -> None:
+        """For a purge: returns once the old index is deleted and a new one is built."""
+        self.rebuild()
+        self.wait()
+        if failure := self._problems.message("index", "folder"):
+            raise Unavailable(f"The purge is not finished, as the old index is still there. {failure}")
 
     @property
     def building(self) -> bool:
@@ -129,23 +125,29 @@ class Index:
             "merging": _reached(self._save_due) or self._saving is not None,
             "done": max(0, self._total - len(self._backlog)),
             "total": self._total,
-            "sessions": len(self._store.sessions),
+            "sessions": len(self._catalogue.all()),
             "messages": sum(source.messages for source in sources),
             "decoded": self._logs.decoded,
         }
 
-    def search(self, query: Query, scope: Scope, limit: int) -> list[Hit]:
-        """The best sources, best first. A query that is only a time lists the sessions of that time."""
-        return self._ask(lambda: self._ranking.search(query, scope, limit))
+    def find(self, text: str, within: Filter, limit: int) -> list[Hit]:
+        """As `search`, for a typed query. A time window with no words lists its sessions."""
+        if not text.strip() and (within.after or within.before):
+            return self.recent(within, limit)
+        return self.search(parse(text, date.today()), within, limit)
 
-    def sure(self, query: Query, scope: Scope, limit: int) -> list[Hit]:
+    def search(self, query: Query, within: Filter, limit: int) -> list[Hit]:
+        """The best sources, best first. A query that is only a time lists the sessions of that time."""
+        return self._ask(lambda: self._ranking.search(query, within, limit))
+
+    def confident_hits(self, query: Query, within: Filter, limit: int) -> list[Hit]:
         """Those of the best that match well enough to be offered unasked."""
         ranking = self._ranking
-        return self._ask(lambda: sure(query, ranking.search(query, scope, limit), ranking.bm25))
+        return self._ask(lambda: confident_hits(query, ranking.search(query, within, limit), ranking.bm25))
 
-    def recent(self, scope: Scope, limit: int) -> list[Hit]:
+    def recent(self, within: Filter, limit: int) -> list[Hit]:
         """Sessions, newest first, each with its opening message."""
-        return self._ask(lambda: self._ranking.recent(scope, limit))
+        return self._ask(lambda: self._ranking.recent(within, limit))
 
     def _ask(self, question: Callable[[], list[Hit]]) -> list[Hit]:
         self._catch_up()
@@ -231,7 +233,7 @@ class Index:
                 self._cleared = True
             self._store.glance()
         with self._reporting("logs"):
-            stale, self._total = self._logs.stale(self._root)
+            stale, self._total = self._logs.stale()
             self._backlog = dict.fromkeys(stale)
             self._building |= len(stale) > 20
 
@@ -240,10 +242,8 @@ class Index:
             batch, more = self._logs.read(folder)
             if more:
                 self._backlog[folder] = None
-            if batch:
-                if batch.restart and not self._building:  # a new session may have a summary already
-                    self.memory_changed()
-                self._on_batch(batch)
+            if batch and batch.restart and not self._building:  # a new session may have a summary already
+                self.memory_changed()
 
     def _save_some(self) -> None:
         saving = self._saving = self._saving or self._store.save(tidy=not self._backlog)
@@ -259,7 +259,7 @@ class Index:
         if self._building:
             # Whether a session is admitted may depend on its parent, which is older and so was read later.
             with self._reporting("logs"):
-                for folder in self._logs.readmitted():
+                for folder in self._logs.admission_changes():
                     self._read(folder)
             self._memory.stale = True
             self._catch_up()

@@ -22,6 +22,8 @@ from sidecar.search.snippets import Mark, Marker
 from sidecar.search.store import Source, Store
 from sidecar.search.table import HEAD, ROLES, Table
 
+Kind = Literal["session", "memory"]
+
 _DAY = 86_400_000
 _MEMORY = ROLES.index("memory")
 _MATCHES = 3
@@ -50,8 +52,10 @@ FADE_SHARE = 0.3
 
 
 @dataclass(frozen=True)
-class Scope:
-    kind: Literal["session", "memory"] | None = None
+class Filter:
+    """Which sources a search may return, and which of them come first."""
+
+    kind: Kind | None = None
     after: int | None = None
     before: int | None = None
     allows: Callable[[Source], bool] = lambda _: True
@@ -84,23 +88,23 @@ class Ranking:
             self._bm25 = BM25(self._store)
         return self._bm25
 
-    def search(self, query: Query, scope: Scope, limit: int) -> list[Hit]:
-        if query.listing and (hits := self.recent(scope, limit, query.listing)):
+    def search(self, query: Query, within: Filter, limit: int) -> list[Hit]:
+        if query.listing and (hits := self.recent(within, limit, query.listing)):
             return hits
         scored = self.bm25.scores(expand(query, self._store, self.bm25))
         marker = Marker(scored.values, query.words)
         phrases, read = query.phrases, []
-        for score, source, rows in self._candidates(query, scored, scope, limit + _RUNNERS_UP):
+        for score, source, rows in self._candidates(query, scored, within, limit + _RUNNERS_UP):
             passages = [self._passage(row, marker) for row in rows]
             score += PHRASE * max(_phrasing(phrases, each.marks) for each in passages)
-            read.append((round(score * (OWN if scope.prefers(source) else 1), 4), source, passages))
+            read.append((round(score * (OWN if within.prefers(source) else 1), 4), source, passages))
         read = sorted(read, key=lambda each: (each[0], each[1].time), reverse=True)[:limit]
-        read.sort(key=lambda each: not scope.prefers(each[1]))
+        read.sort(key=lambda each: not within.prefers(each[1]))
         return [self._hit(source, passages, marker) for _, source, passages in read]
 
-    def recent(self, scope: Scope, limit: int, periods: list[Period] | None = None) -> list[Hit]:
+    def recent(self, within: Filter, limit: int, periods: list[Period] | None = None) -> list[Hit]:
         table = self._store.table
-        rows = self._in_window(np.flatnonzero(table.alive & (table.role == ROLES.index("user"))), scope)
+        rows = self._in_window(np.flatnonzero(table.alive & (table.role == ROLES.index("user"))), within)
         if periods:
             rows = rows[_nearness(table.time[rows], periods) == 1]
         sources, marker = table.source[rows], Marker({})
@@ -108,20 +112,20 @@ class Ranking:
         numbers = order[np.isin(order, sources)]
         return [
             self._hit(source, [self._passage(int(rows[np.argmax(sources == number)]), marker)], marker)
-            for number, source in islice(self._allowed(numbers, scope), limit)
+            for number, source in islice(self._allowed(numbers, within), limit)
         ]
 
-    def _candidates(self, query: Query, scored: Scores, scope: Scope, count: int) -> list[_Candidate]:
+    def _candidates(self, query: Query, scored: Scores, within: Filter, count: int) -> list[_Candidate]:
         table = self._store.table
         by_document, by_source = scored.by_document, scored.by_source
-        rows = self._in_window(np.flatnonzero(by_document > 0), scope)
+        rows = self._in_window(np.flatnonzero(by_document > 0), within)
         if not len(rows):
             return []
         sources, own = table.source.take(rows), by_document.take(rows)
         bonus = self._bonus(query, scored, rows, own)
         rough = self._best_by_source(sources, own / own.max() + bonus)
         rough += (rough > 0) * by_source * (WHOLE / by_source.max())
-        shortlist = self._shortlist(rough, scope, count)
+        shortlist = self._shortlist(rough, within, count)
         if not shortlist:
             return []
 
@@ -136,7 +140,7 @@ class Ranking:
         scores = scores / best + bonus[kept] + by_source[sources] * (WHOLE / by_source[numbers].max())
         totals = self._best_by_source(sources, scores)
         favoured = totals.copy()
-        favoured[[number for number in numbers if scope.prefers(shortlist[number])]] *= OWN
+        favoured[[number for number in numbers if within.prefers(shortlist[number])]] *= OWN
         chosen = self._best_first(favoured)[:count].tolist()
         # A passage is shown for its own words as much as for its neighbours'.
         shown = np.flatnonzero(own >= _WORTH_SHOWING * self._best_by_source(sources, own)[sources])
@@ -147,12 +151,12 @@ class Ranking:
             for number in chosen
         ]
 
-    def _shortlist(self, scores: Floats, scope: Scope, count: int) -> dict[int, Source]:
-        allowed = self._allowed(self._best_first(scores), scope)
+    def _shortlist(self, scores: Floats, within: Filter, count: int) -> dict[int, Source]:
+        allowed = self._allowed(self._best_first(scores), within)
         shortlist = dict(islice(allowed, count + _SHORTLIST))
-        if scope.prefers is not Scope.prefers:
+        if within.prefers is not Filter.prefers:
             shortlist.update(
-                islice((each for each in islice(allowed, _FAR) if scope.prefers(each[1])), count)
+                islice((each for each in islice(allowed, _FAR) if within.prefers(each[1])), count)
             )
         return shortlist
 
@@ -170,12 +174,12 @@ class Ranking:
                     bonus[place] += LITERAL
         return bonus
 
-    def _in_window(self, rows: Ints, scope: Scope) -> Ints:
+    def _in_window(self, rows: Ints, within: Filter) -> Ints:
         times = self._store.table.time
-        if scope.after is not None:
-            rows = rows[times[rows] >= scope.after]
-        if scope.before is not None:
-            rows = rows[times[rows] < scope.before]
+        if within.after is not None:
+            rows = rows[times[rows] >= within.after]
+        if within.before is not None:
+            rows = rows[times[rows] < within.before]
         return rows
 
     def _best_by_source(self, sources: Ints, values: NDArray[Any]) -> NDArray[Any]:
@@ -189,13 +193,13 @@ class Ranking:
         keys = (scores[numbers] * 10_000 + 0.5).astype(np.int64) << 44 | self.bm25.times[numbers]
         return numbers[np.argsort(-keys)]
 
-    def _allowed(self, numbers: Ints, scope: Scope) -> Iterator[tuple[int, Source]]:
+    def _allowed(self, numbers: Ints, within: Filter) -> Iterator[tuple[int, Source]]:
         """A log that was copied to a second folder counts once."""
         seen = set()
         for number in map(int, numbers):
             source = self._store.sources[number]
             kind, name = ("session", source.session.id) if source.session else ("memory", source.key)
-            if scope.kind in (None, kind) and name not in seen and scope.allows(source):
+            if within.kind in (None, kind) and name not in seen and within.allows(source):
                 seen.add(name)
                 yield number, source
 

@@ -25,7 +25,7 @@ from sidecar.search.codec import FIELD, POSTING, ArrayCodec, Ints, Mask, pack, u
 from sidecar.search.table import FACTS, Facts
 from sidecar.search.tail import Tail
 
-FORMAT = 2
+FORMAT = 3
 # Files of another format, or from another stemmer, have another name and are never opened.
 NAME = f"v{FORMAT}x{zlib.crc32(analyzer.VERSION.encode()):x}"
 _STORED = VarBytesColumn()

@@ -14,12 +14,12 @@ from pathlib import Path
 
 import numpy as np
 
-from sidecar.harness.logs import Session
 from sidecar.search import analyzer
 from sidecar.search.codec import MAX_DOCUMENTS, POSTING, Ints, unpack
 from sidecar.search.segments import Folder, Part, Segment, reading
 from sidecar.search.table import FACTS, HEAD, ROLES, Document, Table
 from sidecar.search.tail import Tail
+from sidecar.sessions.model import Session
 
 _LARGE = 1 << 16  # documents. Merging such segments gains a search little, and costs a build another pass
 
@@ -71,7 +71,6 @@ class Store:
             self.table = Table(np.zeros(0, FACTS), np.zeros(0, np.bool_))
             self.sources: dict[int, Source] = {}
             self.numbers: dict[str, int] = {}
-            self.sessions: dict[str, Session] = {}
             self.unsaved = False
             self._next_number = 0
             self._erased: set[int] = set()  # sessions whose text is still in a segment
@@ -98,7 +97,7 @@ class Store:
         documents = [*passages, Document("head", source.time, f"{source.title}\n{source.summary}", record)]
         analyzed = [analyzer.terms(document.text) for document in documents]
         with self.lock:
-            number, earlier = self._behead(source.key)
+            number, earlier = self._retire_header(source.key)
             if restart:
                 self.drop(source.key)
                 earlier = earlier[:0]
@@ -124,10 +123,6 @@ class Store:
             source = self.sources.pop(number)
             if source.session and source.admitted:
                 self._erased.add(number)
-                self.sessions.pop(source.session.id, None)
-                for twin in self.sources.values():  # a copy of the log in another folder
-                    if twin.session and twin.admitted and twin.session.id == source.session.id:
-                        self.sessions[twin.session.id] = twin.session
             self._changed()
 
     def frequency(self, term: str) -> int:
@@ -232,7 +227,7 @@ class Store:
         self._folder.verify(part.entry)
         return stack.enter_context(closing(self._folder.open(part.entry)))
 
-    def _behead(self, key: str) -> tuple[int, Ints]:
+    def _retire_header(self, key: str) -> tuple[int, Ints]:
         """The source's number and its passages."""
         if key not in self.numbers:
             self._next_number += 1
@@ -245,8 +240,6 @@ class Store:
     def _register(self, number: int, source: Source) -> None:
         self.sources[number] = source
         self.numbers[source.key] = number
-        if source.session and source.admitted:
-            self.sessions[source.session.id] = source.session
 
     def _arrange(self, parts: list[Part]) -> None:
         self._parts = parts

@@ -3,19 +3,26 @@
 import json
 import shutil
 import threading
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
 from sidecar.files import read_file, write_file
-from sidecar.history.shelf import Shelf
+from sidecar.history.note_store import NoteStore
 from sidecar.history.writer import History
 from sidecar.memory import layout
+from sidecar.memory.budgets import budget_of, size
+from sidecar.memory.excerpt import fit
+from sidecar.memory.wrapping import inert
 from sidecar.paths import Home
 from sidecar.problems import Problems
 from sidecar.sections import render
-from sidecar.sections.ranking import Ranking
-from sidecar.settings import ConfigFile
+from sidecar.sections.manifest import Manifest
+from sidecar.sections.ranking import NoteRanking
+from sidecar.sections.render import TEXTS
+from sidecar.sections.updates import Pin, Told, find_updates, render_updates, told_after
+from sidecar.settings.config import Config
+from sidecar.signals import Signal
 
 NAMES = ("persona", "memory", "notes", "scope")
 # A write waits for this much rendering. The rest follows in the background, or when a session asks for it.
@@ -25,30 +32,39 @@ _FILES_AT_ONCE = 1000
 
 class Sections:
     def __init__(
-        self, home: Home, history: History, shelf: Shelf, config: ConfigFile, problems: Problems
+        self,
+        home: Home,
+        history: History,
+        notes: NoteStore,
+        manifest: Manifest,
+        config: Config,
+        problems: Problems,
     ) -> None:
-        self.describe: Callable[[], Mapping[str, Any]] = dict  # the manifest's part that is not about memory
-        self.on_backlog: Callable[[], None] = lambda: None
+        self.manifest = manifest
+        self.pending = Signal[[]]()  # some sections were left for `flush`
         self._home = home
         self._history = history
-        self._shelf = shelf
-        self._ranking = Ranking(shelf)
+        self._notes = notes
+        self._ranking = NoteRanking(notes)
         self._config = config
         self._problems = problems
         self._lock = threading.RLock()
         self._stale: set[tuple[str, str]] = set()  # scope, name
         self._written: dict[Path, bytes] = {}
         self._listed: dict[str, frozenset[str]] = {}
-        self._head = history.repository.head  # the last commit whose stale sections are known
+        self._head = ""  # the last commit whose stale sections are known; empty until the first `renew`
         self._commit: str | None = None  # no section is older than this
+        history.changed.connect(lambda paths: self._changed(paths, history.repository.head))
+        notes.read.connect(lambda path: self._changed([path]))
 
-    def changed(self, paths: Collection[str]) -> None:
-        """Follows a commit, on the writer's thread."""
+    def _changed(self, paths: Collection[str], head: str = "") -> None:
+        if not self._head:
+            return
         self._ranking.changed(path for path in paths if layout.kind_of(path) == "note")
         for scope, name in {(layout.scope_of(path), _section_of(path)) for path in paths}:
             scopes = self._history.live.scopes()
             self._stale.update((each, name) for each in scopes if name and scope in (each, layout.GLOBAL))
-        self._head = self._history.repository.head
+        self._head = head or self._head
         files = self._history.repository.files
         stale = self._stale.copy()
         scopes = list({scope for scope, _ in stale})
@@ -59,15 +75,15 @@ class Sections:
         )
         self.flush(scopes if cheap else [])
         if self._stale:
-            self.on_backlog()
+            self.pending.emit()
 
     def renew(self) -> None:
         """Render everything again: the settings, the workspaces or the time may have changed."""
         with self._lock:
             self._written.clear()
             self._ranking.clear()
-            self._stale = {(scope, name) for scope in self._history.live.scopes() for name in NAMES}
             self._head = self._history.repository.head
+            self._stale = {(scope, name) for scope in self._history.live.scopes() for name in NAMES}
             self.flush()
             keys = set(map(layout.key_of, self._history.live.scopes()))
             for folder in self._home.sections.glob("*/"):
@@ -78,6 +94,8 @@ class Sections:
         """Render what is stale in these scopes, or in all, and then the manifest."""
         with self._lock:
             head, wanted = self._head, None if scopes is None else set(scopes)
+            if not head:
+                return
             try:
                 for scope, name in sorted(self._stale.copy()):
                     if wanted is None or scope in wanted:
@@ -101,13 +119,54 @@ class Sections:
             workspace = self._history.projects.workspaces.get(scope)
             reminder = settings.agent.reminder and settings.agent.tools
             return render.scope(str(workspace) if workspace else None, reminder=reminder)
-        index = self.notes_index(self._shelf.scopes(project))
+        index = self.notes_index(self._notes.scopes(project))
         self._listed[scope] = index.listed
         return index.text
 
     def notes_index(self, scopes: Iterable[str]) -> render.NotesIndex:
         ranked = sorted(row for scope in scopes for row in self._ranking.rows(scope))
         return render.notes_index(ranked, self._config.current.budgets.notes_bytes)
+
+    def file_use(self, path: str) -> dict[str, int]:
+        """How much of its budget a file uses, and how many entries the prompt leaves out."""
+        text, budget = self._history.journal.good_text(path), budget_of(path, self._config.current.budgets)
+        return {"used": size(text), "budget": budget, "left_out": fit(text, budget)[1]}
+
+    def notes_use(self, index: render.NotesIndex) -> dict[str, int]:
+        budget = self._config.current.budgets.notes_bytes
+        return {"used": len(index.text.encode()), "budget": budget, "left_out": index.left_out}
+
+    def updates(self, session_id: str, project: str | None, pin: Pin) -> tuple[str, Told]:
+        """What to tell a session that is now in `project`, and all that it will then have been told."""
+        history, settings, told = self._history, self._config.current, pin.told
+        pinned = None if pin.key == layout.GLOBAL else layout.project_scope(pin.key)
+        blocks = [TEXTS["project_changed"]] if pin.moved else []
+        if pinned and project != pinned:
+            blocks.append(TEXTS["project_left"])
+        if not pin.commit or not history.journal.position(
+            pin.commit
+        ):  # it pinned nothing, or that history is gone
+            blocks += [self.text(project or layout.GLOBAL, name) for name in ("persona", "memory", "notes")]
+            return "\n".join(filter(None, blocks)), told
+        if project and project != pinned:
+            blocks += self._whole_project(project)
+        scopes = [layout.GLOBAL, *([project] if project and project == pinned else [])]
+        found = find_updates(history.repository, history.journal, pin.commit, scopes, session_id, told)
+        if not settings.notes.user_scope:
+            found = [update for update in found if not update.path.startswith("global/notes/")]
+        if settings.sections.updates:
+            blocks.append(text := render_updates(found, settings.budgets.updates))
+            told = told_after(told, found, text)
+        return "\n".join(filter(None, blocks)), told
+
+    def _whole_project(self, project: str) -> list[str]:
+        path, workspace = layout.list_path(project), str(self._history.projects.workspaces[project])
+        memory = render.file_block(
+            path, self._history.journal.good_text(path), self._config.current.budgets.project
+        )
+        blocks = [memory, self.notes_index([project]).text]
+        intro = inert(TEXTS["project_arrived"].format(workspace=render.quoted(workspace)))
+        return [intro, *blocks] if any(blocks) else []
 
     def listed(self, scope: str) -> frozenset[str]:
         """The paths of the notes that a scope's index had room for."""
@@ -129,7 +188,7 @@ class Sections:
 
     def _manifest(self, head: str) -> dict[str, Any]:
         workspaces = {path: layout.key_of(scope) for path, scope in self._history.projects.scopes.items()}
-        return {"head": head, "commit": self._commit, "workspaces": workspaces, **self.describe()}
+        return {"head": head, "commit": self._commit, "workspaces": workspaces, **self.manifest.describe()}
 
 
 def _section_of(path: str) -> str:

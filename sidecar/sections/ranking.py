@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from sidecar.history.shelf import Shelf
+from sidecar.history.note_store import NoteStore
 from sidecar.memory.layout import scope_of
 from sidecar.memory.notes import Note, Use
 from sidecar.memory.wrapping import inert
@@ -38,9 +38,9 @@ def row_of(note: Note, use: Use) -> Row:
     return Row(not note.pinned, rank, note.path, text, len(text.encode()) + 1)
 
 
-class Ranking:
-    def __init__(self, shelf: Shelf) -> None:
-        self._shelf = shelf
+class NoteRanking:
+    def __init__(self, notes: NoteStore) -> None:
+        self._notes = notes
         self._lock = threading.Lock()
         self._rows: dict[str, list[Row]] = {}  # by scope
         self._changed: dict[str, set[str]] = {}
@@ -58,12 +58,12 @@ class Ranking:
     def rows(self, scope: str) -> list[Row]:
         """The notes that are not hidden, best first."""
         with self._lock:
-            shelf, now = self._shelf, time.time()
-            notes, changed = shelf.notes(scope), self._changed.pop(scope, set())
+            store, now = self._notes, time.time()
+            notes, changed = store.notes(scope), self._changed.pop(scope, set())
             if changed or scope not in self._rows:
                 fresh = [notes[path] for path in (changed if scope in self._rows else notes) if path in notes]
                 self._rows[scope] = sorted(
                     [row for row in self._rows.get(scope, ()) if row.path not in changed]
-                    + [row_of(note, shelf.use(note)) for note in fresh if not shelf.hidden(note, now)]
+                    + [row_of(note, store.use(note)) for note in fresh if not store.hidden(note, now)]
                 )
             return self._rows[scope]

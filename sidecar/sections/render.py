@@ -1,6 +1,7 @@
 """The text of each section. The same memory always gives the same bytes."""
 
 import json
+import tomllib
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -10,12 +11,14 @@ from sidecar.memory.budgets import budget_of
 from sidecar.memory.excerpt import fit
 from sidecar.memory.text import visible
 from sidecar.memory.wrapping import wrap
+from sidecar.paths import shipped_text
 from sidecar.sections.ranking import Row
-from sidecar.sections.texts import TEXTS
 from sidecar.settings.schema import Budgets
 
 Read = Callable[[str], str]
 
+TEXTS: dict[str, str] = tomllib.loads(shipped_text("texts.toml"))
+SEARCH_TEXTS: dict[str, str] = tomllib.loads(shipped_text("search_texts.toml"))
 TAGS = {layout.SOUL: "soul", layout.IDENTITY: "identity", layout.USER: "user", layout.MEMORY: "global"}
 
 

@@ -1,6 +1,7 @@
 """What a running session is told about memory that changed after its snapshot."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from sidecar.history.journal import Journal
@@ -8,19 +9,27 @@ from sidecar.history.repository import Repository
 from sidecar.memory import layout
 from sidecar.memory.entries import label
 from sidecar.memory.excerpt import readable, without_comments
+from sidecar.memory.layout import kind_of
 from sidecar.memory.likeness import overlap
-from sidecar.memory.merge import rewordings
+from sidecar.memory.merge import merge_file, rewordings
 from sidecar.memory.notes import Note, parse_note
 from sidecar.memory.text import one_line
 from sidecar.memory.wrapping import inert, wrap
-from sidecar.sections.own_writes import own_writes
-from sidecar.sections.render import TAGS
-from sidecar.sections.texts import TEXTS
+from sidecar.sections.render import TAGS, TEXTS
 
 Told = Mapping[str, Sequence[str]]  # by path: the texts that earlier blocks added or withdrew
 
 _MAX_TOLD = 100  # for each file
 _CORRECTED = 0.3  # the overlap from which a new line is shown as the correction of a withdrawn one
+
+
+class Pin(NamedTuple):
+    """What the plugin has kept of a session."""
+
+    key: str  # of the project whose sections it was given, or `global`
+    commit: str | None
+    told: Told
+    moved: bool  # it has changed project, and been given new sections
 
 
 class Update(NamedTuple):
@@ -45,7 +54,7 @@ def find_updates(
     """The net change since `commit`, but for what the session wrote itself."""
     pinned = repository.changes(repository.head, commit)
     known = {path: repository.data(blob) for path, blob in pinned.items() if _is_shown(path, scopes)}
-    own = own_writes(repository, journal, commit, session_id)
+    own = _own_writes(repository, journal, commit, session_id)
     known |= {path: data for path, data in own.files.items() if _is_shown(path, scopes)}
     then, updates = repository.commit(commit).commit_time, list[Update]()
     for path in sorted({*known, *(each for each in told if _is_shown(each, scopes))}):
@@ -138,3 +147,38 @@ def _note(path: str, text: str, now: float) -> Note | None:
     """`now` is a commit's time, so that the block changes only when memory does."""
     note = parse_note(path, text)
     return note if text and not note.hidden(now) else None
+
+
+class OwnWrites(NamedTuple):
+    """The files as a session knows them: as it pinned them, with its own writes on top."""
+
+    commits: list[str]  # oldest first
+    files: Mapping[str, bytes | None]  # only those that it wrote
+    texts: frozenset[str]  # the entries that it added or removed
+
+
+_NONE = OwnWrites([], {}, frozenset())
+
+
+def _own_writes(repository: Repository, journal: Journal, pinned: str, session_id: str) -> OwnWrites:
+    """Each write is merged once, or a long session's steps would grow slower and slower."""
+    commits = journal.commits(session_id=one_line(session_id), after=pinned)[::-1]
+    kept = _kept(pinned, session_id)
+    last = kept[0] if kept[0].commits == commits[: len(kept[0].commits)] else _NONE  # a purge changes ids
+    files, texts = dict(last.files), set(last.texts)
+    for record in map(journal.record, commits[len(last.commits) :]):
+        if record.provenance.origin != "revert":
+            texts.update(record.added, record.removed)
+            for path in (each for each in record.paths if kind_of(each) != "daily"):
+                before, after = (
+                    repository.read(path, id) for id in (repository.parent(record.id), record.id)
+                )
+                seen = files[path] if path in files else repository.read(path, pinned)
+                files[path] = merge_file(path, before, seen, after, theirs_wins=True).data
+    kept[0] = result = OwnWrites(commits, files, frozenset(texts))
+    return result
+
+
+@lru_cache(maxsize=64)
+def _kept(pinned: str, session_id: str) -> list[OwnWrites]:
+    return [_NONE]

@@ -11,7 +11,7 @@ class Table(BaseModel):
     )
 
 
-class Daemon(Table):
+class DaemonSettings(Table):
     autostart: bool = True
     """Let the plugin start the sidecar when it is absent."""
     idle_minutes: float = Field(default=30, gt=0)
@@ -22,7 +22,7 @@ class Daemon(Table):
     """Use polling on network drives, which send no file events."""
 
 
-class Harness(Table):
+class HarnessSettings(Table):
     version_gate: Literal["error", "warn", "off"] = "error"
     """What a DSH older than 0.1.0-rc.7 gets: a refusal, a warning, or no check."""
     command: str = ""
@@ -63,7 +63,7 @@ class Budgets(Table):
     """Characters of the block that tells a running session what changed."""
 
 
-class Sections(Table):
+class SectionsSettings(Table):
     persona_order: int = -50
     """Place of the persona in the system prompt. Orders take effect when DSH next starts."""
     memory_order: int = 5
@@ -76,7 +76,7 @@ class Sections(Table):
     """Tell running sessions what changed since their snapshot."""
 
 
-class Scope(Table):
+class ScopeSettings(Table):
     by_directory: bool = False
     """Give a session that no workspace lists the project of its git root, else of its directory."""
     exclude_presets: list[str] = ["qqbot", "qqbot-c2c"]
@@ -105,7 +105,7 @@ class Agent(Table):
     """After a compaction, ask the agent to save what is worth keeping."""
 
 
-class Search(Table):
+class SearchSettings(Table):
     isolate_workspaces: bool = False
     """Let a session search only the sessions of its own workspace."""
     auto_recall: bool = True
@@ -126,7 +126,7 @@ class Search(Table):
     """Characters of each session that the model sees."""
 
 
-class Model(Table):
+class ModelSettings(Table):
     provider: str = ""
     """A DSH provider for all of the sidecar's calls, in place of each session's own."""
     name: str = ""
@@ -184,24 +184,24 @@ class Consolidation(Table):
     """Daily logs older than this are distilled into project memory."""
 
 
-class Sync(Table):
+class SyncSettings(Table):
     every_minutes: float = Field(default=15, ge=0)
     """How often to sync, once a remote is added. 0 syncs only on request."""
 
 
 class Settings(Table):
-    daemon: Daemon = Daemon()
-    harness: Harness = Harness()
+    daemon: DaemonSettings = DaemonSettings()
+    harness: HarnessSettings = HarnessSettings()
     starters: Starters = Starters()
     budgets: Budgets = Budgets()
-    sections: Sections = Sections()
-    scope: Scope = Scope()
+    sections: SectionsSettings = SectionsSettings()
+    scope: ScopeSettings = ScopeSettings()
     notes: Notes = Notes()
     agent: Agent = Agent()
-    search: Search = Search()
-    model: Model = Model()
+    search: SearchSettings = SearchSettings()
+    model: ModelSettings = ModelSettings()
     consolidation: Consolidation = Consolidation()
-    sync: Sync = Sync()
+    sync: SyncSettings = SyncSettings()
 
     def flat(self) -> dict[str, object]:
         """Every value, by its dotted key."""

@@ -67,7 +67,7 @@ def build(root, commits=10_000, sessions=2_000, workspaces=50):
             log.title(sentence(rng, 3))
             sidecar.bindings[folder].append(log.id)
         write_registry(sidecar.root, sidecar.bindings)
-        _commit(sidecar.start().parts.history, rng, commits, sessions)
+        _commit(sidecar.start().app.history, rng, commits, sessions)
         sidecar.call("refresh")
         sidecar.call("upkeep")
     daemon = Daemon(root)

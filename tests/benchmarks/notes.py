@@ -23,7 +23,7 @@ def build(root, count, workspaces):
     rng = random.Random(1)
     with InProcess(root) as sidecar:
         folders = [sidecar.workspace(f"project-{each}", f"session-{each}") for each in range(workspaces)]
-        live = sidecar.start().parts.history.live
+        live = sidecar.start().app.history.live
         scopes = live.scopes()
         for number in range(count):
             is_probe = number < PROBES

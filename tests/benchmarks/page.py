@@ -21,13 +21,11 @@ PROPOSALS = 20
 
 def propose(root):
     with InProcess(root) as sidecar:
-        parts = sidecar.start().parts
-        with parts.history.writing() as repository:
+        app = sidecar.start().app
+        with app.history.writing() as repository:
             for number in range(PROPOSALS):
                 text = f"{repository.text(layout.USER)}- Proposed entry {number}\n"
-                parts.proposals.propose(
-                    {layout.USER: text.encode()}, Provenance("review", f"session-{number}")
-                )
+                app.proposals.propose({layout.USER: text.encode()}, Provenance("review", f"session-{number}"))
 
 
 def views(call):

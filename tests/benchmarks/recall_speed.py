@@ -69,7 +69,7 @@ def measure_home(corpus, messages, engines, asked):
             whole_process(daemon, questions[-30:])
         with InProcess(home) as sidecar:
             sidecar.start().call("refresh")
-            search = partial(operations()["search"], sidecar.parts)
+            search = partial(operations()["search"], sidecar.app)
             ask = {OURS: lambda text: search(given={"query": text})}
             in_process = race("in process, CPU", ask | baselines, questions[asked:-60], time.thread_time)
             after_a_turn(sidecar, ask | baselines, questions[-60:])
@@ -110,8 +110,8 @@ def after_a_turn(sidecar, engines, questions):
 
     def add_turn():
         log.turn("Go on.", "Done.")
-        sidecar.parts.index.notice(log.folder)
-        sidecar.parts.index.wait()
+        sidecar.app.index.notice(log.folder)
+        sidecar.app.index.wait()
 
     race("in process, each right after a new turn, CPU", engines, questions, time.thread_time, add_turn)
 

@@ -90,7 +90,7 @@ def fill_memory(sidecar):
 
 def play(sidecar, logs, steps):
     """The daemon's tick, every two seconds of a day that starts now."""
-    backlog, index, dawn, now = sidecar.parts.backlog, sidecar.parts.index, time.time(), 0
+    backlog, index, dawn, now = sidecar.app.backlog, sidecar.app.index, time.time(), 0
 
     def pass_time(until):
         nonlocal now

@@ -1,5 +1,5 @@
-from sidecar.harness.rivals import rival_rows
-from tests.harness.test_repair import legacy_log
+from sidecar.agents.dsh.other_plugins import other_plugins
+from tests.agents.dsh.test_repair import legacy_log
 from tests.importers.stores import entries_of, inject_store, snapshot, write
 
 
@@ -15,7 +15,7 @@ def test_listing_previewing_importing_and_exporting(daemon):
     assert "--disable" in preview.stderr
     assert entries_of(daemon, "USER.md") == []
     assert daemon.json("import", "dsh-memory-inject", "--from", "home/memories", "--disable")["commit"]
-    assert rival_rows(daemon.home) == []
+    assert other_plugins(daemon.home) == []
 
     daemon.cli("export", "all.json")
     assert "Nothing new to import." in daemon.cli("import", "all.json").stdout

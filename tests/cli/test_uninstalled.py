@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
+from sidecar.agents.dsh.plugin import install
 from sidecar.client import Client
-from sidecar.harness.plugin import install
 
 UNINSTALL_WHILE_LOADED = """
 const { ensureRunning } = await import(process.argv[1])

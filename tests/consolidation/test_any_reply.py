@@ -5,7 +5,8 @@ import random
 from datetime import date
 
 from sidecar.memory.budgets import size
-from sidecar.memory.document import END, START, parse
+from sidecar.memory.document import parse
+from sidecar.memory.markdown import END, START
 
 OWN = ["Mine above", "我写的端口是 8443", "Mine inside", "Mine below", "Twice"]
 OURS = [f"Learned {word}" for word in ("alpha", "beta", "gamma", "delta")]
@@ -77,7 +78,7 @@ def test_no_reply_changes_a_persons_text_or_exceeds_a_budget(learner):
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(data)
     learner.call("refresh")
-    history, landed = sidecar.parts.history, []
+    history, landed = sidecar.app.history, []
     for target in lists:
         learner.seed(*OURS, OWN[4], target=target)
 
@@ -87,7 +88,7 @@ def test_no_reply_changes_a_persons_text_or_exceeds_a_budget(learner):
         logged = today.read_bytes()
         learner.endpoint.default = json.dumps({"operations": operations})
         learner.log.turn(SAID, "Done.")
-        sidecar.parts.state.rows("DELETE FROM marks WHERE name LIKE 'nightly:%'")
+        sidecar.app.state.rows("DELETE FROM marks WHERE name LIKE 'nightly:%'")
         landed.extend(learner.call("consolidate", nightly=chance.random() < 0.3)["commits"])
         for target in lists:
             text = learner.file(target).read_bytes().decode()

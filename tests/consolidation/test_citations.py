@@ -46,7 +46,7 @@ def test_a_dismissed_flag_stays_away_and_hides_no_later_one(learner):
 
 def test_other_notices_are_left_alone(learner):
     [file] = cite(learner, "setup.cfg")
-    state = learner.sidecar.parts.state
+    state = learner.sidecar.app.state
     state.set_mark("notices", ["The repository was set aside."])
     file.unlink()
     assert flagged(learner) == ["setup.cfg"]
@@ -58,7 +58,7 @@ def test_other_notices_are_left_alone(learner):
 def test_an_older_mark_counts_only_for_files_that_were_surely_seen(learner):
     (learner.shop / "src").mkdir()
     learner.seed("Never create src/index.js or src\\app.js", "Options are in setup.cfg", target="project")
-    parts = learner.sidecar.parts
-    scope = parts.history.projects.scopes[str(learner.shop)]
-    parts.state.set_mark(f"cited:{scope}", ["setup.cfg", "src/index.js", "src\\app.js"])
+    app = learner.sidecar.app
+    scope = app.history.projects.scopes[str(learner.shop)]
+    app.state.set_mark(f"cited:{scope}", ["setup.cfg", "src/index.js", "src\\app.js"])
     assert flagged(learner) == ["setup.cfg"]

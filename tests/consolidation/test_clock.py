@@ -31,8 +31,8 @@ def set_clock(monkeypatch):
 
 def work(sidecar):
     sidecar.call("refresh")
-    if sidecar.parts.backlog.is_due(time.time()):
-        sidecar.parts.backlog.run_due(time.time())
+    if sidecar.app.backlog.is_due(time.time()):
+        sidecar.app.backlog.run_due(time.time())
 
 
 @pytest.mark.parametrize("ahead", [8 * HOUR, YEAR])

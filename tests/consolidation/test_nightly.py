@@ -4,7 +4,7 @@ from datetime import date, timedelta
 import pytest
 
 from sidecar.errors import Unavailable
-from sidecar.memory.document import END
+from sidecar.memory.markdown import END
 from sidecar.operations.consolidation import run_nightly
 from tests.reviews import add, note, remove, replace
 
@@ -143,7 +143,7 @@ def test_an_unusable_reply_removes_no_log_and_is_paid_for_once_a_day(learner):
     learner.endpoint.replies.append("No JSON here.")
     for _ in range(3):
         with pytest.raises(Unavailable, match="not the JSON"):
-            run_nightly(learner.sidecar.parts)
+            run_nightly(learner.sidecar.app)
     assert (len(learner.endpoint.requests), log.exists()) == (1, True)
     assert learner.night(DISTILLED)["commits"]
 

@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from sidecar.consolidation.replies import MAX_ITEMS, Unusable, parse_reply
+from sidecar.consolidation.replies import MAX_ITEMS, parse_reply
+from sidecar.errors import Unusable
 from sidecar.memory.redaction import redact
 from tests.reviews import add
 

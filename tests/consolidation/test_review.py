@@ -9,7 +9,7 @@ import pytest
 
 from sidecar.consolidation.progress import Progress
 from sidecar.errors import Unavailable
-from sidecar.memory.document import END
+from sidecar.memory.markdown import END
 from tests.reviews import ANSWER, add, note, replace
 from tests.sidecars import until
 
@@ -20,7 +20,7 @@ LATER = 10**6  # seconds: past any quiet period
 def tick(learner, seconds=0):
     """What the daemon does, that many seconds from now."""
     learner.call("refresh")
-    backlog, now = learner.sidecar.parts.backlog, time.time() + seconds
+    backlog, now = learner.sidecar.app.backlog, time.time() + seconds
     if backlog.is_due(now):
         backlog.run_due(now)
 
@@ -81,7 +81,7 @@ def test_injected_and_recalled_text_is_not_sent(learner):
 
 
 def test_a_review_waits_for_quiet_but_not_on_a_request(learner):
-    quiet = learner.sidecar.parts.config.current.consolidation.quiet_seconds
+    quiet = learner.sidecar.app.config.current.consolidation.quiet_seconds
     learner.log.turn(FACT, ANSWER)
     tick(learner, quiet - 30)
     assert learner.said() == []
@@ -125,7 +125,7 @@ def test_idling_subagents_and_old_sessions_cost_nothing(learner):
         sidecar.session(f"old-{n}", created="2025-01-01").turn(f"Remember: {FACT}", ANSWER)
     learner.call("refresh")
     for hour in range(100):
-        sidecar.parts.backlog.run_due(time.time() + 3600 * hour)
+        sidecar.app.backlog.run_due(time.time() + 3600 * hour)
     learner.call("consolidate")
     learner.call("consolidate", nightly=True)
     assert learner.endpoint.requests == []
@@ -179,7 +179,7 @@ def test_a_dry_run_writes_nothing(learner):
     learner.endpoint.learn(add(FACT), replace("Mine", "Ours", FACT))
     result = learner.call("consolidate", dry_run=True)
     assert (result["added"], len(result["proposals"])) == ([FACT], 1)
-    assert (learner.sidecar.git("for-each-ref").stdout, learner.sidecar.parts.progress.summaries()) == (
+    assert (learner.sidecar.git("for-each-ref").stdout, learner.sidecar.app.catalogue.summaries()) == (
         refs,
         {},
     )
@@ -221,7 +221,7 @@ def test_failures_back_off_on_a_timer_across_a_restart(learner):
         status = learner.call("status")
         assert (len(learner.said()), status["backlog"]["turns"]) == (attempts, 1)
         assert f"failed {attempts} time" in status["problems"][0]["message"]
-        assert learner.sidecar.parts.backlog.is_failing() == (attempts == 3)
+        assert learner.sidecar.app.backlog.is_failing() == (attempts == 3)
         tick(learner, wait + 1)
     assert (learner.entries(), learner.sidecar.problems()) == ([FACT], [])
     assert "not the JSON" in learner.call("status")["backlog"]["last_failure"]["message"]
@@ -284,12 +284,12 @@ def test_a_crash_between_the_commit_and_the_cursor_repeats_nothing(learner, monk
     def crash(*_):
         raise Crash
 
-    history = learner.sidecar.parts.history
+    history = learner.sidecar.app.history
     advance = history.repository.advance
     with monkeypatch.context() as patch, pytest.raises(Crash):
         patch.setattr(history.repository, "advance", lambda commit: crash(advance(commit)))
         learner.review(FACT, add(FACT))
-    assert Progress(learner.sidecar.parts.state).cursor("s1") == 0
+    assert Progress(learner.sidecar.app.state).cursor("s1") == 0
     assert learner.sidecar.restart().call("consolidate")["calls"] == 0
     assert learner.entries() == [FACT]
 
@@ -324,24 +324,24 @@ def test_the_daily_limit_holds_through_a_huge_result_and_a_restart(learner):
 
 
 def test_two_hundred_reviews_with_hangs_leak_nothing(learner):
-    endpoint, parts, process = learner.endpoint, learner.sidecar.parts, psutil.Process()
+    endpoint, app, process = learner.endpoint, learner.sidecar.app, psutil.Process()
     timeouts = 0
 
     def work(rounds):
         nonlocal timeouts
         for n in range(rounds):
             learner.log.turn(FACT, ANSWER)
-            parts.index.notice(learner.log.folder)
-            parts.index.wait()
+            app.index.notice(learner.log.folder)
+            app.index.wait()
             if n % 20 == 0:
                 given_up = threading.Event()
                 endpoint.replies.append(lambda _, event=given_up: event.wait(30) and 500)
-                parts.config.change({"model.timeout_seconds": 0.05})
-                timeouts += "did not answer" in parts.backlog.run_now().failures[0]
+                app.config.change({"model.timeout_seconds": 0.05})
+                timeouts += "did not answer" in app.backlog.run_now().failures[0]
                 until(lambda: not endpoint.replies)
                 given_up.set()
-                parts.config.change({"model.timeout_seconds": None})
-            assert parts.backlog.run_now().calls == 1
+                app.config.change({"model.timeout_seconds": None})
+            assert app.backlog.run_now().calls == 1
         endpoint.requests.clear()
         gc.collect()
 

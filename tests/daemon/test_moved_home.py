@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from sidecar.harness.plugin import install
+from sidecar.agents.dsh.plugin import install
 from tests.sidecars import Daemon, until
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="Windows moves no folder with open files")

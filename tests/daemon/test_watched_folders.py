@@ -18,7 +18,7 @@ def watch(request, sidecar, monkeypatch):
     monkeypatch.setattr(module, "_WATCH_BLOCKS_RENAMES", request.param != "native")
     monkeypatch.setattr(module, "TICK_SECONDS", 0.1)
     ticks = []
-    watcher = module.Watcher(sidecar.parts, lambda: ticks.append(1), lambda: False)
+    watcher = module.Watcher(sidecar.app, lambda: ticks.append(1), lambda: False)
 
     def settle():
         count = len(ticks)
@@ -36,7 +36,7 @@ def watch(request, sidecar, monkeypatch):
 
 
 def saved(sidecar, path, text):
-    until(lambda: text.encode() in (sidecar.parts.history.repository.read(path) or b""), 10)
+    until(lambda: text.encode() in (sidecar.app.history.repository.read(path) or b""), 10)
 
 
 @pytest.mark.parametrize("linked_later", [False, True])
@@ -80,9 +80,9 @@ def test_an_edit_at_a_links_target_is_seen_also_after_its_folder_was_away(
 def test_any_file_that_comes_or_goes_under_notes_has_the_scope_surveyed(
     sidecar, watch, monkeypatch, in_project
 ):
-    shop, history, surveyed = sidecar.workspace("shop"), sidecar.parts.history, []
+    shop, history, surveyed = sidecar.workspace("shop"), sidecar.app.history, []
     remember(sidecar, "First", shop)
-    scope = sidecar.parts.bindings.scope_at(str(shop)) if in_project else "global"
+    scope = sidecar.app.resolver.scope_at(str(shop)) if in_project else "global"
     (folder := history.live.folder(scope) / "notes" / "ops").mkdir(parents=True)
     watch()
     monkeypatch.setattr(history, "reconcile", surveyed.extend)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from sidecar.memory.document import END
+from sidecar.memory.markdown import END
 from sidecar.paths import memory_folder
 from tests.edits import add_line, assert_settled, entries, log, remember, removals, rewrite, save, texts
 from tests.session_logs import write_registry

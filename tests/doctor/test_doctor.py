@@ -8,10 +8,10 @@ from contextlib import closing
 import pytest
 from click.testing import CliRunner
 
+from sidecar.agents.dsh.plugin import add_row, install
 from sidecar.cli import commands
 from sidecar.cli.output import OPTIONS
 from sidecar.doctor import machine
-from sidecar.harness.plugin import add_row, install
 from sidecar.settings import ConfigFile
 from tests.sidecars import InProcess
 

@@ -35,7 +35,7 @@ class HandEdit(Change):
         (sidecar.root / "MEMORY.md").write_bytes(f"{sidecar.text('MEMORY.md')}- {NEW}\n".encode())
 
     def act(self, sidecar):
-        sidecar.parts.history.reconcile()
+        sidecar.app.history.reconcile()
 
     def check(self, sidecar, acknowledged):
         assert count(sidecar, OLD) == count(sidecar, NEW) == 1
@@ -87,7 +87,7 @@ class Review(Change):
         sidecar.call("refresh")
 
     def act(self, sidecar):
-        sidecar.parts.backlog.run_now()
+        sidecar.app.backlog.run_now()
 
     def check(self, sidecar, acknowledged):
         landed = count(sidecar, NEW)

@@ -15,7 +15,7 @@ from pathlib import Path
 import psutil
 import zstandard
 
-from sidecar.harness.plugin import install
+from sidecar.agents.dsh.plugin import install
 from sidecar.settings import ConfigFile
 from tests.e2e.scripted_model import ScriptedModel
 from tests.sidecars import Daemon, until

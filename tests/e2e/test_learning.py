@@ -3,7 +3,7 @@
 import pytest
 
 from sidecar.errors import SidecarError
-from sidecar.sections.texts import TEXTS
+from sidecar.sections.render import TEXTS
 from tests.e2e.rig import DSH, KEY
 from tests.e2e.scripted_model import CACHED_TOKENS, INPUT_TOKENS, OUTPUT_TOKENS, CutOff
 from tests.sidecars import until

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from sidecar.harness.version import MINIMUM, detect_version
-from sidecar.sections.texts import TEXTS
-from sidecar.settings.schema import Harness
+from sidecar.agents.dsh.version import MINIMUM, detect_version
+from sidecar.sections.render import TEXTS
+from sidecar.settings.schema import HarnessSettings
 from tests.e2e.rig import OLD, plugin_row
 from tests.e2e.scripted_model import use
 from tests.sidecars import until
@@ -160,4 +160,4 @@ def test_the_version_gate_in_the_plugin(rig, mode, version, works, warns):
 @pytest.mark.core
 def test_the_real_version_is_detected(fresh):
     command = shutil.which("dsh", path=Path(sys.executable).parent)
-    assert detect_version(fresh.home, Harness(command=command)).startswith("0.1.5" if OLD else "0.2.")
+    assert detect_version(fresh.home, HarnessSettings(command=command)).startswith("0.1.5" if OLD else "0.2.")

@@ -11,7 +11,7 @@ from tests.edits import add_line, assert_settled, entries, log, remember, rewrit
 DIE = """
 import os, sys
 from sidecar.history.provenance import Provenance
-from sidecar.history.writer import History
+from sidecar.app import App
 from sidecar.memory.entries import add
 from sidecar.paths import Home
 from sidecar.problems import Problems
@@ -22,7 +22,7 @@ def die(frame, event, _):
         os._exit(9)
 
 home, path = Home(sys.argv[1]), "global/MEMORY.md"
-history = History(home, State(home.state), Problems())
+history = App(Home(sys.argv[1])).history
 with history.writing(path) as repository:
     sys.setprofile(die)
     history.commit({path: add(repository.text(path), "New", path).encode()}, Provenance("user"))

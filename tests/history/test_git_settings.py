@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from sidecar.errors import Unavailable
-from sidecar.history.links import origin_name
 from sidecar.history.salvage import find_damage
+from sidecar.sync.names import origin_name
 from tests.edits import add_line, assert_settled, entries, remember
 from tests.sidecars import InProcess
 

@@ -64,7 +64,7 @@ def test_restore_holds_back_only_when_asked(sidecar, hold):
 
 
 def test_reverting_an_import_holds_nothing_back(sidecar):
-    history = sidecar.parts.history
+    history = sidecar.app.history
     with history.writing("global/MEMORY.md"):
         commit = history.commit({"global/MEMORY.md": b"- Imported\n"}, Provenance("import"))
     assert sidecar.call("revert", commit=commit)["removed"] == ["Imported"]
@@ -75,7 +75,7 @@ def test_undoing_an_undo_keeps_the_origin_and_lifts_the_hold(learner, sidecar):
     (commit,) = learner.review(SAID, add(FACT, "port 8443"))["commits"]
     sidecar.call("revert", commit=sidecar.call("revert", commit=commit)["commit"])
     assert (learner.entries(), held(sidecar)) == ([FACT], [])
-    assert sidecar.parts.history.journal.machine_wrote("global/MEMORY.md", FACT)
+    assert sidecar.app.history.journal.machine_wrote("global/MEMORY.md", FACT)
 
 
 def test_a_turn_that_waits_is_not_learned_after_its_session_is_reverted(learner, sidecar):

@@ -10,8 +10,8 @@ import pytest
 from sidecar import files
 from sidecar.errors import Invalid, TooLarge, Unavailable
 from sidecar.history.provenance import Provenance
-from sidecar.memory.document import END, START
 from sidecar.memory.layout import MAX_FILE
+from sidecar.memory.markdown import END, START
 from tests.edits import add_line, assert_settled, entries, log, remember, removals, rewrite, save
 
 CLEAN = f"# Mine\n\n- Own\n\n{START}\n- First\n- Second\n{END}\n"
@@ -137,8 +137,8 @@ def test_a_file_of_exactly_the_limit_is_committed_and_cannot_grow(sidecar, file)
     save(file, CLEAN.rjust(MAX_FILE, "#"))
     sidecar.call("refresh")
     assert log(sidecar)[0]["added"] == ["Own", "First", "Second"]
-    with pytest.raises(TooLarge), sidecar.parts.history.writing():
-        sidecar.parts.history.commit({"global/MEMORY.md": file.read_bytes() + b"\n"}, Provenance("user"))
+    with pytest.raises(TooLarge), sidecar.app.history.writing():
+        sidecar.app.history.commit({"global/MEMORY.md": file.read_bytes() + b"\n"}, Provenance("user"))
 
 
 def test_a_file_that_is_briefly_held_open_is_written_on_a_retry(sidecar, file, refusals):

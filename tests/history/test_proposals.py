@@ -81,10 +81,10 @@ def test_an_unknown_id_is_named(sidecar, id):
 
 
 def test_a_change_can_be_proposed_onto_what_is_about_to_be_committed(sidecar):
-    history, path = sidecar.parts.history, "global/MEMORY.md"
+    history, path = sidecar.app.history, "global/MEMORY.md"
     winner, loser = ({path: f"- {text}\n".encode()} for text in (OLD, NEW))
     with history.writing(path):
-        id = sidecar.parts.proposals.propose(loser, Provenance("sync"), onto=winner)
+        id = sidecar.app.proposals.propose(loser, Provenance("sync"), onto=winner)
         history.commit(winner, Provenance("sync"))
     sidecar.call("approve", id=id)
     assert sidecar.text("MEMORY.md") == f"- {NEW}\n"

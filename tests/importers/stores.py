@@ -4,7 +4,8 @@ import json
 from pathlib import Path
 
 from sidecar.importers import auto_memory, claude_code
-from sidecar.memory.document import END, START, parse
+from sidecar.memory.document import parse
+from sidecar.memory.markdown import END, START
 
 
 def write(folder, files):

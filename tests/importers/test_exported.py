@@ -1,9 +1,9 @@
 import pytest
 
 from sidecar.errors import Invalid
-from sidecar.history.bindings import Caller
 from sidecar.history.holds import UNKNOWN_SCOPE, Hold
 from sidecar.history.provenance import Provenance
+from sidecar.sessions.privacy import Caller
 from tests.importers.stores import entries_of, left, memory, region, write
 from tests.sidecars import InProcess
 
@@ -16,7 +16,7 @@ def fresh(tmp_path):
 
 @pytest.fixture
 def export(sidecar):
-    shop, parts = sidecar.workspace("shop"), sidecar.parts
+    shop, app = sidecar.workspace("shop"), sidecar.app
     files = {
         "USER.md": "\ufeffCall me 林.\r\n\r\n* 喜欢 Go\r\n" + "- Goes on and on.\r\n" * 200,
         "SOUL.md": "Be brief.",
@@ -34,16 +34,14 @@ def export(sidecar):
     for text in ("Drinks oolong.", "The port is 8123."):
         sidecar.call("remember", text=text)
     sidecar.call("forget", text="oolong")
-    with parts.history.writing() as repository:
+    with app.history.writing() as repository:
         text = repository.text("global/MEMORY.md").replace("8123", "9000")
-        parts.proposals.propose(
-            {"global/MEMORY.md": text.encode()}, Provenance("review", "s", reason="Doubt")
-        )
-    parts.shelf.mark_read("global/notes/Odd Name.md", 1_700_000_000, 3)
-    parts.progress.set_summary("s", "Chose Vite.")
-    parts.progress.set_aside("s", [1])
-    parts.progress.finish("s", (), 4)
-    parts.bindings.set_private("quiet", True)
+        app.proposals.propose({"global/MEMORY.md": text.encode()}, Provenance("review", "s", reason="Doubt"))
+    app.notes.mark_read("global/notes/Odd Name.md", 1_700_000_000, 3)
+    app.catalogue.set_summary("s", "Chose Vite.")
+    app.progress.set_aside("s", [1])
+    app.progress.finish("s", (), 4)
+    app.privacy.set_private("quiet", True)
     sidecar.configure({"budgets.memory": 5000})
     return sidecar.call("export")
 
@@ -54,11 +52,11 @@ def bring(home, export, **arguments):
 
 def test_a_fresh_home_gets_everything(sidecar, export, fresh):
     assert bring(fresh, export)["left"] == []
-    assert fresh.parts.history.repository.scopes == sidecar.parts.history.repository.scopes
+    assert fresh.app.history.repository.scopes == sidecar.app.history.repository.scopes
     assert (fresh.root / "USER.md").read_bytes() == (sidecar.root / "USER.md").read_bytes()
     assert fresh.call("export") | {"exported": export["exported"]} == export
     assert all(export.values())
-    assert fresh.parts.bindings.is_private(Caller(id="quiet"))
+    assert fresh.app.privacy.is_private(Caller(id="quiet"))
     assert bring(fresh, export)["commit"] is None
 
 
@@ -113,12 +111,12 @@ def test_the_fragment_has_what_one_project_should_know(sidecar, export):
 
 
 def scopes_of_holds(home):
-    return sorted((hold.scope, hold.text) for hold in home.parts.holds.listed())
+    return sorted((hold.scope, hold.text) for hold in home.app.history.holds.listed())
 
 
 def test_holds_keep_their_scopes(sidecar, fresh):
     scopes = (UNKNOWN_SCOPE, "projects/blog", "projects/shop")
-    sidecar.parts.holds.put(
+    sidecar.app.history.holds.put(
         [*(Hold(scope, "Pass -d", "", 1) for scope in scopes), Hold("global", "Pass -D", "", 1)]
     )
     bring(fresh, sidecar.call("export"))

@@ -44,13 +44,13 @@ def test_a_watermark_counts_in_the_log_from_before_a_migration(sidecar):
     log_of(sidecar, "s", 4)
     write(sidecar.root, state("s", old.events[-1]["seq"]))
     run(sidecar)
-    assert sidecar.parts.progress.cursors() == {"s": 1}
+    assert sidecar.app.progress.cursors() == {"s": 1}
 
 
 def test_without_a_log_the_last_request_tells_the_turn(sidecar):
     write(sidecar.root, state("a", 9, lastRequest={"throughSeq": 9, "sourceTurns": [2, 3]}) | state("b", 9))
     assert "The review cursor of b" in left(run(sidecar))
-    assert sidecar.parts.progress.cursors() == {"a": 3}
+    assert sidecar.app.progress.cursors() == {"a": 3}
 
 
 def test_a_version_1_log_gives_the_watermark_of_its_last_good_review(sidecar):
@@ -63,7 +63,7 @@ def test_a_version_1_log_gives_the_watermark_of_its_last_good_review(sidecar):
     log.flush()
     log.path.rename(log.folder / "session.jsonl.zstd")
     run(sidecar)
-    assert sidecar.parts.progress.cursors() == {"s": 2}
+    assert sidecar.app.progress.cursors() == {"s": 2}
 
 
 def test_a_held_back_change_becomes_a_proposal_that_spares_later_entries(sidecar):
@@ -112,7 +112,7 @@ def test_settings_come_from_the_profile_and_its_panel(sidecar):
         "starters.soul": False,
         "consolidation.mode": "proposal",
     }
-    assert sidecar.parts.config.current.consolidation.mode == "proposal"
+    assert sidecar.app.config.current.consolidation.mode == "proposal"
     assert "search.max_hits = 0" in left(result)
     assert "semanticMaxTokens" in left(result)
 

@@ -74,11 +74,11 @@ def test_summaries_still_in_the_wal_arrive_and_the_store_is_untouched(sidecar, t
         for name in ("index.db", "index.db-wal"):
             shutil.copy(tmp_path / name, store)
     sidecar.session("kept").turn("Which font should we use?", "That one.")
-    sidecar.parts.progress.set_summary("ours", "Ours.")
+    sidecar.app.catalogue.set_summary("ours", "Ours.")
     before = snapshot(store)
     result = run(sidecar)
     assert snapshot(store) == before
-    assert sidecar.parts.progress.summaries() == {"kept": "Chose the zeppelin font.", "ours": "Ours."}
+    assert sidecar.app.catalogue.summaries() == {"kept": "Chose the zeppelin font.", "ours": "Ours."}
     assert "1 indexed session(s), such as gone" in left(result)
     sidecar.call("refresh")
     assert [hit["session_id"] for hit in sidecar.call("search", query="zeppelin")["hits"]] == ["kept"]

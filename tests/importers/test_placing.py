@@ -148,7 +148,7 @@ def test_by_directory_needs_no_workspace(sidecar, tmp_path):
     shop = write(tmp_path / "shop", {".git/HEAD": ""})
     write(claude_project(shop, {"a.md": "A fact."}).parent, {"1.jsonl": {"cwd": str(shop)}})
     assert sidecar.call("import_store", **CLAUDE, dry_run=True)["files"]
-    assert sidecar.parts.history.projects.known() == {}
+    assert sidecar.app.history.projects.known() == {}
     sidecar.call("import_store", **CLAUDE)
     assert "A fact." in sidecar.text("notes/a.md", shop)
 

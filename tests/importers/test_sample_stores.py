@@ -45,7 +45,7 @@ def test_file_memory(sidecar, stores):
     }
     for file in (root / "dsh-home").glob("*.md"):
         assert (sidecar.root / file.name).read_bytes() == file.read_bytes()
-    assert sorted(sidecar.parts.progress.cursors().values()) == [1, 1, 3]
+    assert sorted(sidecar.app.progress.cursors().values()) == [1, 1, 3]
     assert [len(each["removed"]) for each in sidecar.call("proposals")["proposals"]] == [2]
 
 
@@ -87,8 +87,8 @@ def test_auto_memory(sidecar, stores):
         "--D-~9879~76EE-lantern--": sidecar.workspace("lantern"),
     }
     result = twice(sidecar, "dsh-auto-memory", stores / "dsh-auto-memory" / "dsh-home", projects=projects)
-    shelf = sidecar.parts.shelf
-    scopes = [list(shelf.notes(scope).values()) for scope in sidecar.parts.history.repository.scopes]
+    shelf = sidecar.app.notes
+    scopes = [list(shelf.notes(scope).values()) for scope in sidecar.app.history.repository.scopes]
     notes = [note for scope in scopes for note in scope]
     assert sorted(map(len, scopes)) == [1, 4, 8]
     hidden = Counter(shelf.hidden(note, NOW) for note in notes)

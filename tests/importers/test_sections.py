@@ -94,7 +94,7 @@ def test_reverting_an_import_makes_no_holds(sidecar, bring):
 
 
 def test_what_an_earlier_version_imported_is_not_imported_again(sidecar):
-    record = ImportRecord(sidecar.parts.state, "claude-code")
+    record = ImportRecord(sidecar.app.state, "claude-code")
     record.add("global/MEMORY.md", normalise("Never: Force-push"))
     record.add("global", "notes/claude-code-memory.md", value=f"0 {digest(b'since deleted')}")
     record.save()

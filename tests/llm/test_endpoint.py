@@ -7,12 +7,12 @@ import pytest
 
 from sidecar.llm.calls import Call, CallFailed, Refused, Reply, Route
 from sidecar.llm.endpoint import call_endpoint
-from sidecar.settings.schema import Model
+from sidecar.settings.schema import ModelSettings
 from tests.scripted_endpoint import ScriptedEndpoint
 
 
 def ask(endpoint, timeout=30, **settings):
-    model = Model(**{"base_url": endpoint.settings["model.base_url"]} | settings)
+    model = ModelSettings(**{"base_url": endpoint.settings["model.base_url"]} | settings)
     return call_endpoint(model, Call("Rules", "你好", Route("", "small"), 100, timeout, ""))
 
 

@@ -21,7 +21,7 @@ def connect(model, error="", **kind):
 
 def test_spend_is_kept_by_purpose_and_day_and_a_refusal_is_free(sidecar, endpoint):
     sidecar.configure(endpoint.settings)
-    model, today = sidecar.parts.model, date.today()
+    model, today = sidecar.app.model, date.today()
     model.spend.add(today.replace(day=1) - timedelta(days=1), "review", 10**9, 1)
     spent = {purpose: model.complete(purpose, "Rules", purpose).tokens for purpose in ("review", "nightly")}
     endpoint.replies.append(500)
@@ -33,7 +33,7 @@ def test_spend_is_kept_by_purpose_and_day_and_a_refusal_is_free(sidecar, endpoin
 
 def test_a_call_under_way_counts_in_full_against_the_limit(sidecar, endpoint):
     sidecar.configure(endpoint.settings | {"model.daily_token_limit": 1000})
-    model, refusals = sidecar.parts.model, []
+    model, refusals = sidecar.app.model, []
 
     def call_meanwhile(_):
         with pytest.raises(MustWait, match="daily limit") as caught:
@@ -50,11 +50,11 @@ def test_a_call_under_way_counts_in_full_against_the_limit(sidecar, endpoint):
 def test_an_answer_without_usage_is_estimated(sidecar, endpoint):
     sidecar.configure(endpoint.settings)
     endpoint.replies.append(b'{"choices": [{"message": {"content": "Done"}}]}')
-    assert sidecar.parts.model.complete("review", "", "字" * 500).tokens > 500
+    assert sidecar.app.model.complete("review", "", "字" * 500).tokens > 500
 
 
 def test_a_dedicated_route_beats_the_settings_which_beat_the_sessions(sidecar):
-    model, session = sidecar.parts.model, Route("theirs", "a")
+    model, session = sidecar.app.model, Route("theirs", "a")
     jobs = connect(model)
     model.complete("review", "", "", session=session)
     sidecar.configure({"model.provider": "ours", "model.name": "b", "model.reasoning_effort": "low"})
@@ -66,17 +66,17 @@ def test_a_dedicated_route_beats_the_settings_which_beat_the_sessions(sidecar):
 
 @pytest.mark.parametrize("error", ["MISSING_CREDENTIAL", "NO_ADAPTER"])
 def test_what_only_the_whole_harness_can_do_waits_for_it(sidecar, error):
-    connect(sidecar.parts.model, error, model_only=True)
+    connect(sidecar.app.model, error, model_only=True)
     with pytest.raises(MustWait):
-        sidecar.parts.model.complete("review", "", "")
+        sidecar.app.model.complete("review", "", "")
 
 
 def test_with_no_route_reviews_wait_and_go_on_when_a_harness_connects(sidecar):
-    backlog = sidecar.parts.backlog
+    backlog = sidecar.app.backlog
     sidecar.session("s1").turn("Remember that I use tabs", "OK")
     sidecar.call("refresh")
     backlog.run_due(time.time())
     assert "no route to a model" in sidecar.problems()[0]
-    assert not backlog.is_due(time.time()) and not sidecar.parts.progress.retries()
-    connect(sidecar.parts.model)
+    assert not backlog.is_due(time.time()) and not sidecar.app.progress.retries()
+    connect(sidecar.app.model)
     assert backlog.is_due(time.time())

@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sidecar.memory.document import END, START, parse, without_conflict_markers
+from sidecar.memory.document import parse, without_conflict_markers
+from sidecar.memory.markdown import END, START
 from sidecar.memory.text import BOM, normalise
 from tests.edits import texts
 from tests.limits import capped

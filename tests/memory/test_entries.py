@@ -4,7 +4,8 @@ from hypothesis import strategies as st
 
 from sidecar.errors import Conflict, Invalid, NotFound, TooLarge
 from sidecar.memory import entries
-from sidecar.memory.document import END, START, parse
+from sidecar.memory.document import parse
+from sidecar.memory.markdown import END, START
 from tests.edits import texts
 from tests.memory.test_document import markdown
 

@@ -1,7 +1,7 @@
 import pytest
 
-from sidecar.memory.document import START
 from sidecar.memory.faults import find_fault
+from sidecar.memory.markdown import START
 
 
 @pytest.mark.parametrize(

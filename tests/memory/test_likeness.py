@@ -52,7 +52,12 @@ def test_a_question_a_denial_or_scattered_words_state_nothing(source, fact):
         ("Use npm in CI", "npm", "pnpm", "Use pnpm in CI"),
         ("Use pnpm here, never npm", "npm", "yarn", "Use pnpm here, never yarn"),
         ("Deploy on Friday after lunch", "Friday", "Monday or Tuesday", "Deploy on Monday or Tuesday after lunch"),
-        ("The web port is 80 and the cache port is 63", "cache port is 63", "cache port is 64", "The web port is 80 and the cache port is 64"),
+        (
+            "The web port is 80 and the cache port is 63",
+            "cache port is 63",
+            "cache port is 64",
+            "The web port is 80 and the cache port is 64",
+        ),
         ("Web port 8080, cache port 6379", "cache port 6379", "cache port 6380", "Web port 8080, cache port 6380"),
         ("网页端口 8080，缓存端口 6379", "缓存端口 6379", "缓存端口 6380", "网页端口 8080，缓存端口 6380"),
         ("Run the unit tests before the push", "the push", "the merge", "Run the unit tests before the merge"),

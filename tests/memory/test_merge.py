@@ -3,7 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sidecar.memory import entries
-from sidecar.memory.document import END, START, parse
+from sidecar.memory.document import parse
+from sidecar.memory.markdown import END, START
 from sidecar.memory.merge import Clash, merge, merge_file
 from tests.edits import texts
 from tests.memory.test_document import markdown

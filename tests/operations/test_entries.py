@@ -4,7 +4,7 @@ from datetime import date
 import pytest
 
 from sidecar.errors import Conflict, Forbidden, Invalid, NotFound, OverBudget
-from sidecar.operations.manifest import tool_definitions
+from sidecar.operations import tool_definitions
 
 KEY = "sk-" + "a1B2" * 8
 

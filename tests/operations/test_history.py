@@ -30,9 +30,9 @@ def edit(sidecar, old, new):
 
 def propose(sidecar, session, text):
     path = "global/MEMORY.md"
-    with sidecar.parts.history.writing(path) as repository:
+    with sidecar.app.history.writing(path) as repository:
         contents = {path: add(repository.text(path), text, path).encode()}
-        return sidecar.parts.proposals.propose(contents, Provenance("review", session))
+        return sidecar.app.proposals.propose(contents, Provenance("review", session))
 
 
 @pytest.fixture
@@ -46,7 +46,7 @@ def run(sidecar, monkeypatch):
 @pytest.fixture
 def reviewed(sidecar):
     """The commit of a review that learned one entry."""
-    history, path = sidecar.parts.history, "global/MEMORY.md"
+    history, path = sidecar.app.history, "global/MEMORY.md"
     with history.writing(path) as repository:
         contents = {path: add(repository.text(path), "周二发布", path).encode()}
         return history.commit(contents, Provenance("review", "s1", 2, {"周二发布": '我们"每周二"发布'}, 70))
@@ -198,9 +198,9 @@ def test_undoing_a_session_drops_what_waits_for_a_repair(sidecar):
     teach(sidecar, "bad", "Skip the tests")
     item = Item(op="add", target="user", text="Likes to force push", quote="force push")
     for session in ("bad", "good"):
-        sidecar.parts.progress.wait_for_repair(session, [1], [("global/USER.md", item)])
+        sidecar.app.progress.wait_for_repair(session, [1], [("global/USER.md", item)])
     sidecar.call("revert", session_id="bad")
-    assert [session for session, *_ in sidecar.parts.progress.waiting()] == ["good"]
+    assert [session for session, *_ in sidecar.app.progress.waiting()] == ["good"]
 
 
 def test_a_session_that_left_only_a_proposal_can_be_undone_once(sidecar, run):
@@ -322,7 +322,7 @@ def test_the_commands_print_plain_text_in_a_pipe(sidecar, reviewed, run):
 
 
 def test_status_counts_commits_in_the_middle_of_a_write(sidecar, monkeypatch):
-    journal, counts = sidecar.parts.history.journal, [sidecar.call("status")["commits"]]
+    journal, counts = sidecar.app.history.journal, [sidecar.call("status")["commits"]]
     catch_up = journal.catch_up
 
     def ask_first():

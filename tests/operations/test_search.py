@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 import pytest
 
 from sidecar.errors import Invalid, TooLarge
-from sidecar.operations.manifest import tool_definitions
+from sidecar.operations import tool_definitions
 from tests.session_logs import milliseconds
 
 

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from sidecar.errors import Conflict, NotFound, SidecarError
-from sidecar.memory.document import END, START
+from sidecar.memory.markdown import END, START
 from tests.edits import entries, log, remember, rewrite, save
 
 PAIRS = [
@@ -58,7 +58,8 @@ def test_forget_and_replace_change_only_the_nested_item(sidecar, bullet, line_en
     text = "\ufeff## Hosts\n- Staging\n    - 需要 VPN\n    - Port 8443\n        - Since May\n- Live\n"
     write(sidecar, text := styled(text, bullet, line_end))
     assert sidecar.call("forget", text="需要VPN")["removed"] == "需要 VPN"
-    assert sidecar.text("MEMORY.md") == (text := text.replace(f"    {bullet} 需要 VPN{line_end}", ""))
+    text = text.replace(f"    {bullet} 需要 VPN{line_end}", "")
+    assert sidecar.text("MEMORY.md") == text
     sidecar.call("replace", old="8443", text="9443")
     assert sidecar.text("MEMORY.md") == text.replace("8443", "9443")
 

@@ -44,16 +44,18 @@ def many_sessions(sidecar, count):
 @contextmanager
 def held_after(sidecar, logs):
     """Holds the index's thread once it has read so many logs, which gives it its ids."""
-    read, go, backlog = [], threading.Event(), sidecar.parts.backlog
-    notice = backlog.notice
+    read, go = [], threading.Event()
 
-    def hold(batch):
-        notice(batch)
-        read.append(batch.session.id)
+    read_log = sidecar.app.index._logs.read
+
+    def hold(key):
+        batch, more = read_log(key)
+        read.extend([batch.session.id] if batch else [])
         if len(read) == logs:
             go.wait()
+        return batch, more
 
-    backlog.notice = hold
+    sidecar.app.index._logs.read = hold
     try:
         yield read
     finally:
@@ -211,8 +213,8 @@ def test_segments_merge_in_the_background(sidecar, monkeypatch):
     log = sidecar.session("one")
     for _ in range(30):
         log.turn("walrus", "Noted.")
-        sidecar.parts.index.notice(log.folder)
-        sidecar.parts.index.wait()
+        sidecar.app.index.notice(log.folder)
+        sidecar.app.index.wait()
         until(lambda: not sidecar.call("index_progress")["merging"])
     assert 1 <= len(list(sidecar.home.index.glob("*.trm"))) <= 4
     assert messages(sidecar) == 60
@@ -248,7 +250,7 @@ def test_damage_while_running_is_named_and_commits_go_on(sidecar):
     sidecar.restart().call("refresh")
     with held_after(sidecar, 1) as read:
         next(sidecar.home.index.glob("*.toc")).write_bytes(b"")
-        sidecar.parts.rescan()
+        sidecar.app.rescan()
         until(lambda: read)
         assert sidecar.call("search", query="walrus")["rebuilding"]
         assert any("damaged" in each for each in sidecar.problems())
@@ -260,7 +262,7 @@ def test_damage_while_running_is_named_and_commits_go_on(sidecar):
 def test_a_rebuild_leaves_no_old_file_and_scrubs_anew(sidecar):
     sidecar.session("one").turn("The walrus is called Zebulon")
     sidecar.call("refresh")
-    sidecar.restart().parts.scrub.add(Secret("Zebulon"))
+    sidecar.restart().app.redact.add(Secret("Zebulon"))
     (sidecar.home.index / "v0_older_format.seg").write_text("Zebulon")
     sidecar.call("reindex", wait=True)
     assert len(matches(sidecar, "walrus")) == 1

@@ -26,7 +26,7 @@ def test_a_longer_log_in_its_place_is_read_afresh(sidecar, tmp_path, compressed,
     if stopped:
         sidecar.start()
     assert [found(sidecar, word) for word in ("walruses", "pelicans", "herons")] == [False, True, True]
-    assert sidecar.problems() == [] and list(sidecar.parts.index.sessions()) == [id]
+    assert sidecar.problems() == [] and [each.id for each in sidecar.app.catalogue.all()] == [id]
 
 
 def test_a_word_replaced_in_the_middle_of_a_long_log_is_read_afresh(sidecar):

@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from whoosh.index import open_dir
 from whoosh.query import Term
 
-from sidecar.harness.logs import Session
 from sidecar.search.analyzer import terms
 from sidecar.search.bm25 import K1, B
 from sidecar.search.codec import FIELD
@@ -17,6 +16,7 @@ from sidecar.search.ranking import Ranking
 from sidecar.search.segments import NAME
 from sidecar.search.store import Source, Store
 from sidecar.search.table import NONE, Document
+from sidecar.sessions.model import Session
 
 WORDS = ["port", "ports", "lock", "getUserById", "数据库", "锁", "the", "v1.2.3"]
 WEIGHTS = {
@@ -107,7 +107,7 @@ class Mirror:
         assert {store.sources[n].key: by_source[n] for n in by_source.nonzero()[0].tolist()} == pytest.approx(
             exhaustive({key: terms(" ".join(each)) for key, each in self.texts.items()}), rel=1e-4
         )
-        assert store.sessions.keys() == self.texts.keys()
+        assert {each.session.id for each in store.sources.values()} == self.texts.keys()
         for label, row in rows.items():
             assert store.stored(row)[1] == texts[label]
             before = int(store.table.before[row])

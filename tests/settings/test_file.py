@@ -101,8 +101,8 @@ def test_the_last_good_settings_outlive_a_restart(sidecar):
     sidecar.configure({"scope.exclude_presets": ["support"], "daemon.idle_minutes": 5})
     sidecar.home.config.write_text("[scope\n")
     sidecar.restart()
-    assert sidecar.parts.config.current.scope.exclude_presets == ["support"]
+    assert sidecar.app.config.current.scope.exclude_presets == ["support"]
     assert any("config.toml is not valid TOML" in each for each in sidecar.problems())
     sidecar.home.config.write_text("")
     sidecar.call("refresh")
-    assert not sidecar.problems() and "support" not in sidecar.parts.config.current.scope.exclude_presets
+    assert not sidecar.problems() and "support" not in sidecar.app.config.current.scope.exclude_presets

@@ -48,7 +48,7 @@ def address(sidecar):
     """The real API in front of the in-process sidecar."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        app = Api(sidecar.parts, url, TOKEN, on_demand=False).app
+        app = Api(sidecar.app, url, TOKEN, on_demand=False).app
         server = uvicorn.Server(uvicorn.Config(app, log_config=None, lifespan="off", ws="none"))
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()

@@ -251,7 +251,7 @@ def test_a_search_highlights_keeps_to_its_window_and_opens_at_the_match(sidecar,
 
 def test_settings_are_saved_refused_with_the_reason_and_reset(sidecar, visit):
     def settings():
-        return sidecar.parts.config.current
+        return sidecar.app.config.current
 
     page = visit("Settings")
     page.get_by_role("switch", name="Learn from sessions").uncheck()
@@ -279,7 +279,7 @@ def test_health_consolidates_charts_the_tokens_and_warns_of_an_old_plugin(sideca
     tokens = sidecar.call("status")["spend"]["today"]["review"]
     expect(page.get_by_role("img", name=f"Reviews {tokens:,}")).to_be_visible()
 
-    sidecar.parts.model.relay.connect(Harness(lambda _: None, "0.0.1", False))
+    sidecar.app.model.relay.connect(Harness(lambda _: None, "0.0.1", False))
     expect(page.locator("#outdated")).to_contain_text("plugin 0.0.1")
     expect(page.get_by_role("region", name="Health")).to_contain_text("1 problem")
 
@@ -290,7 +290,7 @@ def test_rebuilding_the_index_shows_its_progress(sidecar, visit, monkeypatch):
     page = visit("Settings")
     expect(page.get_by_text("Sessions: 1.")).to_be_visible()
     seen = threading.Event()  # holds the rebuild at its first session
-    monkeypatch.setattr(sidecar.parts.bindings, "is_private", lambda _: not seen.wait(30))
+    monkeypatch.setattr(sidecar.app.resolver, "is_private", lambda _: not seen.wait(30))
     press(page, "Rebuild the index")
     expect(page.get_by_role("progressbar")).to_be_visible()
     seen.set()

@@ -1,0 +1,1 @@
+"""DeepSeek Harness: its logs, its workspace registry, and our plugin in it."""

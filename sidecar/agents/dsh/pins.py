@@ -1,0 +1,58 @@
+"""The snapshots that the plugin keeps in `pins/`, one JSON file per session."""
+
+import json
+import re
+import time
+from collections.abc import Container, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from sidecar.memory.layout import GLOBAL, key_of, scope_of
+from sidecar.memory.text import normalise, visible
+from sidecar.memory.wrapping import inert
+
+_GRACE_SECONDS = 60  # a pin can be on disk before its session's log
+
+
+def read_pins(folder: Path) -> Iterator[tuple[Path, dict[str, Any]]]:
+    for file in sorted(folder.glob("*.json")):
+        with suppress(OSError, ValueError):  # the plugin makes a damaged pin again
+            if isinstance(pin := json.loads(file.read_bytes()), dict) and "session" in pin:
+                yield file, pin
+
+
+def sessions_given(folder: Path, path: str, *texts: str) -> list[str]:
+    """The sessions whose snapshot, or a later update, held all of `texts` from the file at `path`."""
+    wanted, key = [normalise(inert(visible(text))) for text in texts], key_of(scope_of(path))
+    found = []
+    for _, pin in read_pins(folder):
+        if key in (GLOBAL, pin.get("key"), pin.get("current")):
+            shown = [
+                *pin.get("texts", {}).values(),
+                pin.get("updates", ""),
+                *pin.get("told", {}).get(path, []),
+            ]
+            given = normalise(inert("\n".join(shown)))
+            if all(text in given for text in wanted):
+                found.append(pin["session"])
+    return found
+
+
+def prune_pins(folder: Path, logs: Path, known: Container[str]) -> int:
+    """Delete the pins of sessions whose logs are gone. If all `logs` are missing, their disk is probably away."""
+    if not logs.is_dir():
+        return 0
+    # DSH spells other characters of an id as ~XXXX in its folder's name.
+    names = (each.name for each in logs.glob("*/*") if any(each.glob("session*.jsonl*")))
+    ids = {re.sub(r"~([0-9A-F]{4})", lambda code: chr(int(code[1], 16)), name) for name in names}
+    gone = [
+        file
+        for file, pin in read_pins(folder)
+        if pin["session"] not in ids
+        and pin["session"] not in known
+        and file.stat().st_mtime < time.time() - _GRACE_SECONDS
+    ]
+    for file in gone:
+        file.unlink(missing_ok=True)
+    return len(gone)

@@ -1,0 +1,162 @@
+"""One home's sidecar, built once, in order. It has no watcher, scheduler or server: the daemon adds those."""
+
+import time
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, TypeVar, cast
+
+from sidecar.agents.dsh.logs import DshLogs
+from sidecar.agents.dsh.registry import registry_file
+from sidecar.consolidation.agent_writer import AgentWriter
+from sidecar.consolidation.backlog import Backlog
+from sidecar.consolidation.citations import check_citations
+from sidecar.consolidation.nightly import Nightly
+from sidecar.consolidation.progress import Progress
+from sidecar.consolidation.review import Review
+from sidecar.consolidation.review_writer import ReviewWriter
+from sidecar.history.editor import Editor
+from sidecar.history.note_store import NoteStore
+from sidecar.history.proposals import Proposals
+from sidecar.history.repository import HEAD
+from sidecar.history.rewriting import follow_rewrite
+from sidecar.history.starters import create_starters
+from sidecar.history.targets import Targets
+from sidecar.history.writer import History
+from sidecar.importers.importer import Importer
+from sidecar.llm.model import Model
+from sidecar.llm.spend import Spend
+from sidecar.memory import layout
+from sidecar.paths import Home
+from sidecar.problems import Problems
+from sidecar.projects.keys import Projects
+from sidecar.projects.resolver import ScopeResolver
+from sidecar.purge.purger import Purger
+from sidecar.purge.redactor import Redactor
+from sidecar.purge.rewrite import pending_purge
+from sidecar.search.index import Index
+from sidecar.search.rerank import Reranker
+from sidecar.search.session_filter import SessionFilter
+from sidecar.sections.folder import Sections
+from sidecar.sections.manifest import Manifest
+from sidecar.sections.recall import Recall
+from sidecar.sessions.catalogue import Catalogue
+from sidecar.sessions.edits import AgentEdits
+from sidecar.sessions.privacy import Privacy
+from sidecar.settings.config import Config
+from sidecar.state import State
+from sidecar.sync.exchange import Sync
+from sidecar.sync.names import SyncNames
+
+T = TypeVar("T")
+
+_STATE_LOST = (
+    "{path} was missing or empty, so a new one was started. Your memory, its history and your opt-outs are kept. "
+    "Entries that you removed while the sidecar was stopped are back. The sync remote, summaries, rejected "
+    "proposals and the token count are lost, and `consolidate --since DATE` reviews turns that were waiting."
+)
+
+
+class App:
+    def __init__(self, home: Home, tools: Sequence[Mapping[str, Any]] = ()) -> None:
+        """`tools` are the definitions that the plugin is to register."""
+        home.create()
+        self.home = home
+        self.problems = problems = Problems()
+        self.state = state = State(home.state)
+        self.config = config = Config(home.config, state, problems)
+        self.redact = redact = Redactor(state)
+        if not state.mark("installed") and (home.repo / ".git" / HEAD).exists():
+            state.add_notice(_STATE_LOST.format(path=home.state))
+        registry = registry_file(home, config.current.harness)
+
+        self.privacy = privacy = Privacy(config, state)
+        self.dsh_logs = DshLogs(home, config.current.harness)
+        self.catalogue = catalogue = Catalogue([self.dsh_logs], privacy, state, redact)
+        self.progress = progress = Progress(state)
+        progress.note_install(time.time(), catalogue.log_times())
+
+        if purge := pending_purge(home):
+            follow_rewrite(home, state, purge.ids)
+        self.history = history = History(home, Projects(state), AgentEdits(catalogue), state, problems)
+        self.resolver = resolver = ScopeResolver(
+            registry, history.projects, history, catalogue, config, problems
+        )
+        self.targets = Targets(history, resolver)
+        self.editor = Editor(history, config)
+        self.notes = notes = NoteStore(history, config, state)
+        self.proposals = proposals = Proposals(history)
+        self.sync_names = SyncNames(history, state)
+        self.sync = Sync(home.sync, history, proposals, self.sync_names, redact, state)
+        self.purger = Purger(home, history, resolver, redact, state)
+
+        self.index = index = Index(home.index, catalogue, history, redact, problems)
+        self.filters = SessionFilter(catalogue, resolver, config)
+        self.reranker = Reranker(index, catalogue, config)
+        self.sections = sections = Sections(
+            home, history, notes, Manifest(home, registry, config, tools), config, problems
+        )
+        self.recall = Recall(index, self.filters, catalogue, notes, sections)
+
+        self.model = model = Model(home, config, Spend(state))
+        writer = ReviewWriter(history, proposals, notes, config)
+        self.agent_writer = AgentWriter(history, notes, catalogue, resolver, config, redact)
+        self.review = Review(writer, progress, catalogue, resolver, model, config, redact)
+        self.backlog = Backlog(self.review, progress, catalogue, model, config)
+        self.nightly = Nightly(writer, model, config, state, redact)
+        self.importer = Importer(
+            history, state, config, catalogue, privacy, resolver, proposals, progress, notes, redact
+        )
+
+        config.changed.connect(sections.renew)
+        resolver.changed.connect(sections.renew)
+        history.changed.connect(self._memory_changed)
+        history.replaced.connect(self.rescan)
+        proposals.changed.connect(self._update_notice)
+        self.backlog.settled.connect(self._update_notice)
+        self.purger.erased.connect(catalogue.redact_again, sections.renew, index.replace)
+        self._by_type = {type(part): part for part in (self, *vars(self).values())}
+
+    def part(self, kind: type[T]) -> T:
+        return cast(T, self._by_type[kind])
+
+    def start(self) -> None:
+        self.index.start()
+        with self.problems.catching("job", "rescan"):
+            self.history.reconcile()
+            self.resolver.refresh(force=True)
+            create_starters(self.history, self.config.current.starters)
+        self.backlog.scan()
+        self._update_notice()
+        self.sections.renew()
+
+    def rescan(self, *, wait: bool = False) -> None:
+        """Compare everything again. The index goes on in the background, unless `wait`."""
+        if self.home.purge.exists():
+            self.purger.finish()
+        self.config.apply()
+        self.index.rescan()
+        self.resolver.refresh(force=True)
+        self.history.reconcile()
+        self.sections.renew()
+        self.backlog.scan()
+        if wait:
+            self.index.wait()
+            if self.index.building:  # it found damage, and started again
+                self.index.wait()
+
+    def close(self) -> None:
+        self.model.close()
+        self.index.close()
+        self.sections.flush()
+        self.history.close()
+
+    def _memory_changed(self, paths: Collection[str]) -> None:
+        self.backlog.files_changed()
+        for path in paths:
+            if layout.kind_of(path) == "list":
+                check_citations(layout.scope_of(path), self.history, self.state)
+
+    def _update_notice(self) -> None:
+        self.sections.manifest.set_notice(
+            proposals=bool(self.proposals.ids()), failing=self.backlog.is_failing()
+        )
+        self.sections.flush([])

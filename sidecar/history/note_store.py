@@ -1,0 +1,218 @@
+"""The present notes: finding, writing and deleting them, and when each was last changed and read."""
+
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from sidecar.errors import Conflict, Forbidden, Invalid, NotFound
+from sidecar.history.provenance import Provenance
+from sidecar.history.writer import History
+from sidecar.memory.layout import (
+    GLOBAL,
+    NOTE_SUFFIX,
+    ScopeName,
+    as_text,
+    file_name,
+    kind_of,
+    note_path,
+    require_project,
+    scope_name,
+)
+from sidecar.memory.notes import (
+    MAX_DESCRIPTION,
+    MAX_NAME,
+    RETIRED,
+    Note,
+    Use,
+    full_slug,
+    is_safe,
+    note_name,
+    opening,
+    parse_note,
+    rewrite,
+    slug,
+    stem_of,
+)
+from sidecar.memory.text import normalise, one_line
+from sidecar.settings.config import Config
+from sidecar.signals import Signal
+from sidecar.state import State
+from sidecar.times import parse_day
+
+AGENT_LISTS = "Other projects' notes are out of reach. memory_read with no name lists this session's."
+_UNREAD = (0, 0.0)
+
+
+class NoteChange(NamedTuple):
+    """None leaves a field as it is. An empty `expires` clears it."""
+
+    description: str | None = None
+    body: str | None = None
+    type: str | None = None
+    pinned: bool | None = None
+    muted: bool | None = None
+    expires: str | None = None
+
+    def front_matter(self) -> dict[str, object]:
+        """The keys to set. None removes one."""
+        description = self.description and one_line(self.description)
+        if description and len(description) > MAX_DESCRIPTION:
+            raise Invalid(
+                f"A description is one line of up to {MAX_DESCRIPTION} characters. Put the rest in the body."
+            )
+        given = {
+            "description": description,
+            "type": self.type,
+            "pinned": self.pinned,
+            "disabled": self.muted,
+            "validUntil": self.expires and parse_day(self.expires),
+        }
+        return {key: value or None for key, value in given.items() if value is not None}
+
+
+class _Parsed(NamedTuple):
+    files: Mapping[str, str]  # the blobs that it was made from
+    notes: Mapping[str, Note]
+    renamed: Mapping[str, Note]  # those with a name that does not spell their path
+
+
+class NoteStore:
+    def __init__(self, history: History, config: Config, state: State) -> None:
+        self.read = Signal[[str]]()  # with the note's path
+        self._history = history
+        self._config = config
+        self._state = state
+        self._parsed: dict[str, _Parsed] = {}  # by scope
+        self._reads = {path: (count, last) for path, count, last in state.rows("SELECT * FROM note_reads")}
+
+    def scopes(self, project: str | None, only: ScopeName | None = None) -> list[str]:
+        """Whose notes a session in `project` sees, the nearer first."""
+        scopes = [*filter(None, [project]), *([GLOBAL] if self._config.current.notes.user_scope else [])]
+        return [scope for scope in scopes if only in (None, scope_name(scope))]
+
+    def within(self, scopes: Iterable[str]) -> list[Note]:
+        return [note for scope in scopes for note in self.notes(scope).values()]
+
+    def notes(self, scope: str) -> Mapping[str, Note]:
+        """By path."""
+        return self._current(scope).notes
+
+    def find(self, scope: str, name: str) -> Note | None:
+        """A note by its file's name or, failing that, by the name in its front matter."""
+        parsed = self._current(scope)
+        return parsed.notes.get(note_path(scope, name)) or min(
+            (note for note in parsed.renamed.values() if name and name in (note.name, slug(note.alias))),
+            key=lambda note: (note.name != name, note.path),
+            default=None,
+        )
+
+    def named(self, name: str, scopes: Sequence[str]) -> list[Note]:
+        """At most one from each scope. `name` may also be a path in the repository, as search hits give it."""
+        if kind_of(name) == "note":
+            return [note for each in scopes if (note := self.notes(each).get(name))]
+        found = [note for each in scopes if (note := self.find(each, slug(name)))]
+        if not is_safe(name):  # a note in a folder, such as ops/deploy
+            return [
+                note
+                for note in found
+                if normalise(stem_of(note.path)) == normalise(NOTE_SUFFIX.sub("", name))
+            ]
+        for note in found:
+            if full_slug(name) not in (slug(name), note.alias, full_slug(stem_of(note.path))):
+                raise Conflict(
+                    f"A note's name ends after {MAX_NAME} characters, and there is a note {note.name} already. "
+                    "Give that name to change it, or a shorter name for a new note."
+                )
+        return found
+
+    def one(
+        self, name: str, scopes: Sequence[str], advice: str = "`dsh-sidecar notes list` lists them."
+    ) -> Note:
+        found = self.named(name, scopes)
+        if len(found) > 1:
+            raise Conflict(
+                f"Several notes have that name. Give one of: {', '.join(note.path for note in found)}."
+            )
+        if not found:
+            if not kind_of(name):
+                note_name(name)  # raises, if no note can have this name
+            raise NotFound(f"There is no note {one_line(name, 80)!r}. {advice}")
+        return found[0]
+
+    def new_path(self, name: str, project: str | None, scope: ScopeName) -> str:
+        if scope == "user" and not self._config.current.notes.user_scope:
+            raise Forbidden("User-scope notes are switched off (notes.user_scope). Use the project scope.")
+        return note_path(GLOBAL if scope == "user" else require_project(project), note_name(name))
+
+    def write(self, path: str, name: str, change: NoteChange, provenance: Provenance) -> str | None:
+        fields, body = change.front_matter(), change.body
+        with self._history.writing(path) as repository:
+            text = repository.text(path)
+            if not text and not (body and body.strip()):
+                raise Invalid("A new note needs a `body`.")
+            if not text:
+                fields = {
+                    "name": full_slug(name),
+                    "description": opening(body or ""),
+                    "type": "reference",
+                } | fields
+            elif change.muted is False and parse_note(path, text).status in RETIRED:
+                fields |= {"status": None}  # unmuting must bring it back
+            try:
+                new = rewrite(text, fields, body, time.time())
+            except Invalid as error:
+                raise Invalid(f"{file_name(path)} was left as it is. {error}") from None
+            return self._history.commit({path: new.encode()}, provenance)
+
+    def delete(self, paths: Sequence[str], provenance: Provenance) -> str | None:
+        with self._history.writing(*paths):
+            return self._history.commit(dict.fromkeys(paths), provenance)
+
+    def unused(self, scopes: Iterable[str], days: int | None, now: float) -> list[Note]:
+        """The unpinned notes that are expired, stale, or were neither read nor changed for `days`."""
+        return [
+            note
+            for note in self.within(scopes)
+            if not note.pinned
+            and (
+                self.hidden(note, now) in ("expired", "stale")
+                or (days and self.use(note).latest < now - days * 86400)
+            )
+        ]
+
+    def use(self, note: Note) -> Use:
+        changed = self._history.journal.changed.get(note.path, 0)
+        return Use(min(note.updated or changed, changed), *self._reads.get(note.path, _UNREAD))
+
+    def hidden(self, note: Note, now: float) -> str:
+        """Why the index leaves a note out whatever its budget, if it does."""
+        days = self._config.current.notes.stale_after_days
+        stale = days and not note.pinned and self.use(note).latest < now - days * 86400
+        return note.hidden(now) or ("stale" if stale else "")
+
+    def mark_read(self, path: str, now: float, times: int = 1) -> None:
+        self._reads[path] = (self._reads.get(path, _UNREAD)[0] + times, now)
+        self._state.rows("REPLACE INTO note_reads VALUES (?, ?, ?)", path, *self._reads[path])
+        self.read.emit(path)
+
+    def _current(self, scope: str) -> _Parsed:
+        files, known = self._history.repository.files(scope), self._parsed.get(scope, _Parsed({}, {}, {}))
+        if known.files is files:
+            return known
+        notes, renamed = dict(known.notes), dict(known.renamed)  # another thread may be reading those
+        for path in sorted({path for path, _ in files.items() ^ known.files.items()}):
+            notes.pop(path, None)
+            renamed.pop(path, None)
+            if path in files and path.startswith(f"{scope}/notes/"):
+                notes[path] = note = self._parse(path, files[path])
+                if path != note_path(scope, note.name) or note.alias not in ("", note.name):
+                    renamed[path] = note
+        self._parsed[scope] = parsed = _Parsed(files, notes, renamed)
+        return parsed
+
+    def _parse(self, path: str, blob: str) -> Note:
+        """A note's own `updated` tells its age on arrival. It knows nothing of a later edit by hand."""
+        journal, text = self._history.journal, as_text(self._history.repository.data(blob) or b"")
+        note = parse_note(path, journal.last_text(path) if text is None else text)
+        return replace(note, updated=None) if note.updated and len(journal.blobs(path)) > 1 else note

@@ -1,0 +1,92 @@
+"""Where an entry came from, who has been given it, and what has changed lately."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from sidecar.agents.dsh.pins import sessions_given
+from sidecar.errors import Invalid
+from sidecar.history.journal import EntryEvent, Journal
+from sidecar.history.note_store import NoteStore
+from sidecar.history.writer import History
+from sidecar.memory import layout
+from sidecar.memory.changes import describe, why_rows
+from sidecar.memory.entries import require_one
+from sidecar.memory.text import normalise, one_line
+from sidecar.times import iso
+
+
+def trace(history: History, notes: NoteStore, pins: Path, text: str, under: Sequence[str]) -> dict[str, Any]:
+    event = last = _last_event(history, notes, text, under)
+    if not last.added or last.origin == "revert":
+        event = history.journal.source(last.path, last.text) or last
+    provenance = history.journal.record(event.commit).provenance
+    # The index shows a note's name and description with its labels in between.
+    shown = event.text.split(": ", 1) if layout.kind_of(event.path) == "note" else [event.text]
+    return {
+        "text": event.text,
+        "path": event.path,
+        "commit": event.commit,
+        "time": iso(event.time),
+        "origin": event.origin,
+        "session_id": provenance.session_id,
+        "quote": provenance.evidence.get(one_line(event.text)),
+        "replaced": event.replaces,
+        "removed_by": None if last.added else last.commit,
+        "restored_by": last.commit if last.added and last != event else None,
+        "seen_by": sessions_given(pins, event.path, *shown),
+    }
+
+
+def format_why(found: Mapping[str, Any]) -> str:
+    """For a session, which is not told the ids of others."""
+    rows = [*why_rows(found), ("Given to", f"{len(found['seen_by'])} session(s)")]
+    return "\n".join(f"{label}: {one_line(value, 400)}" for label, value in rows)
+
+
+def format_log(journal: Journal, scopes: Sequence[str]) -> str:
+    """The latest changes. A commit can span projects, so only what it did in these scopes is shown."""
+    lines = []
+    for id in journal.commits(scopes, limit=15):
+        record = journal.record(id)
+        paths = [path for path in record.paths if layout.scope_of(path) in scopes]
+        lines.append(
+            f"{id[:8]} {iso(record.time)} {record.provenance.origin}: {one_line(', '.join(paths), 120)}"
+        )
+        events = [event for event in journal.events("id = ?", id, limit=200) if event.path in paths]
+        lines += [f"  {'+' if event.added else '-'} {one_line(event.text, 160)}" for event in events[:4]]
+    return "\n".join(lines) or "Nothing has changed yet."
+
+
+def _last_event(history: History, notes: NoteStore, text: str, under: Sequence[str]) -> EntryEvent:
+    """The change that brought an entry or, if no present one matches, the one that took it away."""
+    journal, key = history.journal, normalise(text).removeprefix("- ")
+    if not key:
+        raise Invalid("Give some words of the entry as `text`.")
+    latest: dict[tuple[str, str], EntryEvent] = {}
+    for event in journal.events("instr(key, ?)", key):
+        if layout.is_under(event.path, under):
+            latest.setdefault((event.path, event.text), event)
+    present = (
+        [event for event in latest.values() if event.added]
+        or list(latest.values())[:1]
+        or _in_notes(history, notes, key, under)
+    )
+    exact = [event for event in present if normalise(event.text) == key]
+    found = [event for event in exact if event.text == text] or exact or present
+    require_one([f"{event.text} ({event.path})" for event in found], text, "memory or its history")
+    return found[0]
+
+
+def _in_notes(history: History, notes: NoteStore, key: str, under: Sequence[str]) -> list[EntryEvent]:
+    """The history knows a note by its name and description, but a person may quote its body."""
+    events = []
+    for scope in {layout.scope_of(f"{each}/") for each in under} or history.repository.scopes:
+        for note in notes.notes(scope).values():
+            if key in normalise(note.body):
+                record = history.journal.record(history.journal.commits([note.path], limit=1)[0])
+                text = describe(note.path, None, history.repository.read(note.path)).entries[0].text
+                events.append(
+                    EntryEvent(record.id, record.time, record.provenance.origin, note.path, True, text, None)
+                )
+    return events

@@ -1,0 +1,51 @@
+"""Keeping the store small and sound, purging it, and what `doctor` can learn only from inside the daemon."""
+
+import os
+
+from sidecar.agents.dsh.logs import DshLogs
+from sidecar.agents.dsh.pins import prune_pins
+from sidecar.history.writer import History
+from sidecar.llm.model import Model
+from sidecar.operations import Result, operation
+from sidecar.paths import Home
+from sidecar.purge.purger import Purger
+from sidecar.sections.render import TEXTS
+from sidecar.sessions.catalogue import Catalogue
+from sidecar.settings.config import Config
+from sidecar.sync.exchange import Sync
+
+
+@operation
+def upkeep(history: History, sync: Sync, catalogue: Catalogue, logs: DshLogs, home: Home) -> Result:
+    """Pack the repository, and prune the pins of sessions whose logs are gone."""
+    sync.pack_cache()
+    known = {session.id for session in catalogue.all()}
+    return {"packed": history.pack(), "pruned_pins": prune_pins(home.pins, logs.folder, known)}
+
+
+@operation
+def check_repository(history: History) -> Result:
+    """Read the whole history. If it is damaged, set it aside and go on in a new one with what can be saved."""
+    damage = history.check()
+    return {"damage": damage, "replaced": bool(damage)}
+
+
+@operation
+def purge(purger: Purger, catalogue: Catalogue, *, text: str, apply: bool = False) -> Result:
+    """Show where a text is or, with `apply`, remove it from all files, history, index and state, and verify that."""
+    result, folders = (
+        purger.purge(text, apply=apply),
+        ", ".join(str(each.folder) for each in catalogue.sources),
+    )
+    result["beyond_reach"].insert(
+        0, f"The agents' own session logs in {folders}, and whatever was sent to a model provider."
+    )
+    return result
+
+
+@operation
+def check_model(model: Model, config: Config, *, call: bool = False) -> Result:
+    """Whether the daemon has the endpoint's key. With `call`, one tiny model call, which fails if the route does."""
+    name = config.current.model.api_key_env
+    tokens = model.complete("doctor", TEXTS["probe"], TEXTS["probe"], timeout=60).tokens if call else 0
+    return {"has_key": bool(name and os.environ.get(name, "").strip()), "tokens": tokens}

@@ -1,0 +1,102 @@
+"""Past sessions: their list, the turns around a message, and the transcript in pages."""
+
+from dataclasses import replace
+from typing import Annotated
+
+from pydantic import Field
+
+from sidecar.operations import Result, operation
+from sidecar.projects.resolver import ScopeResolver
+from sidecar.search.index import Index
+from sidecar.search.session_filter import Moment, SessionFilter, window
+from sidecar.search.store import Source
+from sidecar.sections.transcript import checked_page, place_of
+from sidecar.sessions.catalogue import Catalogue
+from sidecar.sessions.model import Session
+from sidecar.times import iso
+
+_PAGE_MESSAGES = 50
+
+
+@operation
+def sessions(
+    index: Index,
+    filters: SessionFilter,
+    resolver: ScopeResolver,
+    *,
+    limit: Annotated[int, Field(ge=1, le=1000)] = 20,
+    offset: Annotated[int, Field(ge=0)] = 0,
+    after: Moment | None = None,
+    before: Moment | None = None,
+    workspace: str | None = None,
+) -> Result:
+    """The sessions in which a person wrote, newest first, each with its `opening` words."""
+    within = filters.for_workspace(workspace, window(after, before))
+    found: dict[str, Source] = {}
+
+    def collect(source: Source) -> bool:
+        """Returns False, so that the index offers every session and reads none."""
+        if source.session and within.allows(source):
+            found.setdefault(source.session.id, source)
+        return False
+
+    index.recent(replace(within, allows=collect), 1)
+    page = sorted(found.values(), key=lambda source: -source.time)[offset : offset + limit]
+    keys = {source.key for source in page}
+    hits = index.recent(replace(within, allows=lambda source: source.key in keys), limit)
+    openings = {hit.source.key: hit.matches[0].snippet.text for hit in hits}
+    listed = [
+        _describe(resolver, source.session, source.summary) | {"opening": openings.get(source.key, "")}
+        for source in page
+        if source.session
+    ]
+    return {"sessions": listed, "total": len(found), "rebuilding": index.building}
+
+
+@operation
+def session(
+    catalogue: Catalogue,
+    resolver: ScopeResolver,
+    *,
+    id: str,
+    around: str | None = None,
+    page: Annotated[int, Field(ge=1)] = 1,
+    turns: Annotated[int, Field(ge=0)] | None = None,
+) -> Result:
+    """A page of a transcript, or the page that holds the message `around`, or only `turns` on each side of it."""
+    found = catalogue.find(id)
+    messages = catalogue.whole(found).messages
+    pages = max(1, -(-len(messages) // _PAGE_MESSAGES))
+    place = place_of(messages, around) if around else None
+    page = checked_page(page, pages) if place is None else place // _PAGE_MESSAGES + 1
+    if place is None or turns is None:
+        shown = messages[(page - 1) * _PAGE_MESSAGES : page * _PAGE_MESSAGES]
+    else:
+        near = messages[max(0, place - _PAGE_MESSAGES) : place + _PAGE_MESSAGES + 1]
+        shown = [each for each in near if abs(each.turn - messages[place].turn) <= turns]
+    described = [
+        {
+            "id": each.id,
+            "turn": each.turn,
+            "role": each.role,
+            "time": iso(each.time / 1000),
+            "text": each.text,
+        }
+        for each in shown
+    ]
+    return _describe(resolver, found, catalogue.summary(found.id)) | {
+        "messages": described,
+        "page": page,
+        "pages": pages,
+    }
+
+
+def _describe(resolver: ScopeResolver, session: Session, summary: str) -> Result:
+    return {
+        "session_id": session.id,
+        "title": session.title,
+        "time": iso(session.updated / 1000),
+        "summary": summary,
+        "workspace": resolver.workspace_of(session),
+        "turns": session.turn,
+    }

@@ -1,0 +1,163 @@
+"""Ranking sessions with a model. The model sees a fixed number of excerpts, however many sessions there are."""
+
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from itertools import zip_longest
+from typing import Any, NamedTuple, TypeVar
+
+from sidecar.errors import Unusable
+from sidecar.memory.text import one_line
+from sidecar.search.hits import Hit, Match
+from sidecar.search.index import Index
+from sidecar.search.ranking import Filter
+from sidecar.search.snippets import Snippet
+from sidecar.search.store import Source
+from sidecar.sessions.catalogue import Catalogue
+from sidecar.sessions.model import LogError
+from sidecar.settings.config import Config
+from sidecar.times import minute
+
+_BATCHES = 3
+_REPHRASINGS = 4
+_SHORTEST_QUOTE = 4
+_LONGEST_QUOTE = 300
+_CONTEXT = 60  # characters shown on each side of a quote
+_LOG_BYTES = 4 << 20  # read in one search; past that, the index's snippets must do
+_SHORTEST_EXCERPT = 100
+
+T = TypeVar("T")
+# Given a prompt's name, its data and a key: the list under that key in the model's reply.
+Ask = Callable[[str, dict[str, Any], str], list[Any]]
+
+
+class Candidate(NamedTuple):
+    source: Source
+    passages: list[Match]  # all that the model sees of it, each on one line
+
+
+class Reranker:
+    def __init__(self, index: Index, catalogue: Catalogue, config: Config) -> None:
+        self._index = index
+        self._catalogue = catalogue
+        self._config = config
+
+    def search(self, ask: Ask, query: str, within: Filter, limit: int) -> list[Hit]:
+        """The candidates are what the query and the model's rewordings of it match, and the newest sessions."""
+        settings, index = self._config.current.search, self._index
+        most = _BATCHES * settings.batch_size
+        rankings = [index.find(each, within, most) for each in (query, *_rephrase(ask, query))]
+        candidates = self._candidates([*rankings, index.recent(within, most)], most)
+        hits = _rank(ask, query, candidates, settings.batch_size, limit)
+        return sorted(hits, key=lambda hit: not within.prefers(hit.source))
+
+    def _candidates(self, rankings: Sequence[Sequence[Hit]], most: int) -> list[Candidate]:
+        """The best of each ranking in turn."""
+        found: dict[str, list[Hit]] = {}
+        for hit in _interleaved(rankings):
+            found.setdefault(hit.source.key, []).append(hit)
+        candidates, unread = [], _LOG_BYTES
+        for hits in list(found.values())[:most]:
+            source, said = hits[0].source, []
+            if source.session and source.session.offset <= unread:
+                unread -= source.session.offset
+                with suppress(LogError):  # `status` reports it
+                    said = [
+                        Match(each.id, each.role, each.time, Snippet(each.text, []))
+                        for each in self._catalogue.whole(source.session).messages
+                        if each.role in ("user", "task", "assistant")
+                    ]
+            matches = [match for match in _interleaved(hit.matches for hit in hits) if match.message_id]
+            room = self._config.current.search.candidate_chars
+            candidates.append(Candidate(source, _excerpts(source, matches, said, room)))
+        return candidates
+
+
+def _rephrase(ask: Ask, query: str) -> list[str]:
+    queries = ask("search_rephrase", {"query": query}, "queries")
+    return [one_line(each, 200) for each in queries if isinstance(each, str) and each.strip()][:_REPHRASINGS]
+
+
+def _rank(ask: Ask, query: str, candidates: Sequence[Candidate], batch_size: int, limit: int) -> list[Hit]:
+    """Batches side by side, then a final among their winners. The likeliest candidates are dealt out evenly."""
+    count = -(-len(candidates) // batch_size)
+    batches = [candidates[start::count] for start in range(count)]
+    with ThreadPoolExecutor(_BATCHES, "search") as pool:
+        rounds = list(filter(None, pool.map(lambda batch: _judge(ask, query, batch, limit), batches)))
+    winners = _interleaved(rounds)[:batch_size]
+    if len(rounds) > 1:
+        winners = _judge(ask, query, [candidate for candidate, _ in winners], limit)
+    return [Hit(candidate.source, [evidence]) for candidate, evidence in winners]
+
+
+def _interleaved(rankings: Iterable[Sequence[T]]) -> list[T]:
+    """The first of each, then the second of each, and so on."""
+    return [each for row in zip_longest(*rankings) for each in row if each is not None]
+
+
+def _judge(ask: Ask, query: str, batch: Sequence[Candidate], limit: int) -> list[tuple[Candidate, Match]]:
+    numbered = {str(number): candidate for number, candidate in enumerate(batch, 1)}
+    shown = [
+        {
+            "id": number,
+            "time": minute(candidate.source.time / 1000),
+            "excerpts": [{passage.role: passage.snippet.text} for passage in candidate.passages],
+        }
+        for number, candidate in numbered.items()
+    ]
+    named = ask("search_rank", {"query": query, "limit": limit, "sessions": shown}, "hits")
+    winners: dict[str, tuple[Candidate, Match]] = {}
+    for hit in named:
+        number = str(hit.get("id")) if isinstance(hit, dict) else ""
+        if number in numbered and (evidence := _quoted(numbered[number], hit.get("evidence"))):
+            winners.setdefault(number, (numbered[number], evidence))
+    if named and not winners:
+        raise Unusable("The model named sessions, but gave no real quote from any of them.")
+    return list(winners.values())[:limit]
+
+
+def _quoted(candidate: Candidate, evidence: object) -> Match | None:
+    """The passage that really holds the quote, with the quote highlighted."""
+    quote = one_line(evidence) if isinstance(evidence, str) else ""
+    for passage in sorted(candidate.passages, key=lambda each: not each.message_id):
+        text = passage.snippet.text
+        if quote and quote in text and len(quote) >= min(_SHORTEST_QUOTE, len(text)):
+            start = text.index(quote)
+            end = start + min(len(quote), _LONGEST_QUOTE)
+            lead = "…" * (start > _CONTEXT) + text[max(0, start - _CONTEXT) : start]
+            shown = lead + text[start : end + _CONTEXT] + "…" * (end + _CONTEXT < len(text))
+            return passage._replace(snippet=Snippet(shown, [(len(lead), len(lead) + end - start)]))
+    return None
+
+
+def _excerpts(source: Source, matches: Sequence[Match], said: Sequence[Match], room: int) -> list[Match]:
+    """Title and summary, what the words matched, then messages from start to end, in `room` characters."""
+    head = [
+        _cut(Match("", role, source.time, Snippet(text, [])), room // share)
+        for role, text, share in (("title", source.title, 10), ("summary", source.summary, 4))
+        if text
+    ]
+    room -= _size(head)
+    if said and _size(said) + len(said) * 10 <= room:
+        return head + [_cut(each, room) for each in said]
+    chosen: dict[str, Match] = {}
+    for match in matches:
+        if (left := (room * 2 // 3 if said else room) - _size(list(chosen.values()))) >= _SHORTEST_EXCERPT:
+            chosen.setdefault(match.message_id, _cut(match, left))
+    room -= _size(list(chosen.values()))
+    rest = [each for each in said if each.message_id not in chosen]
+    count = min(len(rest), room // _SHORTEST_EXCERPT)
+    spread = [rest[step * (len(rest) - 1) // max(1, count - 1)] for step in range(count)]
+    for done, each in enumerate(sorted(spread, key=lambda each: len(each.snippet.text))):
+        chosen[each.message_id] = cut = _cut(each, room // (count - done))
+        room -= len(cut.snippet.text)
+    order = {each.message_id: place for place, each in enumerate(said)}
+    return head + sorted(chosen.values(), key=lambda each: (each.time, order.get(each.message_id, 0)))
+
+
+def _cut(match: Match, most: int) -> Match:
+    return match._replace(snippet=Snippet(one_line(match.snippet.text[: most * 4], most), []))
+
+
+def _size(matches: Sequence[Match]) -> int:
+    return sum(len(each.snippet.text) for each in matches)

@@ -1,0 +1,88 @@
+"""Which sessions and memory files a search reaches. A filter runs once per source, so none touches the disk."""
+
+from dataclasses import replace
+from typing import Annotated
+
+from pydantic import Field
+
+from sidecar.errors import NotFound
+from sidecar.memory import layout
+from sidecar.projects.resolver import ScopeResolver
+from sidecar.search.ranking import Filter, Kind
+from sidecar.search.store import Source
+from sidecar.sessions.catalogue import Catalogue
+from sidecar.sessions.model import Session
+from sidecar.sessions.privacy import Caller
+from sidecar.settings.config import Config
+from sidecar.times import parse_time
+
+Moment = str | Annotated[int, Field(ge=0, le=10**15)]  # a number is milliseconds since 1970
+
+
+def window(after: Moment | None, before: Moment | None, kind: Kind | None = None) -> Filter:
+    """A date stands for its start: `after` includes that day, and `before` does not."""
+    return Filter(kind, _milliseconds(after), _milliseconds(before))
+
+
+class SessionFilter:
+    def __init__(self, catalogue: Catalogue, resolver: ScopeResolver, config: Config) -> None:
+        self._catalogue = catalogue
+        self._resolver = resolver
+        self._config = config
+
+    def for_workspace(self, workspace: str | None, within: Filter) -> Filter:
+        """A person's filter: that project's sessions and memory. What is no workspace matches nothing."""
+        resolver = self._resolver
+        resolver.refresh()
+        if not workspace:
+            return within
+        try:
+            project = resolver.projects.scopes.get(workspace) or resolver.scope_at(workspace)
+        except NotFound:
+            return replace(within, allows=lambda _: False)
+
+        def allows(source: Source) -> bool:
+            if source.session:
+                return resolver.projects.scopes.get(resolver.workspace_of(source.session) or "") == project
+            return layout.scope_of(source.key) == project
+
+        return replace(within, allows=allows)
+
+    def for_caller(self, caller: Caller, within: Filter) -> Filter:
+        """What one session may find, its own project first. A subagent finds what its parent does."""
+        scopes, workspace = self._resolver.readable_scopes(caller), self._resolver.workspace_of(caller)
+
+        def allows(source: Source) -> bool:
+            if source.session:
+                return source.session.id != caller.id and self.may_read(caller, source.session)
+            if source.key.startswith("global/notes/"):
+                return self._config.current.notes.user_scope
+            return layout.scope_of(source.key) in scopes
+
+        def prefers(source: Source) -> bool:
+            return bool(workspace) and (
+                not source.session or self._resolver.workspace_of(source.session) == workspace
+            )
+
+        return replace(within, allows=allows, prefers=prefers)
+
+    def may_read(self, caller: Caller, session: Session) -> bool:
+        if self._config.current.search.isolate_workspaces and not self.is_beside(caller, session):
+            return False
+        return self._catalogue.get(session.id) is not None  # the index follows a new exclusion a moment later
+
+    def is_beside(self, caller: Caller, session: Session) -> bool:
+        """Whether the two have the same project or, having none, the same folder."""
+        workspace = self._resolver.workspace_of(caller)
+        if self._resolver.workspace_of(session) != workspace:
+            return False
+        return bool(workspace) or self._catalogue.caller(session).cwd == caller.cwd
+
+
+def _milliseconds(moment: Moment | None) -> int | None:
+    if not isinstance(moment, str):
+        return moment
+    text = moment.strip()
+    if text.isdecimal() and 11 <= len(text) <= 15:
+        return int(text)
+    return int(parse_time(text) * 1000) if text else None

@@ -1,0 +1,60 @@
+"""What the plugin is told besides memory: the tools, the skill, the reminders, and how to start the sidecar."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from sidecar import __version__
+from sidecar.agents.dsh.version import MINIMUM
+from sidecar.paths import Home, shipped_text
+from sidecar.processes import SECRET_NAMES, daemon_command
+from sidecar.sections.render import TEXTS
+from sidecar.sessions.privacy import excluded_directories
+from sidecar.settings.config import Config
+
+_SKILL = {"name": "memory", "description": TEXTS["skill"], "content": shipped_text("skill.md")}
+
+
+class Manifest:
+    def __init__(
+        self, home: Home, registry: Path, config: Config, tools: Sequence[Mapping[str, Any]]
+    ) -> None:
+        self._launch = [*daemon_command(home), "--on-demand"]
+        self._registry = str(registry)
+        self._config = config
+        self._tools = tools
+        self._notice = ""
+
+    def set_notice(self, *, proposals: bool, failing: bool) -> None:
+        """The one line that a new session gets, so that neither goes unseen."""
+        self._notice = " ".join([TEXTS["proposals_wait"]] * proposals + [TEXTS["reviews_fail"]] * failing)
+
+    def describe(self) -> dict[str, Any]:
+        settings = self._config.current
+        agent, orders, scope = settings.agent, settings.sections, settings.scope
+        return {
+            "version": __version__,
+            "registry": self._registry,
+            "orders": {
+                "persona": orders.persona_order,
+                "memory": orders.memory_order,
+                "notes": orders.notes_order,
+                "scope": orders.scope_order,
+            },
+            "tools": self._tools if agent.tools else [],
+            "skill": _SKILL if agent.skill else None,
+            "command": {"name": "memory", "description": TEXTS["command"]},
+            "reminders": {
+                "flush": TEXTS["flush"] if agent.flush_reminder and agent.tools else "",
+                "notice": self._notice,
+                "unreachable": TEXTS["unreachable"],
+            },
+            "recall": settings.search.auto_recall,
+            "scope": scope.model_dump() | {"exclude_directories": excluded_directories(scope)},
+            "gate": {"mode": settings.harness.version_gate, "minimum": MINIMUM},
+            "launch": {
+                "command": self._launch if settings.daemon.autostart else None,
+                "secrets": SECRET_NAMES,
+                "keep": settings.model.api_key_env,
+            },
+        }

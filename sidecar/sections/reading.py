@@ -1,0 +1,127 @@
+"""What the agent gets when it opens a note, a memory file or a daily log, or lists them."""
+
+import time
+from contextlib import suppress
+from datetime import date
+
+from sidecar.errors import Invalid, NotFound
+from sidecar.history.note_store import AGENT_LISTS, NoteStore
+from sidecar.history.writer import History
+from sidecar.memory import layout
+from sidecar.memory.excerpt import without_comments
+from sidecar.memory.layout import ScopeName, require_project
+from sidecar.memory.notes import Note
+from sidecar.memory.text import one_line, visible
+from sidecar.sections.ranking import note_row
+from sidecar.sections.render import TEXTS, as_record
+from sidecar.times import parse_day
+
+_PAGE_CHARS = 12_000
+_LINKS = 5
+_OLD_DAYS = 30
+_GLOBAL_FILES = {
+    "user": layout.USER,
+    "global": layout.MEMORY,
+    "memory": layout.MEMORY,
+    "soul": layout.SOUL,
+    "identity": layout.IDENTITY,
+}
+
+
+def read_memory(
+    history: History,
+    store: NoteStore,
+    project: str | None,
+    name: str | None,
+    scope: ScopeName | None,
+    page: int,
+) -> str:
+    """A name that has several meanings gives them all, so that none hides another."""
+    scopes = store.scopes(project, scope)
+    if not name:
+        return _paged(_listing(history, store, project, scopes), page)
+    path, notes = _file_named(name, scope, project), store.named(name, scopes)
+    if not path and not notes:
+        if _project_file(name, scope):
+            require_project(project)
+        raise NotFound(f"There is no note or file {one_line(name, 80)!r}. {AGENT_LISTS}")
+    texts = [_file_text(history, path)] if path else []
+    return _paged("\n\n".join(texts + [_note_text(store, project, note) for note in notes]), page)
+
+
+def _file_named(name: str, scope: ScopeName | None, project: str | None) -> str | None:
+    if kind := layout.kind_of(name):  # a path from a search hit
+        return name if kind != "note" and layout.scope_of(name) in (layout.GLOBAL, project) else None
+    if file := _project_file(name, scope):
+        return project and f"{project}/{file}"
+    return _GLOBAL_FILES.get(_word(name))
+
+
+def _project_file(name: str, scope: ScopeName | None) -> str | None:
+    word = _word(name)
+    if word == "project" or (word, scope) == ("memory", "project"):
+        return "MEMORY.md"
+    with suppress(Invalid):
+        return f"{date.today() if word in ('daily', 'today') else parse_day(word[:80])}.md"
+    return None
+
+
+def _word(name: str) -> str:
+    return name.strip().lower().removesuffix(".md")
+
+
+def _file_text(history: History, path: str) -> str:
+    journal = history.journal
+    distilled = not history.repository.blob_of(path) and path in journal.distilled()
+    return without_comments(journal.last_text(path) if distilled else journal.good_text(path)) or "(empty)"
+
+
+def _listing(history: History, store: NoteStore, project: str | None, scopes: list[str]) -> str:
+    now, files = time.time(), history.repository.files(project or "")
+    notes = sorted(store.within(scopes), key=lambda note: note.path)
+    rows = [note_row(note) + (f" [{why}]" if (why := store.hidden(note, now)) else "") for note in notes]
+    days = sorted(
+        (layout.file_name(path)[:-3] for path in files if layout.kind_of(path) == "daily"), reverse=True
+    )
+    lines = [f"Files: user, global, {'project, ' if project else ''}soul, identity"]
+    lines += [f"Daily logs: {', '.join(days[:40])}"] if days else []
+    return "\n".join([*lines, f"Notes: {len(rows)}", *rows])
+
+
+def _note_text(store: NoteStore, project: str | None, note: Note) -> str:
+    """Reading counts as use, and never changes the file."""
+    now = time.time()
+    days = max(0, int((now - store.use(note).changed) / 86400))
+    store.mark_read(note.path, now)
+    hidden = store.hidden(note, now)
+    facts = [
+        f"Last changed {days} days ago.",
+        TEXTS["old_note"] if days >= _OLD_DAYS else "",
+        hidden and f"It is {hidden}.",
+        note.problem,
+    ]
+    lines = [
+        note_row(note).removeprefix("- "),
+        " ".join(filter(None, facts)),
+        "",
+        without_comments(note.body).strip(),
+    ]
+    if note.links:
+        lines += ["", "Links:", *(_link_row(store, project, name) for name in note.links[:_LINKS])]
+    return "\n".join(lines)
+
+
+def _link_row(store: NoteStore, project: str | None, name: str) -> str:
+    for scope in store.scopes(project):
+        if note := store.find(scope, name):
+            return note_row(note)
+    return f"- {name}: no such note"
+
+
+def _paged(text: str, page: int) -> str:
+    text = visible(text)
+    pages = max(1, -(-len(text) // _PAGE_CHARS))
+    if page > pages:
+        raise Invalid(f"There are only {pages} page(s).")
+    shown = as_record(text[(page - 1) * _PAGE_CHARS : page * _PAGE_CHARS])
+    return shown + (f"\nPage {page} of {pages}." if pages > 1 else "")

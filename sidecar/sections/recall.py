@@ -1,0 +1,86 @@
+"""Automatic recall: pointers to what a person's message strongly matches, and the model cannot see."""
+
+import time
+from collections.abc import Collection
+from datetime import date
+
+from sidecar.history.note_store import NoteStore
+from sidecar.memory import layout
+from sidecar.memory.notes import Note
+from sidecar.memory.text import one_line
+from sidecar.memory.wrapping import wrap
+from sidecar.paths import shipped_text
+from sidecar.search.hits import Hit
+from sidecar.search.index import Index
+from sidecar.search.query import parse
+from sidecar.search.ranking import Filter
+from sidecar.search.session_filter import SessionFilter
+from sidecar.search.store import Source
+from sidecar.sections.folder import Sections
+from sidecar.sections.render import TEXTS, quoted
+from sidecar.sessions.catalogue import Catalogue
+from sidecar.sessions.privacy import Caller
+from sidecar.times import iso
+
+_POINTERS = 3
+_END = 400  # characters
+_INTRO = shipped_text("prompts/recall.md").strip()
+
+
+class Recall:
+    def __init__(
+        self, index: Index, filters: SessionFilter, catalogue: Catalogue, notes: NoteStore, sections: Sections
+    ) -> None:
+        self._index = index
+        self._filters = filters
+        self._catalogue = catalogue
+        self._notes = notes
+        self._sections = sections
+
+    def pointers(
+        self, caller: Caller, project: str | None, text: str, seen: Collection[str]
+    ) -> tuple[str, list[str]]:
+        """The block for a person's message, and the ids of what it points to."""
+        notes, own = self._unlisted_notes(project), self._catalogue.get(caller.id)
+        present = {caller.id, caller.root, own.parent if own else ""}  # a fork holds its parent's turns
+
+        def allows(source: Source) -> bool:
+            if not (other := source.session):
+                return source.key in notes
+            return (
+                not other.subagent
+                and other.id not in present
+                and bool(project or other.cwd)
+                and self._filters.is_beside(caller, other)
+                and self._filters.may_read(caller, other)
+            )
+
+        hits = self._index.confident_hits(parse(_ends(text), date.today()), Filter(allows=allows), _POINTERS)
+        # What was seen still competes, or the second best would be offered for the same words next time.
+        rows = {_id(hit): _row(hit, notes) for hit in hits if _id(hit) not in seen}
+        return wrap(
+            "recall", "\n".join([_INTRO, *rows.values()]), TEXTS["record_label"]
+        ) if rows else "", list(rows)
+
+    def _unlisted_notes(self, project: str | None) -> dict[str, Note]:
+        store, listed, now = self._notes, self._sections.listed(project or layout.GLOBAL), time.time()
+        notes = store.within(store.scopes(project))
+        return {note.path: note for note in notes if note.path not in listed and not store.hidden(note, now)}
+
+
+def _ends(text: str) -> str:
+    """A long message says what it wants before or after what was pasted into it, and the plugin cannot wait."""
+    return text if len(text) <= 2 * _END else f"{text[:_END]} {text[-_END:]}"
+
+
+def _id(hit: Hit) -> str:
+    return hit.source.session.id if hit.source.session else hit.source.key
+
+
+def _row(hit: Hit, notes: dict[str, Note]) -> str:
+    source = hit.source
+    if not source.session:
+        return one_line(f"- note name={source.key}: {quoted(notes[source.key].description)}")
+    title = source.title and f" {quoted(one_line(source.title, 80))}"
+    excerpt = quoted(one_line(hit.matches[0].snippet.text))
+    return one_line(f"- session={source.session.id} ({iso(source.time / 1000)[:10]}){title}: {excerpt}")

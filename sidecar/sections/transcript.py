@@ -1,0 +1,70 @@
+"""A past session as the agent reads it: in pages of a bounded size, or the turns around one message."""
+
+from collections.abc import Sequence
+
+from sidecar.errors import Invalid, NotFound
+from sidecar.memory.text import one_line, visible
+from sidecar.sections.render import SEARCH_TEXTS, as_record
+from sidecar.sessions.catalogue import Catalogue
+from sidecar.sessions.model import Message, Session
+from sidecar.times import minute
+
+_PAGE_CHARS = 12_000
+_MATCH_CHARS = 5000  # of the message that was asked for
+_NEIGHBOUR_CHARS = 1200  # of each message around it
+
+
+def read_session(catalogue: Catalogue, found: Session, around: str | None, page: int) -> str:
+    """A long message runs on over several pages."""
+    messages = catalogue.whole(found).messages
+    lines = list(map(_line, messages))
+    transcript = "\n".join(lines)
+    pages = max(1, -(-len(transcript) // _PAGE_CHARS))
+    if around:
+        place = place_of(messages, around)
+        page = sum(len(line) + 1 for line in lines[:place]) // _PAGE_CHARS + 1
+        text, foot = _around(messages, lines, place), SEARCH_TEXTS["around"]
+    else:
+        start = (checked_page(page, pages) - 1) * _PAGE_CHARS
+        text, foot = transcript[start : start + _PAGE_CHARS], SEARCH_TEXTS["page"]
+    head = [
+        f"session={one_line(found.id, 100)} | {minute(found.updated / 1000)} | {one_line(found.title, 120)}"
+    ]
+    if summary := catalogue.summary(found.id):
+        head.append(f"summary: {one_line(summary, 800)}")
+    record = as_record("\n".join([*head, "", text]))
+    return f"{record}\n{foot.format(page=page, pages=pages)}"
+
+
+def place_of(messages: Sequence[Message], id: str) -> int:
+    for place, message in enumerate(messages):
+        if message.id == id:
+            return place
+    raise NotFound(f"That session has no message {id[:80]!r}. Take one from a search hit, or read by page.")
+
+
+def checked_page(page: int, pages: int) -> int:
+    if page > pages:
+        raise Invalid(f"That session has only {pages} page(s).")
+    return page
+
+
+def _line(message: Message) -> str:
+    """Its later lines are indented, so that no text can pass for another speaker's."""
+    text = "\n  ".join(visible(message.text).strip().splitlines())
+    asked = f", {minute(message.time / 1000)}" if message.role in ("user", "task") else ""
+    return f"[turn {message.turn}{asked}] {message.role}: {text}"
+
+
+def _around(messages: Sequence[Message], lines: Sequence[str], place: int) -> str:
+    """The message's turn and the one on each side. What was said comes before tool calls, nearest first."""
+    near = [at for at, each in enumerate(messages) if abs(each.turn - messages[place].turn) <= 1]
+    near.sort(key=lambda at: (at != place, messages[at].role in ("tool", "result"), abs(at - place)))
+    shown, room = {}, _PAGE_CHARS
+    for at in near:
+        most = _MATCH_CHARS if at == place else _NEIGHBOUR_CHARS
+        line = lines[at] if len(lines[at]) <= most else f"{lines[at][:most]}… (cut)"
+        if (room := room - len(line) - 1) < 0:
+            break
+        shown[at] = line
+    return "\n".join(shown[at] for at in sorted(shown))

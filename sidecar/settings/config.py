@@ -1,0 +1,42 @@
+"""The settings of a running sidecar."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from sidecar.errors import Invalid
+from sidecar.problems import Problems
+from sidecar.settings.file import ConfigFile
+from sidecar.signals import Signal
+from sidecar.state import State
+
+
+class Config(ConfigFile):
+    """While the file has a fault, the last good settings stay in use, also across a restart."""
+
+    def __init__(self, path: Path, state: State, problems: Problems) -> None:
+        super().__init__(path)
+        self.changed = Signal[[]]()
+        self._state = state
+        self._problems = problems
+        self._load()
+
+    def apply(self, changes: Mapping[str, object] | None = None) -> None:
+        """Follow `config.toml`, after making these changes to it."""
+        before = self.current
+        if changes:
+            self.change(changes)
+        self._load()
+        if self.current != before:
+            self.changed.emit()
+
+    def _load(self) -> None:
+        try:
+            self.reload()
+            self._state.set_mark("settings", self.current.model_dump(exclude_defaults=True))
+            self._problems.clear("settings", "")
+        except (Invalid, OSError) as error:
+            # Falling back to the defaults would undo exclusions and limits.
+            with suppress(ValueError):
+                self.current = self.current.model_validate(self._state.mark("settings", {}))
+            self._problems.report("settings", "", f"{error} The last good settings stay in use.")

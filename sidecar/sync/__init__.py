@@ -1,0 +1,1 @@
+"""Exchanging memory with other machines through a git remote."""

@@ -1,0 +1,335 @@
+"""Sync: the remote's snapshot as a third view of memory, with its own base.
+
+The base is a commit under `refs/sidecar/`, with no parent and local paths. Its message says which snapshot it
+stands for, and under which name each scope was synced.
+"""
+
+import json
+import time
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from sidecar.errors import Invalid, NotFound, SidecarError
+from sidecar.history.objects import remove_git_folder
+from sidecar.history.packing import pack
+from sidecar.history.proposals import Proposals
+from sidecar.history.provenance import Provenance
+from sidecar.history.repository import SYNC_BASE, SYNC_NEXT, Blobs, Contents, blob_id
+from sidecar.history.writer import History
+from sidecar.memory import entries, layout
+from sidecar.memory.document import parse
+from sidecar.memory.merge import Merged, merge_file
+from sidecar.memory.purged import purged_name
+from sidecar.purge.redactor import Redactor
+from sidecar.state import State
+from sidecar.sync.holds import HOLDS_FILE, read_holds, write_holds
+from sidecar.sync.names import SyncNames
+from sidecar.sync.remote import Offline, Overtaken, Remote, shown
+from sidecar.times import iso
+
+# A list's empty skeleton and an approved proposal have this origin too, so only the reason marks a pull.
+_PULL = Provenance("sync", reason="pulled from the remote")
+_ATTEMPTS = 4
+
+
+class Base(NamedTuple):
+    blobs: Blobs
+    names: Mapping[str, str]  # local scope: remote scope
+    snapshot: str | None = None
+    after: int | None = None  # as the next base: it holds if a pull follows this place in the history
+
+
+@dataclass
+class Exchange:
+    commits: list[str] = field(default_factory=list)
+    pulled: list[str] = field(default_factory=list)
+    pushed: list[str] = field(default_factory=list)
+    proposals: list[str] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)  # links, and files that are too large or not UTF-8
+    held_back: list[str] = field(default_factory=list)  # they seem to hold a credential or a purged text
+    remote_projects: list[str] = field(default_factory=list)
+
+    def left_out(self) -> str:
+        lines = []
+        if self.skipped:
+            lines.append(f"Not synced, as a link, over 1 MiB or not UTF-8: {', '.join(self.skipped[:5])}")
+        if self.held_back:
+            lines.append(
+                f"Not pushed, as it seems to hold a credential or a purged text: {', '.join(self.held_back[:5])}. "
+                "Take that out, or use `dsh-sidecar purge`. If it is no secret, run `dsh-sidecar allow FILE`."
+            )
+        return " ".join(lines)
+
+
+class Sync:
+    def __init__(
+        self,
+        cache: Path,
+        history: History,
+        proposals: Proposals,
+        names: SyncNames,
+        redactor: Redactor,
+        state: State,
+    ) -> None:
+        self._state = state
+        self._cache = cache
+        self._history = history
+        self._repository = history.repository
+        self._proposals = proposals
+        self._sync_names = names
+        self._redactor = redactor
+
+    def status(self) -> dict[str, Any]:
+        """The remote, and how the last sync went."""
+        url = self._state.mark("remote")
+        last: dict[str, Any] = self._state.mark("sync") or {"state": "new" if url else "off"}
+        return {"url": url and shown(url), "time": None, "message": "", "synced": None} | last
+
+    def set_remote(self, url: str | None) -> None:
+        if url is not None and (
+            not url or url.startswith("-") or "::" in url.partition("/")[0] or not url.isprintable()
+        ):
+            raise Invalid(
+                f"{shown(url)[:200]!r} is not a git address. Give an https or ssh URL, or a folder."
+            )
+        with self._history.long_job(), self._state.transaction(durable=True):
+            remove_git_folder(self._cache)
+            for name, value in (("remote", url), ("sync", None), ("remote projects", [])):
+                self._state.set_mark(name, value)
+
+    def run(self) -> dict[str, Any]:
+        """Returns the status, and what was exchanged. Being offline is a state, not an error."""
+        with self._history.long_job():
+            if not (url := self._state.mark("remote")):
+                raise NotFound("Sync is off. `dsh-sidecar remote add URL` switches it on.")
+            try:
+                exchange = self._with_retries(url)
+            except Offline as error:
+                return self._record("offline", str(error))
+            except SidecarError as error:
+                self._record("failed", str(error))
+                raise
+            result = asdict(exchange)
+            self._state.set_mark("remote projects", result.pop("remote_projects"))
+            return self._record("synced", exchange.left_out()) | result
+
+    def pack_cache(self) -> None:
+        with self._history.long_job():
+            if self._cache.is_dir():
+                pack(self._cache / ".git")
+
+    def _record(self, state: str, message: str) -> dict[str, Any]:
+        now = iso(time.time())
+        synced = now if state == "synced" else self.status()["synced"]
+        self._state.set_mark("sync", {"state": state, "time": now, "message": message, "synced": synced})
+        return self.status()
+
+    def _with_retries(self, url: str) -> Exchange:
+        exchange, remote, keep_cache = Exchange(), Remote(url, self._cache), False
+        try:
+            for left in reversed(range(_ATTEMPTS)):
+                try:
+                    self._exchange(remote, exchange)
+                    break
+                except Overtaken:
+                    if not left:
+                        raise
+            keep_cache = True
+        except Offline:
+            keep_cache = True
+            raise
+        finally:
+            remote.close()
+            if not keep_cache or self._redactor.fingerprints:  # the remote's history may hold a purged text
+                remove_git_folder(self._cache)
+        return exchange
+
+    def _exchange(self, remote: Remote, exchange: Exchange) -> None:
+        tip = remote.fetch()
+        exchange.remote_projects = remote.projects(tip)
+        with self._history.writing():
+            self._history.reconcile()
+            base, names = self._base(remote, tip), self._names(exchange.remote_projects)
+            found = {
+                f"{scope}/{name}": data
+                for scope in names
+                for name, data in remote.files(tip, names[scope]).items()
+            }
+            their_holds = {scope: found.pop(f"{scope}/{HOLDS_FILE}", None) for scope in names}
+            skipped = {path for path, data in found.items() if data is None}
+            base = self._pull(
+                base,
+                names,
+                tip,
+                {path: data for path, data in found.items() if data is not None},
+                skipped,
+                exchange,
+            )
+            ours = {path: blob for scope in names for path, blob in self._repository.files(scope).items()}
+            differing = {
+                path for path in ours.keys() | found.keys() if ours.get(path) != blob_id(found.get(path))
+            }
+            outgoing = {path: self._repository.read(path) for path in sorted(differing - skipped)}
+            skipped |= {path for path, data in outgoing.items() if layout.as_text(data or b"") is None}
+            exchange.skipped = sorted(skipped)
+            exchange.held_back = [
+                p for p, data in outgoing.items() if p not in skipped and self._is_unsafe(p, data)
+            ]
+            outgoing = {p: data for p, data in outgoing.items() if p not in {*skipped, *exchange.held_back}}
+            holds = self._exchange_holds(their_holds)
+            if not outgoing and not holds:
+                return
+            renamed = {
+                f"{names[layout.scope_of(path)]}/{layout.name_in_scope(path)}": data
+                for path, data in (outgoing | holds).items()
+            }
+            snapshot = remote.snapshot(tip, renamed)
+            self._save(
+                SYNC_NEXT,
+                Base({**base.blobs, **{path: ours.get(path) for path in outgoing}}, base.names, snapshot),
+            )
+        remote.push(snapshot)
+        with self._history.writing():
+            self._settle(happened=True)
+        exchange.pushed = list(outgoing)
+
+    def _is_unsafe(self, path: str, data: bytes | None) -> bool:
+        """A purged text can return, from an editor's old buffer or a disk that was not mounted."""
+        text = f"{path}\n{(data or b'').decode()}"
+        return bool(
+            data and (self._redactor.without_purged(text) != text or self._history.live.flagged(path, text))
+        )
+
+    def _exchange_holds(self, theirs: Contents) -> dict[str, bytes | None]:
+        """Takes in each scope's holds from the remote, and returns the files of holds that it lacks."""
+        holds, outgoing = self._history.holds, {}
+        for scope, data in theirs.items():
+            if (received := read_holds(scope, data or b"[]")) is None:
+                continue  # a later release's, perhaps
+            if received:
+                holds.put(hold for hold in received if self._is_clean(f"{hold.text} {hold.path}"))
+            ours = write_holds(
+                hold for hold in holds.to_sync(scope) if self._is_clean(f"{hold.text} {hold.path}")
+            )
+            if ours != data:
+                outgoing[f"{scope}/{HOLDS_FILE}"] = ours
+        return outgoing
+
+    def _is_clean(self, text: str) -> bool:
+        return self._redactor(text) == text
+
+    def _names(self, remote_projects: list[str]) -> dict[str, str]:
+        """The scopes to sync. A project keeps the name under which it first travels."""
+        excluded, names = self._sync_names.excluded(), {layout.GLOBAL: layout.GLOBAL}
+        used = {*self._repository.scopes, *self._history.holds.scopes()}
+        for scope, name in self._sync_names.names().items():
+            if scope not in excluded and (scope in used or name in remote_projects):
+                self._sync_names.link(scope, name)
+                names[scope] = layout.project_scope(name)
+        return names
+
+    def _pull(
+        self,
+        base: Base,
+        names: Mapping[str, str],
+        tip: str | None,
+        found: Mapping[str, bytes],
+        skipped: set[str],
+        exchange: Exchange,
+    ) -> Base:
+        """After a clash the remote's version wins, so every machine ends the same."""
+        history, repository = self._history, self._repository
+        theirs = {
+            purged_name(path, self._redactor.without_purged): self._clean(data)
+            for path, data in found.items()
+        }
+        same_name = {scope for scope, name in base.names.items() if names.get(scope, name) == name}
+        old = {path: blob for path, blob in base.blobs.items() if layout.scope_of(path) in same_name}
+        paths = {path for path in old.keys() | theirs.keys() if layout.scope_of(path) in names} - skipped
+        changed = {
+            path: theirs.get(path) for path in sorted(paths) if old.get(path) != blob_id(theirs.get(path))
+        }
+        with history.writing(*changed):
+            versions = {
+                path: (repository.data(old.get(path)), repository.read(path), data)
+                for path, data in changed.items()
+            }
+            merged = {path: merge_file(path, *versions[path], theirs_wins=True) for path in changed}
+            position = history.journal.position(repository.head)
+            new = Base({**old, **repository.store(changed)}, {**base.names, **names}, tip, position)
+            if not changed and new[1:3] == base[1:3]:
+                return base
+            self._save(SYNC_NEXT, new)
+            contents = {path: each.data for path, each in merged.items() if each.data != versions[path][1]}
+            for path in (path for path in changed if merged[path].clashes):
+                loser, reason = (
+                    _other_outcome(path, *versions[path], merged[path]),
+                    "Two machines changed the same entry. This is the change that gave way.",
+                )
+                if loser != merged[path].data:
+                    exchange.proposals.append(
+                        self._proposals.propose(
+                            {path: loser}, Provenance("sync", reason=reason), {path: merged[path].data}
+                        )
+                    )
+            if commit := history.commit(contents, _PULL, allow_lag=True):
+                exchange.commits.append(commit)
+                exchange.pulled += contents
+            self._settle(happened=True)
+        return new
+
+    def _clean(self, data: bytes) -> bytes:
+        return self._redactor.without_purged(data.decode()).encode()
+
+    def _base(self, remote: Remote, tip: str | None) -> Base:
+        """Empty if the remote is new or was rewound: then what it lacks was not deleted, and the two only add up."""
+        if pending := self._load(SYNC_NEXT):
+            self._settle(
+                happened=remote.includes(tip, pending.snapshot)
+                if pending.after is None
+                else self._last_pull() > pending.after
+            )
+        base = self._load(SYNC_BASE)
+        return base if base and remote.includes(tip, base.snapshot) else Base({}, {})
+
+    def _last_pull(self) -> int:
+        journal = self._history.journal
+        pulls = (id for id in journal.commits(origin="sync") if journal.record(id).provenance == _PULL)
+        return next(map(journal.position, pulls), 0) or 0
+
+    def _load(self, ref: str) -> Base | None:
+        if not (commit := self._repository.ref(ref)):
+            return None
+        return Base(
+            self._repository.changes(None, commit), *json.loads(self._repository.commit(commit).message)
+        )
+
+    def _save(self, ref: str, base: Base) -> None:
+        commit = self._repository.create(
+            {p: blob for p, blob in base.blobs.items() if blob}, json.dumps(base[1:]), []
+        )
+        self._repository.set_ref(ref, commit)
+
+    def _settle(self, *, happened: bool) -> None:
+        if happened:
+            self._repository.set_ref(SYNC_BASE, self._repository.ref(SYNC_NEXT))
+        self._repository.set_ref(SYNC_NEXT, None)
+
+
+def _other_outcome(
+    path: str, base: bytes | None, ours: bytes | None, theirs: bytes | None, merged: Merged
+) -> bytes | None:
+    """The file as it would be had each clash gone the other way. There, a removal beats an edit."""
+    if layout.kind_of(path) == "note" and None in (ours, theirs):
+        return None
+    data = merge_file(path, base, theirs, ours, theirs_wins=True).data
+    if (text := layout.as_text(data or b"")) is None:
+        return data
+    edited = {clash.ours or clash.theirs for clash in merged.clashes if None in (clash.ours, clash.theirs)}
+    document = parse(text)
+    for item in reversed(document.items):
+        if document.nodes[item.span.start].text in edited:
+            text = entries.remove(text, parse(text).block(item.span.start))
+    return text.encode()
