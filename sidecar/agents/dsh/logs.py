@@ -5,6 +5,7 @@ import os
 import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
@@ -13,14 +14,13 @@ from sidecar.agents.dsh.rows import read_rows
 from sidecar.errors import Invalid, SidecarError
 from sidecar.memory.redaction import redact
 from sidecar.paths import Home
+from sidecar.sessions.excerpts import call_text, shortened
 from sidecar.sessions.model import OWN_TOOLS, Batch, LogError, Message, Redact, Role, Session, joined
 from sidecar.settings.schema import HarnessSettings
 
 NEWEST_FORMAT = 4
 LOG_NAME = re.compile(r"session(?:\.v(\d+))?\.jsonl(\.zstd)?")
 _ROW_TYPE = re.compile(rb'\{"type": ?"([^"]*)"')
-_TOOL_FIELDS = ("command", "file_path", "path", "pattern", "url", "query")
-_TOOL_CHARS = 400
 _BATCH_ROWS = 4000
 _BATCH_BYTES = 32 << 20  # of rows, so that a log which inflates hugely is still read in steps
 # Bytes compared at each end of what was read, to tell a log that grew from one that was overwritten.
@@ -245,13 +245,11 @@ class _Reader:
         if name in OWN_TOOLS or name == "skill":
             self._fields["own_calls"] = f"{self._fields['own_calls'][-4000:]} {_string(data['callId'])}"
             arguments = "{}"
-        try:
+        parsed = None
+        with suppress(ValueError, RecursionError):  # a model can write anything there
             parsed = json.loads(arguments)
-            parts = [value for key in _TOOL_FIELDS if isinstance(value := parsed.get(key), str)]
-        except (ValueError, AttributeError, RecursionError):  # a model can write anything there
-            parts = []
         kept = _string(arguments) if ".dsh" in arguments else ""
-        self._add(event, data["callId"], "tool", " ".join([name, *parts]), _TOOL_CHARS, arguments=kept)
+        self._add(event, data["callId"], "tool", call_text(name, parsed), arguments=kept)
 
     def _result(self, event: Any, data: Any) -> None:
         message = data["message"]
@@ -268,10 +266,9 @@ class _Reader:
             call=_string(message["source"]["callId"]),
         )
 
-    def _add(self, event: Any, id: object, role: Role, text: str, clip: int = 0, **more: str) -> None:
+    def _add(self, event: Any, id: object, role: Role, text: str, **more: str) -> None:
         if text.strip() and not self._fields["inherited"]:
-            # Clipped after scrubbing: half a key would no longer look like one.
-            text = self._clean(text[: clip * 4])[:clip] if clip else self._clean(text)
+            text = shortened(role, _string(text), self._redact)
             self._fields["updated"] = time = _number(event["time"])
             self._frame.messages.append(Message(_string(id), self._fields["turn"], time, role, text, **more))
 
