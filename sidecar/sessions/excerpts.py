@@ -15,10 +15,12 @@ _GAP = "\n…\n"
 
 # A line in which a program reports a failure. "0 errors" and "error handling" are not such lines.
 _ERROR = re.compile(
-    r"\b[A-Z]\w*(?:Error|Exception)\b(?::|$)|\b(?:[Ee]rror|ERROR|[Ff]atal|FATAL|panic)(?: ?\[?[A-Z]*\d+\]?)?(?::| -|\])|"
-    r"\bERR[!_]|\b(?:FAIL|FAILED|ERROR)\b|\bE[A-Z]{4,11}\b(?=[: ,'])(?<!ERROR)(?<!EXPORT)(?::| \S*[:/\\])|[✕✘✗×] |"
-    r"(?i:command not found|no such file or directory|permission denied|connection refused|segmentation fault|"
-    r"cannot find (?:module|package|name|symbol)|is not recognized as|undefined reference|timed out|failed (?:to|with)\b)|"
+    r"\b[A-Z]\w*(?:Error|Exception)\b(?::|$)|"
+    r"\b(?:[Ee]rror|[Ff]atal|FATAL|panic)(?: ?\[?[A-Z]*\d+\]?)?(?::| -|\])|"
+    r"\bERR[!_]|\b(?:FAIL|FAILED|ERROR)\b|\bE[A-Z]{4,11}: |[✕✘✗] |"
+    r"(?i:command not found|no such file or directory|permission denied|connection refused|"
+    r"segmentation fault|cannot find (?:module|package|name|symbol)|is not recognized as|"
+    r"undefined reference|timed out|failed (?:to|with)\b)|"
     r"(?:错误|异常|失败|报错)\s*[:：]|不是内部或外部命令|拒绝访问|找不到(?:指定的|模块|文件)"
 )
 

@@ -262,7 +262,6 @@ class _Reader:
             message.get("id", event["seq"]),
             role,
             _text(result),
-            _TOOL_CHARS,
             call=_string(message["source"]["callId"]),
         )
 
