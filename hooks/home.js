@@ -51,11 +51,17 @@ export function boundWorkspace(id) {
   return cached(manifest()?.registry ?? inHome('storages', 'workspace.json'), parse)?.get(id)
 }
 
-export function gitRootOr(directory) {
-  const start = attempt(() => fs.realpathSync.native(directory), directory)
-  for (let folder = start; ; folder = path.dirname(folder)) {
-    if (fs.existsSync(path.join(folder, '.git'))) return folder
-    if (folder === path.dirname(folder)) return start
+/** While the sidecar is down: the key of the project that a folder is in, if the sidecar has kept memory there. */
+export function keyAt(directory) {
+  const read = (...parts) => attempt(() => fs.readFileSync(path.join(...parts), 'utf8').trim(), '')
+  const keyOf = folder => (read(folder, '.dsh', 'memory', '.key') ? manifest()?.workspaces[folder] : undefined)
+  for (let folder = attempt(() => fs.realpathSync.native(directory), directory); ; folder = path.dirname(folder)) {
+    const key = keyOf(folder)
+    if (key || folder === path.dirname(folder)) return key
+    if (!fs.existsSync(path.join(folder, '.git'))) continue
+    const own = path.resolve(folder, read(folder, '.git').replace(/^gitdir:\s*/, ''))
+    const common = path.resolve(own, read(own, 'commondir'))
+    return keyOf(path.basename(common) === '.git' ? path.dirname(common) : common)
   }
 }
 

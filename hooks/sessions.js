@@ -1,5 +1,5 @@
 // Each session's scope, and its pin: the snapshot that keeps its system prompt the same bytes.
-import { attempt, boundWorkspace, gitRootOr, manifest, pinStamp, readPin, section, writePin } from './home.js'
+import { attempt, boundWorkspace, keyAt, manifest, pinStamp, readPin, section, writePin } from './home.js'
 import { call, ensureRunning } from './sidecar.js'
 
 export const PINNED = ['persona', 'memory', 'notes']
@@ -14,7 +14,14 @@ function callerOf(ctx, session) {
   // The header has the preset that the session was created with, not the one that was then picked in the web UI.
   const preset =
     attempt(() => ctx.get('sessionProjections').stateOf(session, 'agentPreset')) ?? header.agentPreset ?? ''
-  const own = { id, root: id, cwd: header.cwd ?? '', preset, subagent: false }
+  const own = {
+    id,
+    root: id,
+    cwd: header.cwd ?? '',
+    preset,
+    web: Boolean(ctx.get('workspaceRegistry')),
+    subagent: false,
+  }
   if (!header.origin) return own
   const live = ctx.agents.get(header.parentSession)?.session
   const parent = live ? callerOf(ctx, live) : readPin(header.parentSession ?? '')?.caller
@@ -41,12 +48,21 @@ export function isExcluded({ cwd, preset }) {
   )
 }
 
-/** The key of the session's sections, or undefined for a workspace that the sidecar has yet to see. */
+/** Whether its folder decides a session's project. Only the sidecar knows which project that is. */
+function goesByFolder({ root, cwd, web }) {
+  const scope = manifest()?.scope
+  return Boolean(cwd && !boundWorkspace(root) && (scope?.by_directory || (scope?.outside_web && !web)))
+}
+
+/** The key of the session's sections, or undefined while that is unknown. */
 function keyOf(state) {
-  const { root, cwd } = state.caller
-  const workspace =
-    boundWorkspace(root) ?? (cwd && manifest()?.scope.by_directory ? (state.directory ??= gitRootOr(cwd)) : undefined)
+  if (goesByFolder(state.caller)) return (state.folderKey ??= keyAt(state.caller.cwd))
+  const workspace = boundWorkspace(state.caller.root)
   return workspace ? manifest()?.workspaces[workspace] : 'global'
+}
+
+function noteKey(state, answer) {
+  if (goesByFolder(state.caller)) state.folderKey = answer.key
 }
 
 function snapshot(state) {
@@ -83,7 +99,10 @@ export function save(state, changes) {
 async function pin(state, changes) {
   const deadline = AbortSignal.timeout(FIRST_REQUEST_MS)
   if (await ensureRunning(FIRST_REQUEST_MS, STEP_MS))
-    await call('open_session', { session: state.caller }, deadline).catch(() => {})
+    await call('open_session', { session: state.caller }, deadline).then(
+      answer => noteKey(state, answer),
+      () => {},
+    )
   if (!isExcluded(state.caller)) save(state, { ...snapshot(state), ...changes }) // the manifest may have just appeared
 }
 
@@ -98,7 +117,8 @@ export async function prepare(state) {
   }
   if (!state.pin) return
   const key = keyOf(state)
-  if (state.pin.key !== 'global' && key !== 'global' && key !== state.pin.key && manifest())
+  const isUnknown = !key && goesByFolder(caller)
+  if (state.pin.key !== 'global' && key !== 'global' && key !== state.pin.key && !isUnknown && manifest())
     await pin(state, { moved: true, head: null })
   const head = manifest()?.head
   if ((state.pin.head === head && state.pin.current === key) || performance.now() < state.retry) return
@@ -109,6 +129,7 @@ export async function prepare(state) {
       { session: caller, key: state.pin.key, commit, told, moved },
       AbortSignal.timeout(STEP_MS),
     )
+    noteKey(state, answer)
     save(state, { head, current: keyOf(state), updates: answer.text, told: answer.told })
   } catch (error) {
     if (error.name === 'AbortError') state.retry = performance.now() + RETRY_MS

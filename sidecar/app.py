@@ -18,6 +18,7 @@ from sidecar.history.note_store import NoteStore
 from sidecar.history.proposals import Proposals
 from sidecar.history.repository import HEAD
 from sidecar.history.rewriting import follow_rewrite
+from sidecar.history.sharing import Sharing
 from sidecar.history.starters import create_starters
 from sidecar.history.targets import Targets
 from sidecar.history.writer import History
@@ -44,7 +45,7 @@ from sidecar.sessions.privacy import Privacy
 from sidecar.settings.config import Config
 from sidecar.state import State
 from sidecar.sync.exchange import Sync
-from sidecar.sync.names import SyncNames
+from sidecar.sync.names import SyncNames, origin_name
 
 T = TypeVar("T")
 
@@ -76,13 +77,16 @@ class App:
 
         if purge := pending_purge(home):
             follow_rewrite(home, state, purge.ids)
-        self.history = history = History(home, Projects(state), AgentEdits(catalogue), state, problems)
+        self.history = history = History(
+            home, Projects(state, origin_name), AgentEdits(catalogue), state, problems
+        )
         self.resolver = resolver = ScopeResolver(
-            registry, history.projects, history, catalogue, config, problems
+            registry, history.projects, history, catalogue, config, state, problems
         )
         self.targets = Targets(history, resolver)
         self.editor = Editor(history, config)
         self.notes = notes = NoteStore(history, config, state)
+        self.sharing = Sharing(history, notes, redact)
         self.proposals = proposals = Proposals(history)
         self.sync_names = SyncNames(history, state)
         self.sync = Sync(home.sync, history, proposals, self.sync_names, redact, state)
@@ -92,7 +96,7 @@ class App:
         self.filters = SessionFilter(catalogue, resolver, config)
         self.reranker = Reranker(index, catalogue, config)
         self.sections = sections = Sections(
-            home, history, notes, Manifest(home, registry, config, tools), config, problems
+            home, history, notes, Manifest(home, resolver, config, tools), config, problems
         )
         self.recall = Recall(index, self.filters, catalogue, notes, sections)
 
@@ -107,7 +111,7 @@ class App:
         )
 
         config.changed.connect(sections.renew)
-        resolver.changed.connect(sections.renew)
+        resolver.changed.connect(sections.follow_projects)
         history.changed.connect(self._memory_changed)
         history.replaced.connect(self.rescan)
         proposals.changed.connect(self._update_notice)

@@ -63,6 +63,9 @@ MIGRATIONS = (
         path TEXT NOT NULL, text TEXT NOT NULL, session_id TEXT NOT NULL, origin TEXT NOT NULL,
         quote TEXT NOT NULL, PRIMARY KEY (path, text, session_id));
     CREATE TABLE sessions (log TEXT PRIMARY KEY, stamp TEXT NOT NULL, session TEXT NOT NULL);
+    CREATE TABLE repositories (key TEXT PRIMARY KEY, stamp TEXT NOT NULL, origin TEXT NOT NULL);
+    CREATE TABLE former_projects (key TEXT NOT NULL, path TEXT NOT NULL, until REAL NOT NULL);
+    CREATE TABLE session_projects (session_id TEXT PRIMARY KEY, folder TEXT NOT NULL, scope TEXT NOT NULL);
     DELETE FROM commits;
     DELETE FROM file_changes;
     DELETE FROM entry_changes;

@@ -10,7 +10,7 @@ from sidecar.cli.group import call, cli, cwd, examples, home, path_option, works
 from sidecar.cli.output import as_json, confirm, entries, line, say, styled, table, warn, when
 from sidecar.errors import Invalid, Unavailable
 
-_ORIGINS = ["edit", "user", "agent", "review", "nightly", "revert", "import", "sync"]
+_ORIGINS = ["edit", "user", "agent", "review", "nightly", "revert", "import", "sync", "checkout", "merge"]
 _SHOWN_FILES = 10  # in the question that `purge` asks
 
 

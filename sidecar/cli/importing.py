@@ -218,7 +218,7 @@ def _print_unplaced(projects: Any) -> None:
         folder = f", from {each['folder']}" if each["folder"] not in (None, each["project"]) else ""
         say(f"  {line(each['project'])}: {each['items']} item(s){line(folder)}")
     say(
-        "  Add the folder as a workspace in DSH (or `dsh-sidecar config set scope.by_directory true`), and\n"
+        "  Add the folder as a workspace in DSH (or make it a git repository), and\n"
         "  import again. If it has moved, add --map PROJECT=DIR. --map PROJECT=user shows it in every project."
     )
 

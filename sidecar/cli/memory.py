@@ -37,14 +37,17 @@ def _scope_options(command: F) -> F:
 )
 def remember(text: str, target: str | None, workspace: str | None, force: bool) -> None:
     """Add an entry to memory."""
+    here = None if target or workspace else cwd()
     target = target or ("project" if workspace else "global")
-    result = call("remember", text=text, target=target, workspace=workspace or cwd(), force=force)
+    result = call("remember", text=text, target=target, workspace=workspace or cwd(), force=force, cwd=here)
     if as_json(result):
         return
     if result["commit"]:
         say(f"Saved in {result['path']} as {result['commit'][:8]}.", "green")
     else:
         say(f"Not added, as {result['path']} has a duplicate: {line(result['duplicate'])}")
+    if result.get("project"):
+        say(f"Every project sees that. For {result['project']} alone, add `-t project`.")
     for similar in result.get("similar", ()):
         say(f"Similar: {line(similar)}", "yellow")
     if result.get("similar"):
@@ -80,6 +83,38 @@ def replace(old: str, new: str, workspace: str | None, path: str | None) -> None
         _print_saved(result)
 
 
+@cli.command(epilog=examples("share", 'share "port 8443"', "share deploys"))
+@click.argument("text", required=False)
+@click.option(
+    "--replace", "replaces", metavar="OLD", help="Put it in place of the line there that contains OLD."
+)
+@workspace_option
+def share(**arguments: str | None) -> None:
+    """Move a project's entry or note to its AGENTS.md, for your team. With no TEXT, list what could be."""
+    if as_json(result := call("share", cwd=cwd(), **arguments)):
+        return
+    if "candidates" in result:
+        table(
+            [(each["kind"], each["text"], each.get("description", "")) for each in result["candidates"]],
+            ["cyan"],
+        )
+        say(
+            f"`dsh-sidecar share TEXT` moves one to {result['file']}."
+            if result["candidates"]
+            else "Nothing to share."
+        )
+        return
+    say(f"+ {line(result['text'])}", "green")
+    done = (
+        f"Moved to {result['file']}. Review it, and commit it."
+        if result["changed"]
+        else f"{result['file']} has that already."
+    )
+    say(f"{done} `dsh-sidecar revert {result['commit'][:8]}` puts it back in memory.")
+    for similar in result["similar"]:
+        say(f"A similar line is there: {line(similar)}", "yellow")
+
+
 @cli.command()
 @click.option("--no-open", is_flag=True, help="Only print the address.")
 def ui(no_open: bool) -> None:
@@ -93,7 +128,7 @@ def ui(no_open: bool) -> None:
 @workspace_option
 def prompt(workspace: str | None) -> None:
     """Print the memory that a new session would be given. It is the exact text, with each budget's use."""
-    if as_json(result := call("prompt", workspace=workspace)):
+    if as_json(result := call("prompt", workspace=workspace, cwd=cwd())):
         return
     for name, text in result["sections"].items():
         place = "live context" if name == "scope" else "system prompt"

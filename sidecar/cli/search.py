@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from sidecar.cli.group import F, call, cli, examples, workspace_option
+from sidecar.cli.group import F, call, cli, cwd, examples, workspace_option
 from sidecar.cli.output import as_json, line, safe, say, styled, table, warn, when
 
 _TITLE_CHARACTERS = 80  # of the first message, for a session with no title
@@ -29,7 +29,7 @@ def search(query: tuple[str, ...], kind: str | None, semantic: bool, **filters: 
     """Search past sessions and memory. Dates in QUERY count: "port last week", "昨天"."""
     if semantic and kind == "memory":
         raise click.UsageError("--semantic ranks sessions, not memory.")
-    filters["query"] = " ".join(query)
+    filters |= {"query": " ".join(query), "cwd": cwd()}
     result = call("semantic_search", **filters) if semantic else call("search", kind=kind, **filters)
     if as_json(result):
         return
@@ -50,7 +50,7 @@ def search(query: tuple[str, ...], kind: str | None, semantic: bool, **filters: 
 @_filters(limit=20)
 def sessions(offset: int, **filters: object) -> None:
     """List past sessions, newest first."""
-    if as_json(result := call("sessions", offset=offset, **filters)):
+    if as_json(result := call("sessions", offset=offset, cwd=cwd(), **filters)):
         return
     rows = [
         (

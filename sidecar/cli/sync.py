@@ -12,7 +12,7 @@ from sidecar.cli.output import as_json, line, say, table, warn, when
 @cli.command()
 def sync() -> None:
     """Pull and merge the remote's memory, then push this machine's."""
-    if as_json(result := call("sync")):
+    if as_json(result := call("sync", cwd=cwd())):
         return
     if result["state"] == "offline":
         say(f"Offline, so the changes wait for the next sync. {line(result['message'])}", "yellow")
@@ -70,7 +70,7 @@ def allow(file: str) -> None:
 @cli.group(invoke_without_command=True)
 @click.pass_context
 def projects(context: click.Context) -> None:
-    """List the projects, and choose how each is synced."""
+    """List the projects, join two, and choose how each is synced."""
     if not context.invoked_subcommand:
         context.invoke(list_projects)
 
@@ -84,13 +84,27 @@ def list_projects() -> None:
         (
             each["key"],
             "excluded from sync" if each["excluded"] else each["name"],
-            f"{each['path'] or ''}{'' if each['registered'] else ' (not a workspace now)'}",
+            f"{each['path'] or ''}{_project_state(each)}",
         )
         for each in result["projects"]
     ]
     table([*rows, *(("-", name, "only at the remote") for name in result["remote_only"])], ["yellow", "cyan"])
     if not rows:
-        say("No projects yet. Each workspace in DSH's web UI is one.")
+        say("No projects yet. Each git repository that a session works in is one, as is each workspace.")
+
+
+@projects.command()
+@click.argument("source", metavar="A")
+@click.argument("target", metavar="B")
+def merge(source: str, target: str) -> None:
+    """Join project A to project B. Each is a folder or a key, and B keeps the files and its synced name."""
+    if not as_json(
+        result := call("merge_projects", source=as_workspace(source), target=as_workspace(target))
+    ):
+        say(
+            f"{result['source']} is now part of {result['target']}. "
+            f"`dsh-sidecar revert {result['commit'][:8]}` parts them again."
+        )
 
 
 @projects.command()
@@ -125,3 +139,9 @@ def describe_sync(remote: Any) -> str:
     return f"{remote['url']}, {last}" + (
         f", {remote['state']} at {when(remote['time'])}" if remote["state"] in ("offline", "failed") else ""
     )
+
+
+def _project_state(project: Any) -> str:
+    if project["merged_into"]:
+        return f" (part of {project['merged_into']})"
+    return "" if project["registered"] else " (not a workspace now)"

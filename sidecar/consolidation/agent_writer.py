@@ -21,7 +21,8 @@ from sidecar.memory.excerpt import with_comments_quoted, without_comments
 from sidecar.memory.layout import ScopeName, TargetName, require_project, scope_name, target_path
 from sidecar.memory.likeness import corrected, most_similar
 from sidecar.memory.notes import opening, slug, stem_of
-from sidecar.memory.text import is_same, one_line, visible
+from sidecar.memory.text import identity, is_same, one_line, visible
+from sidecar.projects.instructions import TEAM_FILE, instruction_lines
 from sidecar.projects.resolver import ScopeResolver
 from sidecar.sessions.catalogue import Catalogue
 from sidecar.sessions.model import Message, Redact
@@ -160,6 +161,9 @@ class AgentWriter:
         if twin := draft.duplicate(path, entry):
             self._history.journal.confirm(path, twin.text, "agent", caller.id)
             return f"Not added, as it is a duplicate of: {one_line(twin.text, 200)}"
+        workspace = self._history.projects.workspaces.get(layout.scope_of(path))
+        if layout.kind_of(path) == "list" and identity(entry) in instruction_lines(workspace, [TEAM_FILE]):
+            return f"Not added, as the project's {TEAM_FILE} says it already."
         remarks = ""
         if layout.kind_of(path) == "list":
             remarks = self._check_holds(caller, said, entry) + "".join(

@@ -19,15 +19,15 @@ from sidecar.history.repository import Contents
 from sidecar.history.writer import History
 from sidecar.memory import layout
 from sidecar.memory.changes import describe
-from sidecar.memory.document import Block, parse
+from sidecar.memory.document import Block
 from sidecar.memory.draft import Draft
 from sidecar.memory.text import one_line
+from sidecar.projects.instructions import TEAM_FILE, instruction_lines
 from sidecar.sessions.model import Turn
 from sidecar.settings.config import Config
 
 _QUOTE_CHARS = 300
 _NOTE_NAMES = 40
-_INSTRUCTIONS = ("AGENTS.md", "AGENTS.local.md", "CLAUDE.md", "CLAUDE.local.md")
 
 
 @dataclass
@@ -137,14 +137,11 @@ class ReviewWriter:
         return "It changes what was saved after this conversation." if is_newer(saved) else ""
 
     def _told(self, scope: str) -> list[str]:
-        """These lines are only compared with. They reach neither a model nor the history."""
-        workspace, lines = self.history.projects.workspaces.get(scope), []
-        files = [workspace / name for name in _INSTRUCTIONS if workspace]
-        for file in [self.history.live.folder(layout.GLOBAL) / _INSTRUCTIONS[0], *files]:
-            with suppress(OSError):
-                if file.is_file() and file.stat().st_size <= layout.MAX_FILE:
-                    lines += [block.text for block in parse(file.read_text("utf-8", "replace")).blocks]
-        return lines
+        own = instruction_lines(self.history.live.folder(layout.GLOBAL), [TEAM_FILE])
+        return [
+            text
+            for _, text in (own | instruction_lines(self.history.projects.workspaces.get(scope))).values()
+        ]
 
     def _read(self, path: str) -> str:
         if layout.scope_of(path) in self.history.live.scopes():

@@ -16,7 +16,7 @@ from pygit2.enums import DiffOption
 
 from sidecar.errors import Invalid, NotFound
 from sidecar.history.holds import Hold, Holds, added_facts
-from sidecar.history.provenance import MACHINE_ORIGINS, Origin, Provenance
+from sidecar.history.provenance import CARRYING_ORIGINS, MACHINE_ORIGINS, Origin, Provenance
 from sidecar.history.repository import Repository
 from sidecar.memory.changes import EntryChange, describe
 from sidecar.memory.layout import as_text, kind_of, scope_of
@@ -57,6 +57,7 @@ class Journal:
     def open(self) -> None:
         """Also the way to follow a history that was rewritten."""
         self._head = ""
+        self._merges: Mapping[str, str] | None = None
         self.catch_up()
         latest = "SELECT path, max(seq) AS seq FROM file_changes GROUP BY path"
         self.changed = dict(self._state.rows(f"SELECT path, time FROM ({latest}) JOIN commits USING (seq)"))
@@ -74,6 +75,8 @@ class Journal:
             for seq, id in enumerate(reversed(missing), last + 1):
                 self._add(seq, id)
         self._head = repository.head
+        if any(self._provenance(id).origin in ("merge", "revert") for id in missing):
+            self._merges = None
 
     def count(self) -> int:
         return int(self._state.value("SELECT max(seq) FROM commits"))
@@ -171,15 +174,20 @@ class Journal:
         return [EntryEvent(*row) for row in rows]
 
     def source(self, path: str, text: str) -> EntryEvent | None:
-        """The change that gave an entry its wording, looking past any undo that only brought it back."""
-        written = self.events(
-            "path = ? AND key = ? AND text = ? AND added AND origin != 'revert'",
-            path,
-            normalise(text),
-            text,
-            limit=1,
-        )
-        return written[0] if written else self.arrival(path, text)
+        """The change that gave an entry its wording, looking past any undo, checkout or merge that carried it."""
+        events = self.events("path = ? AND key = ? AND text = ? AND added", path, normalise(text), text)
+        for event in events:
+            if event.origin == "merge":
+                for moved in self.events("id = ? AND text = ? AND NOT added", event.commit, text):
+                    # Only what is older, or merges there and back would have no end.
+                    earlier = self.events(
+                        "path = ? AND key = ? AND text = ? AND added AND seq < ? AND origin NOT IN (?, ?, ?)",
+                        *(moved.path, normalise(text), text, self.position(event.commit), *CARRYING_ORIGINS),
+                    )
+                    return next(iter(earlier), event)
+            elif event.origin not in CARRYING_ORIGINS:
+                return event
+        return next(iter(events), None)
 
     def arrival(self, path: str, text: str) -> EntryEvent | None:
         """The last change that put an entry in its file."""
@@ -198,8 +206,31 @@ class Journal:
         if text is not None:
             source = self.source(path, text)
             return source is not None and source.origin in MACHINE_ORIGINS
-        origins = "SELECT DISTINCT origin FROM file_changes JOIN commits USING (seq) WHERE path = ? AND blob NOT NULL"
-        return all(origin in (*MACHINE_ORIGINS, "revert") for (origin,) in self._state.rows(origins, path))
+        versions = "SELECT origin, blob FROM file_changes JOIN commits USING (seq) WHERE {} ORDER BY seq"
+        origins = {
+            self._state.value(versions.format("blob = ?"), blob)
+            if origin in ("checkout", "merge")
+            else origin
+            for origin, blob in self._state.rows(versions.format("path = ? AND blob NOT NULL"), path)
+        }
+        return origins <= {*MACHINE_ORIGINS, "revert"}
+
+    def merges(self) -> Mapping[str, str]:
+        """By the scope of each project that was merged: the one that it is now part of."""
+        if (merges := self._merges) is None:
+            found, commits = dict[str, str](), self.commits(origin="merge")
+            undone = self.undone() if commits else set()
+            for id in reversed(commits):
+                source, _, target = self._provenance(id).reason.partition(" into ")
+                if (
+                    target and id not in undone and not self._repository.files(source)
+                ):  # else a restore undid it
+                    found = {
+                        each: target if to == source else to for each, to in found.items() if each != target
+                    }
+                    found[source] = target
+            self._merges = merges = found
+        return merges
 
     def undone(self) -> set[str]:
         """The commits that were reverted, by a revert that is still in force."""
@@ -270,7 +301,11 @@ class Journal:
                 entries = describe(path, before, after).entries
                 for entry in entries:
                     run("INSERT INTO entry_changes VALUES (?, ?, ?, ?, ?, ?)", seq, path, *entry)
-                    if not entry.added and not provenance.reason.startswith("undo session"):
+                    if (
+                        not entry.added
+                        and provenance.origin != "checkout"
+                        and not provenance.reason.startswith("undo session")
+                    ):
                         run("DELETE FROM confirmations WHERE path = ? AND text = ?", path, entry.text)
                 if entries:
                     old, new = (as_text(data or b"") or "" for data in (before, after))
@@ -308,7 +343,7 @@ class Journal:
             origins = {
                 self._state.value("SELECT origin FROM commits WHERE id = ?", id) for id in provenance.reverts
             }
-            return bool(origins) and origins.isdisjoint(("import", "revert"))
+            return bool(origins) and origins.isdisjoint(("import", *CARRYING_ORIGINS))
         return provenance.origin in ("edit", "user", "review") and provenance.reason not in ("purge", "prune")
 
     def _provenance(self, id: str) -> Provenance:

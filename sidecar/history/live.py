@@ -20,6 +20,7 @@ from sidecar.memory.text import one_line
 from sidecar.paths import Home, memory_folder
 from sidecar.problems import Problems
 from sidecar.projects.keys import KEY_FILE, Projects, is_linked
+from sidecar.projects.tracked import is_removed_by_git
 from sidecar.state import State
 
 # An editor may remove or empty a file on the way to saving it, and `rm -r` takes a folder file by file.
@@ -228,6 +229,9 @@ class LiveFiles:
         if link := _broken_link(file):
             raise Away(f"{link} links to something that is not there. Its last version stays in use.")
         if path in self.bases and not file.parent.is_dir():
+            workspace = self._projects.workspaces.get(scope_of(path))
+            if workspace and is_removed_by_git(workspace, name_in_scope(path)):
+                return
             raise Away(
                 f"{file.parent} is missing. Nothing counts as deleted: its last version stays in use, and is "
                 "restored before the next write there. `dsh-sidecar notes delete` deletes a note."

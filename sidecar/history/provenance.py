@@ -8,7 +8,11 @@ from typing import Literal, get_args
 
 from sidecar.memory.text import one_line
 
-Origin = Literal["edit", "user", "agent", "review", "nightly", "revert", "import", "sync"]
+Origin = Literal[
+    "edit", "user", "agent", "review", "nightly", "revert", "import", "sync", "checkout", "merge"
+]
+# These only carry text that was written before, so its author is looked for further back.
+CARRYING_ORIGINS = ("revert", "checkout", "merge")
 # What these wrote, background work may change. Everything else may be a person's own text.
 MACHINE_ORIGINS = ("agent", "review", "nightly")
 

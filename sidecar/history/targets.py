@@ -6,6 +6,9 @@ from sidecar.errors import Invalid, NotFound
 from sidecar.history.writer import History
 from sidecar.memory import layout
 from sidecar.memory.layout import ScopeName, scope_name
+from sidecar.memory.text import normalise, one_line
+from sidecar.projects.instructions import instruction_lines
+from sidecar.projects.repositories import find_work_tree
 from sidecar.projects.resolver import ScopeResolver, local_path
 
 
@@ -54,3 +57,15 @@ class Targets:
     def note_scopes(self, workspace: str | None, only: ScopeName | None) -> list[str]:
         scopes = self.places(None, None, workspace) or self._history.repository.scopes
         return [scope for scope in scopes if only in (None, scope_name(scope))]
+
+    def in_instructions(self, words: str, workspace: str | None, cwd: str | None) -> list[str]:
+        """The lines that have these words in the AGENTS.md of a project, or of every project."""
+        workspaces, key = self._history.projects.workspaces, normalise(words)
+        project, tree = self._resolver.project_at(workspace), find_work_tree(Path(cwd)) if cwd else None
+        folders = [workspaces.get(project)] if project else list(workspaces.values())
+        lines = (
+            line
+            for folder in dict.fromkeys([tree and tree.top, *folders])
+            for line in instruction_lines(folder).values()
+        )
+        return [f"{file}: {one_line(text, 120)}" for file, text in lines if key and key in normalise(text)]

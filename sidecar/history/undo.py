@@ -41,7 +41,14 @@ def revert(history: History, commit: str, session_id: str | None = None, *, hold
                     f'Nothing was changed: "{one_line(text, 80)}" in {path} was changed again by {later[:8]}. '
                     "Revert that commit first, or edit the file."
                 )
-        new = history.commit(contents, Provenance("revert", session_id, reverts=(commit,), holds=hold))
+        provenance = Provenance("revert", session_id, reverts=(commit,), holds=hold)
+        new = history.commit(contents, provenance)
+        if (
+            not versions
+            and history.journal.record(commit).provenance.origin == "merge"
+            and commit not in history.journal.undone()
+        ):
+            new = history.commit_always({}, provenance)
         if new is None:
             texts = history.journal.record(commit).added or [""]
             cause = (

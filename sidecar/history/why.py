@@ -8,6 +8,7 @@ from sidecar.agents.dsh.pins import sessions_given
 from sidecar.errors import Invalid
 from sidecar.history.journal import EntryEvent, Journal
 from sidecar.history.note_store import NoteStore
+from sidecar.history.provenance import CARRYING_ORIGINS
 from sidecar.history.writer import History
 from sidecar.memory import layout
 from sidecar.memory.changes import describe, why_rows
@@ -18,14 +19,14 @@ from sidecar.times import iso
 
 def trace(history: History, notes: NoteStore, pins: Path, text: str, under: Sequence[str]) -> dict[str, Any]:
     event = last = _last_event(history, notes, text, under)
-    if not last.added or last.origin == "revert":
+    if not last.added or last.origin in CARRYING_ORIGINS:
         event = history.journal.source(last.path, last.text) or last
     provenance = history.journal.record(event.commit).provenance
     # The index shows a note's name and description with its labels in between.
     shown = event.text.split(": ", 1) if layout.kind_of(event.path) == "note" else [event.text]
     return {
         "text": event.text,
-        "path": event.path,
+        "path": last.path,
         "commit": event.commit,
         "time": iso(event.time),
         "origin": event.origin,

@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 import time
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
@@ -16,18 +16,19 @@ from sidecar.history.journal import Journal
 from sidecar.history.live import Away, LiveFiles
 from sidecar.history.old_holds import migrate_holds
 from sidecar.history.packing import pack, trim
-from sidecar.history.provenance import Provenance
+from sidecar.history.provenance import Origin, Provenance
 from sidecar.history.repository import MAIN, PROPOSALS, Contents, Repository, blob_id
 from sidecar.history.salvage import ensure_sound, find_damage
 from sidecar.history.stale_saves import stale_base
 from sidecar.memory.changes import describe, skeleton, subject
 from sidecar.memory.document import without_conflict_markers
-from sidecar.memory.layout import MAX_FILE, as_text, kind_of, scope_of
+from sidecar.memory.layout import GLOBAL, MAX_FILE, as_text, kind_of, name_in_scope, scope_of
 from sidecar.memory.merge import merge_file
 from sidecar.memory.text import one_line
 from sidecar.paths import Home
 from sidecar.problems import Problems
 from sidecar.projects.keys import Projects
+from sidecar.projects.tracked import git_changes
 from sidecar.sessions.edits import AgentEdits
 from sidecar.signals import Signal
 from sidecar.state import State
@@ -72,13 +73,16 @@ class History:
         """A hint from the watcher. The next reconcile or write looks at that file."""
         self._noticed.add(path)
 
-    def has_scope(self, scope: str) -> bool:
-        return scope in self.projects.workspaces or scope in self.repository.scopes
+    def has_files(self, scope: str) -> bool:
+        return bool(self.repository.files(scope))
 
-    def track(self, workspaces: Iterable[str]) -> None:
+    def merges(self) -> Mapping[str, str]:
+        return self.journal.merges()
+
+    def track(self, workspaces: Iterable[str], *, add: bool = False) -> None:
         with self._locked():
             before = self.projects.workspaces
-            self.projects.track(workspaces)
+            self.projects.track(workspaces, add=add)
             for area in ("file", "folder", "write"):
                 for path in self._problems.subjects(area):
                     if scope_of(f"{path}/") not in self.live.scopes():
@@ -131,6 +135,12 @@ class History:
         if commit and failure and not allow_lag:
             raise Unavailable(f"Saved in the history as {commit[:8]}. {failure}")
         return commit
+
+    def commit_always(self, contents: Contents, provenance: Provenance) -> str:
+        """As `commit`, even if no file changes: a merge of two projects is in force until it is undone."""
+        self._make_folders([path for path, data in contents.items() if data is not None])
+        before = {path: self.repository.read(path) for path in contents}
+        return self._record(before, contents, provenance, ())
 
     def is_behind(self) -> bool:
         """Whether a view waits for something that sends no event, such as free disk space."""
@@ -233,18 +243,44 @@ class History:
         try:
             present = set(filter(self.live.is_present, set(map(scope_of, paths))))
             edits = self.live.edits([path for path in paths if scope_of(path) in present])
-            groups = (
-                [[path] for path in sorted(edits)] if len(edits) <= _SEPARATE_COMMITS else [sorted(edits)]
+            groups: list[tuple[list[str], Origin | None]] = []
+            for scope in {scope_of(path) for path in edits} - {GLOBAL}:
+                groups += self._split_checkout(scope, edits)
+            by_hand = sorted(edits.keys() - {path for group, _ in groups for path in group})
+            groups += (
+                [([path], None) for path in by_hand]
+                if len(by_hand) <= _SEPARATE_COMMITS
+                else [(by_hand, None)]
             )
-            for group in groups:
+            for group, origin in groups:
                 merged = {path: self._merge_edit(path, edits[path]) for path in group}
-                self._commit_edit(merged)
+                if origin:
+                    self._commit(merged, Provenance(origin))
+                else:
+                    self._commit_edit(merged)
                 # Stored even if only a merge of it was committed: the next save is merged against it.
                 self.live.set_bases(self.repository.store({path: edits[path] for path in group}))
                 self._lagging.update(group)
         except BaseException:
             self._noticed |= paths
             raise
+
+    def _split_checkout(
+        self, scope: str, edits: dict[str, bytes | None]
+    ) -> list[tuple[list[str], Origin | None]]:
+        """The edits in a project that its own git made, as one group. A file with a conflict leaves `edits`."""
+        paths = {name_in_scope(path): path for path in edits if scope_of(path) == scope}
+        written, unmerged = git_changes(self.projects.workspaces[scope], paths)
+        for name in unmerged & paths.keys():
+            del edits[paths[name]]
+            message = (
+                f"{self.live.locate(paths[name])} has a merge conflict. "
+                "Its last version stays in use until you resolve that, and `git add` it."
+            )
+            self._problems.report("file", paths[name], message)
+        return (
+            [(sorted(paths[name] for name in written - unmerged), "checkout")] if written - unmerged else []
+        )
 
     def _merge_edit(self, path: str, data: bytes | None) -> bytes | None:
         blob = self.live.bases.get(path)
@@ -325,7 +361,12 @@ class History:
     def _record(
         self, before: Contents, after: Contents, provenance: Provenance, parents: Sequence[str]
     ) -> str:
-        message = provenance.message(subject([describe(path, before[path], after[path]) for path in after]))
+        changes = [describe(path, before[path], after[path]) for path in after]
+        message = provenance.message(
+            subject(changes)
+            if changes and provenance.origin != "merge"
+            else f"{provenance.origin.capitalize()} {provenance.reason}"
+        )
         commit = self.repository.create(
             self.repository.store(after), message, [self.repository.head, *parents]
         )

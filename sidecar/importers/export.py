@@ -10,10 +10,9 @@ from sidecar.history.note_store import NoteStore
 from sidecar.history.writer import History
 from sidecar.importers.exported import VERSION, Export, ExportedCursor, ExportedFile, ExportedProposal
 from sidecar.importers.importer import Importer
-from sidecar.importers.outline import render
 from sidecar.memory import layout
 from sidecar.memory.document import parse
-from sidecar.memory.excerpt import fit
+from sidecar.memory.excerpt import fit, render
 from sidecar.memory.layout import scope_name
 from sidecar.memory.text import visible
 from sidecar.times import iso

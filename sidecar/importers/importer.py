@@ -22,7 +22,8 @@ from sidecar.memory import layout
 from sidecar.memory.changes import describe
 from sidecar.memory.notes import parse_note, slug
 from sidecar.memory.text import identity
-from sidecar.projects.resolver import ScopeResolver, directory_project
+from sidecar.projects.repositories import find_work_tree
+from sidecar.projects.resolver import ScopeResolver
 from sidecar.sessions.catalogue import Catalogue
 from sidecar.sessions.model import Redact
 from sidecar.sessions.privacy import Privacy
@@ -201,9 +202,9 @@ class Importer:
         known = {Path(path).resolve(): scope for path, scope in self.history.projects.scopes.items()}
         if scope := known.get(Path(folder).resolve()):
             return scope
-        if not self.config.current.scope.by_directory or not Path(folder).is_dir():
+        root = self.resolver.workspace_for(Path(folder).resolve()) if Path(folder).is_dir() else None
+        if not root or not (root == Path(folder).resolve() or find_work_tree(root)):
             return None
-        root = Path(directory_project(folder))
         if self.dry_run:  # a new project gets its key only when it is really made
             return known.get(root) or layout.project_scope(slug(root.name) or "project")
         return self.resolver.scope_at(str(root))

@@ -1,16 +1,13 @@
 """A Markdown file as the pieces that an import or an export may move, each with what it stands under."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
 from sidecar.memory import entries
-from sidecar.memory.document import Block, Document, Node, parse
-from sidecar.memory.excerpt import units, without_comments
+from sidecar.memory.document import Block, Document, parse
+from sidecar.memory.excerpt import title, units, without_comments
 from sidecar.memory.text import identity
-
-_DEEPEST_HEADING = 6
 
 
 class Piece(NamedTuple):
@@ -53,27 +50,9 @@ class Outline:
         ]
 
 
-def title(heading: str) -> str:
-    return heading.partition("\n")[0].lstrip("#").strip()
-
-
 def block_key(block: Block) -> tuple[str, ...]:
     """Equal for the same text under the same headings and lead-in, whatever the headings' levels."""
     return (*(identity(title(each)) for each in block.under if each != entries.HEADING), identity(block.text))
-
-
-def render(document: Document, places: Iterable[int], top_level: int) -> str:
-    """These nodes, with the outermost headings at `top_level` and the others below them as before."""
-    lines = []
-    for at in places:
-        node: Node = document.nodes[at]
-        if node.level:
-            titles = [title(document.nodes[each].text) for each in (at, *document.ancestors(at))][::-1]
-            level = min(top_level + len(titles) - 1, _DEEPEST_HEADING)
-            # A heading that cannot go any deeper names its parents.
-            node = node._replace(raw=f"{'#' * level} {' > '.join(titles[level - top_level :])}\n")
-        lines.append(node.gap + node.raw)
-    return "".join(lines)
 
 
 def _section_starts(document: Document) -> set[int]:

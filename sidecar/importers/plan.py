@@ -13,12 +13,12 @@ from sidecar.history.holds import UNKNOWN_SCOPE
 from sidecar.history.live import Away
 from sidecar.history.repository import Contents
 from sidecar.history.writer import History
-from sidecar.importers.outline import Outline, Piece, block_key, render, title
+from sidecar.importers.outline import Outline, Piece, block_key
 from sidecar.importers.store import Entry, File, Project, Proposal, StoreContents, note_file
 from sidecar.memory import entries, layout
 from sidecar.memory.budgets import budget_of, size
 from sidecar.memory.document import Document, parse, source_of
-from sidecar.memory.excerpt import without_comments
+from sidecar.memory.excerpt import render, title, without_comments
 from sidecar.memory.markdown import BULLET
 from sidecar.memory.notes import MAX_DESCRIPTION, front_matter, overflow_type, parse_note, rewrite
 from sidecar.memory.text import identity, normalise, one_line, plain, with_line_ends

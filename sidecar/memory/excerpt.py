@@ -4,7 +4,7 @@ No line is shown without the headings and the lead-in above it, since those can 
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import pairwise
 
@@ -17,6 +17,7 @@ _CODE_OR_COMMENT = re.compile(r"`+|~{3,}|<!--")
 _NUMBER = re.compile(r"\s*(\d+)")
 _SENTENCE_END = re.compile(r"[.!?][\"')*_]*(?=\s)|[。！？；][”）]?")
 _WORD_END = re.compile(r"\S(?=\s)|[，、]")
+_DEEPEST_HEADING = 6
 
 
 def readable(text: str) -> list[Block]:
@@ -173,3 +174,21 @@ def _render(nodes: Sequence[Node]) -> str:
         if node.text != HEADING or (kept and not is_empty):
             kept.append(node.gap + node.raw)
     return "".join(kept).strip("\n")
+
+
+def title(heading: str) -> str:
+    return heading.partition("\n")[0].lstrip("#").strip()
+
+
+def render(document: Document, places: Iterable[int], top_level: int) -> str:
+    """These nodes, with the outermost headings at `top_level` and the others below them as before."""
+    lines = []
+    for at in places:
+        node: Node = document.nodes[at]
+        if node.level:
+            titles = [title(document.nodes[each].text) for each in (at, *document.ancestors(at))][::-1]
+            level = min(top_level + len(titles) - 1, _DEEPEST_HEADING)
+            # A heading that cannot go any deeper names its parents.
+            node = node._replace(raw=f"{'#' * level} {' > '.join(titles[level - top_level :])}\n")
+        lines.append(node.gap + node.raw)
+    return "".join(lines)

@@ -3,10 +3,11 @@
 from typing import Literal
 
 from sidecar.consolidation.agent_writer import AgentWriter, Step
-from sidecar.errors import Invalid
+from sidecar.errors import Invalid, NotFound
 from sidecar.history.editor import Editor
 from sidecar.history.targets import Targets
 from sidecar.history.writer import History
+from sidecar.memory import layout
 from sidecar.memory.layout import TargetName, target_path
 from sidecar.memory.text import plain
 from sidecar.operations import Result, operation, tool
@@ -27,16 +28,24 @@ def remember(
     target: TargetName = "global",
     workspace: str | None = None,
     force: bool = False,
+    cwd: str | None = None,
 ) -> Result:
     """Add an entry, and list `similar` ones. If the file has it already, that one is given in `duplicate`.
 
-    `force` adds it unless the two are alike to the letter.
+    `force` adds it unless the two are alike to the letter. For a global entry, `project` is that of `cwd`.
     """
     path = target_path(target, resolver.project_at(workspace) if target in ("project", "daily") else None)
     commit, duplicate, similar = editor.add(path, text, force=force)
     if duplicate:
         return {"commit": None, "path": path, "duplicate": duplicate}
-    return {"commit": commit, "path": path, "similar": similar, "warning": problems.message("file", path)}
+    project = resolver.project_at(None, cwd) if target == "global" else None
+    return {
+        "commit": commit,
+        "project": project and layout.key_of(project),
+        "path": path,
+        "similar": similar,
+        "warning": problems.message("file", path),
+    }
 
 
 @operation
@@ -50,7 +59,16 @@ def forget(
     cwd: str | None = None,
 ) -> Result:
     """Remove the one entry or nested item that contains `text`. `also` lists where else the text is."""
-    commit, found, also = editor.remove(text, targets.places(path, cwd, workspace))
+    shared = targets.in_instructions(text, workspace, cwd)
+    try:
+        commit, found, also = editor.remove(text, targets.places(path, cwd, workspace))
+    except NotFound:
+        if not shared:
+            raise
+        raise NotFound(
+            f"That is not in memory, but in {shared[0]}\nAgents read that file themselves, so edit it."
+        ) from None
+    also += shared
     return {"commit": commit, "path": found.path, "removed": found.block.text, "also": also}
 
 

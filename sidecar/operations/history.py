@@ -74,6 +74,7 @@ def diff(
 @operation
 def revert(
     history: History,
+    resolver: ScopeResolver,
     proposals: Proposals,
     progress: Progress,
     catalogue: Catalogue,
@@ -95,6 +96,7 @@ def revert(
         return result | {"removed": [text for text in result["removed"] if text not in confirmed]}
     if commit and not session_id:
         new = undo.revert(history, history.repository.resolve(commit), hold=hold)
+        resolver.refresh()  # it may have been a merge of two projects
         return _undone(history, new) | {"kept": [], "confirmed": [], "dropped": []}
     raise Invalid("Give either a commit or a session.")
 

@@ -26,9 +26,10 @@ def prompt(
     sections: Sections,
     *,
     workspace: str | None = None,
+    cwd: str | None = None,
 ) -> Result:
-    """Exactly what a new session would be given, in `workspace` or in none, with each budget's use."""
-    project = resolver.project_at(workspace)
+    """Exactly what a new session would be given, in `workspace` or else in `cwd`, with each budget's use."""
+    project = resolver.project_at(workspace, cwd)
     scope = project or layout.GLOBAL
     history.reconcile({layout.GLOBAL, scope})
     texts = {name: sections.text(scope, name) for name in NAMES}
@@ -59,12 +60,12 @@ def report_plugin(state: State, *, profile: str = "", clashes: list[str]) -> Res
 @operation
 def open_session(history: History, resolver: ScopeResolver, sections: Sections, *, session: Caller) -> Result:
     """For the plugin: make the sections current that a new session is about to pin."""
-    scopes = {layout.GLOBAL, resolver.scope_of(session) or layout.GLOBAL}
-    for path in (layout.SOUL, layout.IDENTITY, layout.USER, *map(layout.list_path, scopes)):
+    scope = resolver.scope_of(session) or layout.GLOBAL
+    for path in (layout.SOUL, layout.IDENTITY, layout.USER, layout.MEMORY, layout.list_path(scope)):
         history.notice(path)
     history.reconcile([])
-    sections.flush()
-    return {}
+    sections.refresh(scope)
+    return {"key": layout.key_of(scope)}
 
 
 @operation
@@ -81,10 +82,9 @@ def updates(
 ) -> Result:
     """For the plugin: what changed since a session pinned the sections of `key` at `commit`."""
     privacy.require_reader(session)
-    text, now_told = sections.updates(
-        session.id, resolver.scope_of(session), Pin(key, commit, told or {}, moved)
-    )
-    return {"text": text, "told": now_told}
+    project = resolver.scope_of(session)
+    text, now_told = sections.updates(session.id, project, Pin(key, commit, told or {}, moved))
+    return {"text": text, "told": now_told, "key": layout.key_of(project or layout.GLOBAL)}
 
 
 @operation

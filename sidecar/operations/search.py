@@ -41,9 +41,10 @@ def search(
     after: Moment | None = None,
     before: Moment | None = None,
     workspace: str | None = None,
+    cwd: str | None = None,
 ) -> Result:
-    """The best sessions and memory files for a query, with no model call."""
-    within = filters.for_workspace(workspace, window(after, before, kind))
+    """The best sessions and memory files for a query, with no model call. The project of `cwd` comes first."""
+    within = filters.for_workspace(workspace, window(after, before, kind), cwd)
     return describe_hits(index, resolver, "lexical", index.find(query, within, limit))
 
 
@@ -89,9 +90,12 @@ def semantic_search(
     after: Moment | None = None,
     before: Moment | None = None,
     workspace: str | None = None,
+    cwd: str | None = None,
 ) -> Result:
     """Past sessions as the model ranks them. `mode` says whether it did, and `reason` why not."""
-    found = _find(app, query, app.filters.for_workspace(workspace, window(after, before)), limit, Route())
+    found = _find(
+        app, query, app.filters.for_workspace(workspace, window(after, before), cwd), limit, Route()
+    )
     return describe_hits(app.index, app.resolver, found.mode, found.hits) | {"reason": found.reason}
 
 

@@ -29,9 +29,10 @@ def sessions(
     after: Moment | None = None,
     before: Moment | None = None,
     workspace: str | None = None,
+    cwd: str | None = None,
 ) -> Result:
-    """The sessions in which a person wrote, newest first, each with its `opening` words."""
-    within = filters.for_workspace(workspace, window(after, before))
+    """The sessions in which a person wrote, newest first, with their `opening` words. Those of `cwd`'s project lead."""
+    within = filters.for_workspace(workspace, window(after, before), cwd)
     found: dict[str, Source] = {}
 
     def collect(source: Source) -> bool:
@@ -41,7 +42,9 @@ def sessions(
         return False
 
     index.recent(replace(within, allows=collect), 1)
-    page = sorted(found.values(), key=lambda source: -source.time)[offset : offset + limit]
+    page = sorted(found.values(), key=lambda source: (not within.prefers(source), -source.time))[
+        offset : offset + limit
+    ]
     keys = {source.key for source in page}
     hits = index.recent(replace(within, allows=lambda source: source.key in keys), limit)
     openings = {hit.source.key: hit.matches[0].snippet.text for hit in hits}

@@ -13,7 +13,6 @@ from sidecar.operations import Result, operation
 from sidecar.search.index import Index
 from sidecar.settings.config import Config
 from sidecar.settings.file import describe_settings
-from sidecar.state import State
 
 
 @operation
@@ -63,10 +62,14 @@ def index_progress(index: Index) -> Result:
 
 
 @operation
-def dismiss(state: State) -> Result:
+def dismiss(app: App) -> Result:
     """Clear the notices that `status` shows until someone has read them."""
-    notices = state.mark("notices", [])
-    state.set_mark("notices", [])
+    notices = app.state.mark("notices", [])
+    app.state.set_mark("notices", [])
+    for area, subject, message in _problems(app):
+        if area == "projects":
+            app.state.set_mark(f"apart:{subject}", True)
+            notices.append(message)
     return {"dismissed": notices}
 
 
@@ -100,6 +103,20 @@ def _problems(app: App) -> Iterator[tuple[str, str, str]]:
         yield "version", "sidecar", f"{message} Run `dsh-sidecar up`."
     for old in {harness.version for harness in app.model.relay.harnesses} - {installed}:
         yield "version", "plugin", f"DSH has loaded plugin {old}, but {installed} is installed. Restart DSH."
+    for group in app.history.projects.same_repository():
+        first, *others = sorted(group, key=lambda scope: not app.history.has_files(scope))
+        for other in others if app.history.has_files(first) else ():
+            keys = f"{layout.key_of(other)} {layout.key_of(first)}"
+            if not app.state.mark(f"apart:{keys}"):
+                where = [
+                    app.history.projects.known().get(each, layout.key_of(each)) for each in (other, first)
+                ]
+                message = f"{where[0]} and {where[1]} are the same repository, with separate memories."
+                yield (
+                    "projects",
+                    keys,
+                    f"{message} `dsh-sidecar projects merge {keys}` joins them, and `dismiss` keeps them apart.",
+                )
     live = app.history.live
     for path in (layout.SOUL, layout.IDENTITY, layout.USER, *map(layout.list_path, live.scopes())):
         if left_out := app.sections.file_use(path)["left_out"]:

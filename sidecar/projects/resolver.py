@@ -1,21 +1,24 @@
 """Which project a session or a folder belongs to."""
 
-from collections.abc import Iterable
-from contextlib import AbstractContextManager
-from functools import lru_cache
+import os
+import time
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Protocol
 
 from sidecar.agents.dsh.registry import Registry, read_registry
-from sidecar.errors import Invalid, NotFound
-from sidecar.memory.layout import GLOBAL, project_scope
+from sidecar.errors import Invalid, NotFound, SidecarError
+from sidecar.memory.layout import GLOBAL, key_of, project_scope
 from sidecar.problems import Problems
 from sidecar.projects.keys import Projects
+from sidecar.projects.repositories import find_work_tree
 from sidecar.sessions.catalogue import Catalogue
-from sidecar.sessions.model import Session
+from sidecar.sessions.model import Batch, Session
 from sidecar.sessions.privacy import Caller
 from sidecar.settings.config import Config
 from sidecar.signals import Signal
+from sidecar.state import State
 
 
 class ProjectFiles(Protocol):
@@ -23,9 +26,11 @@ class ProjectFiles(Protocol):
 
     def writing(self) -> AbstractContextManager[object]: ...
 
-    def track(self, workspaces: Iterable[str]) -> None: ...
+    def track(self, workspaces: Iterable[str], *, add: bool = False) -> None: ...
 
-    def has_scope(self, scope: str) -> bool: ...
+    def has_files(self, scope: str) -> bool: ...
+
+    def merges(self) -> Mapping[str, str]: ...
 
 
 def local_path(typed: str, cwd: str | Path = "") -> Path:
@@ -35,19 +40,9 @@ def local_path(typed: str, cwd: str | Path = "") -> Path:
         raise Invalid(f"{typed[:200]!r} is not a path on this machine.") from None
 
 
-def directory_project(cwd: str) -> str:
-    """The project of a directory under `scope.by_directory`: its git root, else itself."""
-    start = Path(cwd).resolve()
-    return str(next((folder for folder in (start, *start.parents) if (folder / ".git").exists()), start))
-
-
-@lru_cache(maxsize=4096)
-def _session_project(_id: str, cwd: str) -> str:
-    """Looked up once for each session, since a search asks about them all."""
-    return directory_project(cwd)
-
-
 class ScopeResolver:
+    """A session's project is stored when it is first seen, so it outlasts a move or a removed worktree."""
+
     def __init__(
         self,
         registry: Path,
@@ -55,91 +50,200 @@ class ScopeResolver:
         files: ProjectFiles,
         catalogue: Catalogue,
         config: Config,
+        state: State,
         problems: Problems,
     ) -> None:
         self.registry_file = registry
         self.projects = projects
         self.changed = Signal[[]]()  # the tracked workspaces did
+        self.aliases: Mapping[str, str] = {}  # by a registered workspace's path: that of its project
         self._registry = Registry()
+        self._registered: Mapping[Path, Path] = {}  # the projects of the registry's workspaces, by real path
         self._files = files
         self._catalogue = catalogue
         self._config = config
+        self._state = state
         self._problems = problems
         self._seen: object = None
+        self._placed: dict[str, tuple[str, str]] = {
+            id: (folder, scope) for id, folder, scope in state.rows("SELECT * FROM session_projects")
+        }
         config.changed.connect(self.refresh)
+        catalogue.batch_read.connect(self._place_new)
 
     def refresh(self, *, force: bool = False) -> None:
-        """Follow the registry. This costs one `stat` while it is unchanged."""
+        """Follow the registry, the settings and merges. This costs one `stat` while they are unchanged."""
         if not force and self._stamp() == self._seen:
             return
         with self._files.writing():
-            stamp, projects = self._stamp(), self.projects
+            stamp, projects, mode = self._stamp(), self.projects, self._config.current.scope.by_directory
             try:
                 self._registry = read_registry(self.registry_file)
                 self._problems.clear("registry", "")
             except (Invalid, OSError) as error:
                 self._problems.report("registry", "", f"{error} The last good one stays in use.")
-            directories = projects.directories() if self._config.current.scope.by_directory else []
-            before = projects.scopes
-            self._files.track(dict.fromkeys([*self._registry.titles, *directories]))
+            before = projects.scopes, projects.merged, self.aliases
+            projects.merged = self._files.merges()
+            self.aliases = {path: str(self._in_main_tree(Path(path))[0]) for path in self._registry.titles}
+            self._registered = {Path(path).resolve(): Path(path) for path in self.aliases.values()}
+            found = [path for path in projects.unregistered() if mode and self._is_wanted(Path(path))]
+            self._files.track(dict.fromkeys([*self.aliases.values(), *found]))
             self._seen = stamp
-            if projects.scopes != before:
+            if (projects.scopes, projects.merged, self.aliases) != before:
                 self.changed.emit()
-
-    def workspace_of(self, session: Caller | Session) -> str | None:
-        """Changes nothing, so it serves for old sessions too."""
-        if isinstance(session, Session) and session.subagent:
-            session = self._catalogue.caller(session)
-        root = session.root if isinstance(session, Caller) else ""
-        if workspace := self._registry.bindings.get(root or session.id):
-            return workspace
-        if session.cwd and self._config.current.scope.by_directory:
-            return _session_project(root or session.id, session.cwd)
-        return None
+            self._place_all()
 
     def scope_of(self, session: Caller | Session) -> str | None:
-        """The project of a session that is at work, if it has one."""
+        """A session's project, if it has one. One that is at work is where its folder is now."""
         self.refresh()
-        workspace = self.workspace_of(session)
-        return workspace and self._tracked(workspace)
+        if not (place := self._folder_of(session)):
+            return None
+        id, folder = place
+        if isinstance(session, Session) and self._placed.get(id, ("", ""))[0] == folder:
+            return self.known_scope(session)
+        scope = self._resolve(folder, session.created / 1000 if isinstance(session, Session) else time.time())
+        if scope and self._placed.get(id, ("", ""))[0] != folder:
+            self._placed[id] = folder, scope
+            self._state.rows("REPLACE INTO session_projects VALUES (?, ?, ?)", id, folder, scope)
+        return scope and self.projects.merged.get(scope, scope)
+
+    def known_scope(self, session: Caller | Session) -> str | None:
+        """As `scope_of`, from what is stored. It touches no disk, so a search can ask about every session."""
+        if not (place := self._folder_of(session)):
+            return None
+        folder, scope = self._placed.get(place[0], ("", ""))
+        found = scope if folder == place[1] else self.projects.scopes.get(self.aliases.get(place[1], ""))
+        return found and self.projects.merged.get(found, found)
+
+    def workspace_of(self, session: Caller | Session) -> str | None:
+        """The folder of a session's project."""
+        workspace = self.projects.workspaces.get(self.known_scope(session) or "")
+        return str(workspace) if workspace else None
+
+    def workspace_keys(self) -> dict[str, str]:
+        """By path: the key of the project there."""
+        scopes, merged = self.projects.scopes, self.projects.merged
+        paths = {path: path for path in scopes} | dict(self.aliases)
+        return {
+            path: key_of(merged.get(scopes[to], scopes[to])) for path, to in paths.items() if to in scopes
+        }
 
     def readable_scopes(self, caller: Caller) -> list[str]:
         return [GLOBAL, *filter(None, [self.scope_of(caller)])]
 
-    def project_at(self, place: str | None) -> str | None:
-        return self.scope_at(place) if place else None
+    def project_at(self, place: str | None, cwd: str | None = None) -> str | None:
+        """The project that `place` names, else the one that a command in `cwd` is in, if any."""
+        if place:
+            return self.scope_at(place)
+        with suppress(NotFound, Invalid):
+            return self.scope_at(cwd) if cwd else None
+        return None
 
     def scope_at(self, place: str) -> str:
         """The project that a person means by a key, a workspace, or a folder inside one."""
         self.refresh()
-        if self._files.has_scope(project_scope(place)):
-            return project_scope(place)
-        if not place.startswith("~") and not Path(place).anchor:  # it would start from the daemon's directory
+        scope: str | None = project_scope(place)
+        if scope and scope not in self.projects.scopes.values() and not self._files.has_files(scope):
+            if (
+                not place.startswith("~") and not Path(place).anchor
+            ):  # it would start from the daemon's directory
+                raise NotFound(
+                    f"{place[:200]!r} is neither a folder nor a project. `dsh-sidecar projects` lists those."
+                )
+            scope = self._resolve(str(local_path(place)), time.time())
+        if not scope:
+            advice = "Add it as one in DSH's web UI"
+            if self._config.current.scope.by_directory is False:
+                raise NotFound(
+                    f"{local_path(place)} is not in a workspace. {advice}, or reset scope.by_directory."
+                )
             raise NotFound(
-                f"{place[:200]!r} is neither a folder nor a project. `dsh-sidecar projects` lists those."
+                f"{local_path(place)} is not in a workspace or a git repository. {advice}, or run `git init`."
             )
-        folder = local_path(place)
-        known = {Path(path).resolve(): scope for path, scope in self.projects.scopes.items()}
-        if folder not in known and self._config.current.scope.by_directory and folder.is_dir():
-            return self._tracked(directory_project(str(folder)))
-        if scope := next((known[each] for each in (folder, *folder.parents) if each in known), None):
-            return scope
-        raise NotFound(
-            f"{folder} is not in a workspace. Add it as one in DSH's web UI or, for headless and SDK runs, "
-            "run `dsh-sidecar config set scope.by_directory true`."
-        )
+        return self.projects.merged.get(scope, scope)
 
-    def _tracked(self, workspace: str) -> str:
-        if scope := self.projects.scopes.get(workspace):
-            return scope
-        with self._files.writing():
-            self.projects.add_directory(workspace)
-            self.refresh(force=True)
-            return self.projects.scopes[workspace]
+    def workspace_for(self, folder: Path) -> Path | None:
+        """Where the project of a folder is, or would be: at the nearest registered workspace or repository."""
+        mode, (inside, top) = self._config.current.scope.by_directory, self._in_main_tree(folder)
+        registered = self._registered
+        for each in (inside, *inside.parents):
+            if each in registered:
+                return registered[each]
+            if mode and each == top:
+                return each
+            if mode is True and not top and os.path.isdir(folder):  # noqa: PTH112
+                return folder
+        return None
+
+    def _resolve(self, folder: str, when: float) -> str | None:
+        """The project that a folder belonged to at that time. A new one is tracked from now on."""
+        if folder in self.aliases:
+            workspace: Path | None = Path(self.aliases[folder])
+        else:
+            workspace = self.workspace_for(Path(folder).resolve())
+        if not os.path.isdir(folder):  # noqa: PTH112 (pathlib raises on a name that is too long)
+            for there, scope in reversed(list(self._placed.values())):
+                if there == folder:  # a worktree that has been removed
+                    return scope
+        if not workspace:
+            return None
+        if not self.projects.is_current(path := str(workspace)):
+            with self._files.writing():
+                self._files.track([path], add=True)
+                if path not in self.aliases.values():
+                    self.projects.mark_unregistered(path)
+                self.changed.emit()
+        return self.projects.former(path, when) or self.projects.scopes.get(path)
+
+    def _in_main_tree(self, folder: Path) -> tuple[Path, Path | None]:
+        """The same folder in its repository's main work tree, and the top of that.
+
+        A worktree that an earlier release stored as a project of its own stays one, until it is merged.
+        """
+        tree = find_work_tree(folder)
+        if not tree or tree.top == tree.main:
+            return folder, tree and tree.top
+        own = [scope for scope, path in self.projects.known().items() if Path(path) in (folder, tree.top)]
+        if any(self._files.has_files(scope) or scope in self.projects.merged for scope in own):
+            return folder, tree.top
+        main = self.projects.main_tree(tree)
+        return main / folder.relative_to(tree.top), main
+
+    def _is_wanted(self, workspace: Path) -> bool:
+        """Whether a project that no registry lists is still one, as far as can be told."""
+        return not workspace.is_dir() or self.workspace_for(workspace) == workspace
+
+    def _folder_of(self, session: Caller | Session) -> tuple[str, str] | None:
+        """The id of the person's session, and the folder that decides its project."""
+        if isinstance(session, Session) and session.subagent:
+            session = self._catalogue.caller(session)
+        id = (session.root if isinstance(session, Caller) else "") or session.id
+        if workspace := self._registry.bindings.get(id):
+            return id, workspace
+        mode = self._config.current.scope.by_directory
+        # In the web UI, the person chooses a session's workspace, or none.
+        if mode and (mode is True or not session.web) and session.cwd and os.path.isabs(session.cwd):  # noqa: PTH117
+            return id, session.cwd
+        return None
+
+    def _place_new(self, batch: Batch) -> None:
+        if batch.session.turn and not batch.session.subagent:
+            with suppress(SidecarError, OSError, ValueError):  # it is tried again at the next rescan
+                self.scope_of(batch.session)
+
+    def _place_all(self) -> None:
+        homeless = set()
+        for session in self._catalogue.all():
+            place = self._folder_of(session) if session.turn and not session.subagent else None
+            if place and place[1] not in homeless and self._placed.get(place[0], ("", ""))[0] != place[1]:
+                with suppress(OSError, ValueError):
+                    if not self.scope_of(session):
+                        homeless.add(place[1])
 
     def _stamp(self) -> object:
+        chosen = self._config.current.scope.by_directory, self._files.merges()
         try:
             status = self.registry_file.stat()
         except OSError:
-            return self._config.current.scope.by_directory
-        return (status.st_ino, status.st_mtime_ns, status.st_size, self._config.current.scope.by_directory)
+            return chosen
+        return status.st_ino, status.st_mtime_ns, status.st_size, chosen

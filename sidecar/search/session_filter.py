@@ -30,27 +30,27 @@ class SessionFilter:
         self._resolver = resolver
         self._config = config
 
-    def for_workspace(self, workspace: str | None, within: Filter) -> Filter:
-        """A person's filter: that project's sessions and memory. What is no workspace matches nothing."""
+    def for_workspace(self, workspace: str | None, within: Filter, cwd: str | None = None) -> Filter:
+        """A person's filter: only that project, or else the project of `cwd` first."""
         resolver = self._resolver
         resolver.refresh()
-        if not workspace:
-            return within
         try:
-            project = resolver.projects.scopes.get(workspace) or resolver.scope_at(workspace)
-        except NotFound:
+            project = resolver.project_at(workspace, cwd)
+        except NotFound:  # what is no project matches nothing
             return replace(within, allows=lambda _: False)
 
-        def allows(source: Source) -> bool:
-            if source.session:
-                return resolver.projects.scopes.get(resolver.workspace_of(source.session) or "") == project
-            return layout.scope_of(source.key) == project
+        def is_inside(source: Source) -> bool:
+            return project == (
+                resolver.known_scope(source.session) if source.session else layout.scope_of(source.key)
+            )
 
-        return replace(within, allows=allows)
+        if not project:
+            return within
+        return replace(within, allows=is_inside) if workspace else replace(within, prefers=is_inside)
 
     def for_caller(self, caller: Caller, within: Filter) -> Filter:
         """What one session may find, its own project first. A subagent finds what its parent does."""
-        scopes, workspace = self._resolver.readable_scopes(caller), self._resolver.workspace_of(caller)
+        scopes = self._resolver.readable_scopes(caller)
 
         def allows(source: Source) -> bool:
             if source.session:
@@ -60,8 +60,8 @@ class SessionFilter:
             return layout.scope_of(source.key) in scopes
 
         def prefers(source: Source) -> bool:
-            return bool(workspace) and (
-                not source.session or self._resolver.workspace_of(source.session) == workspace
+            return len(scopes) > 1 and (
+                not source.session or self._resolver.known_scope(source.session) in scopes
             )
 
         return replace(within, allows=allows, prefers=prefers)
@@ -73,10 +73,10 @@ class SessionFilter:
 
     def is_beside(self, caller: Caller, session: Session) -> bool:
         """Whether the two have the same project or, having none, the same folder."""
-        workspace = self._resolver.workspace_of(caller)
-        if self._resolver.workspace_of(session) != workspace:
+        project = self._resolver.known_scope(caller)
+        if self._resolver.known_scope(session) != project:
             return False
-        return bool(workspace) or self._catalogue.caller(session).cwd == caller.cwd
+        return bool(project) or self._catalogue.caller(session).cwd == caller.cwd
 
 
 def _milliseconds(moment: Moment | None) -> int | None:

@@ -3,12 +3,13 @@
 import json
 import shutil
 import threading
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from sidecar.files import read_file, write_file
 from sidecar.history.note_store import NoteStore
+from sidecar.history.sharing import SHARED
 from sidecar.history.writer import History
 from sidecar.memory import layout
 from sidecar.memory.budgets import budget_of, size
@@ -16,11 +17,12 @@ from sidecar.memory.excerpt import fit
 from sidecar.memory.wrapping import inert
 from sidecar.paths import Home
 from sidecar.problems import Problems
+from sidecar.projects.instructions import without_shared
 from sidecar.sections import render
 from sidecar.sections.manifest import Manifest
 from sidecar.sections.ranking import NoteRanking
 from sidecar.sections.render import TEXTS
-from sidecar.sections.updates import Pin, Told, find_updates, render_updates, told_after
+from sidecar.sections.updates import Pin, Told, Update, find_updates, render_updates, told_after
 from sidecar.settings.config import Config
 from sidecar.signals import Signal
 
@@ -28,6 +30,7 @@ NAMES = ("persona", "memory", "notes", "scope")
 # A write waits for this much rendering. The rest follows in the background, or when a session asks for it.
 _SCOPES_AT_ONCE = 4
 _FILES_AT_ONCE = 1000
+_RECENT_COMMITS = 50  # among which a withdrawn entry's move to AGENTS.md is looked for
 
 
 class Sections:
@@ -50,6 +53,7 @@ class Sections:
         self._problems = problems
         self._lock = threading.RLock()
         self._stale: set[tuple[str, str]] = set()  # scope, name
+        self._workspaces: Mapping[str, Path] = {}
         self._written: dict[Path, bytes] = {}
         self._listed: dict[str, frozenset[str]] = {}
         self._head = ""  # the last commit whose stale sections are known; empty until the first `renew`
@@ -90,6 +94,21 @@ class Sections:
                 if folder.name not in keys:
                     shutil.rmtree(folder, ignore_errors=True)
 
+    def follow_projects(self) -> None:
+        """Render the projects that are new or have moved, and drop those that are no longer tracked."""
+        with self._lock:
+            before, self._workspaces = self._workspaces, self._history.projects.workspaces
+            if before.keys() - self._workspaces.keys():
+                self.renew()
+            new = [scope for scope, path in self._workspaces.items() if before.get(scope) != path]
+            self._stale.update((scope, name) for scope in new for name in NAMES)
+            self.flush(new)
+
+    def refresh(self, scope: str) -> None:
+        """For a new session. Its project's AGENTS.md may have changed, which is not watched."""
+        self._stale.add((scope, "memory"))
+        self.flush()
+
     def flush(self, scopes: Iterable[str] | None = None) -> None:
         """Render what is stale in these scopes, or in all, and then the manifest."""
         with self._lock:
@@ -114,7 +133,10 @@ class Sections:
         if name == "persona":
             return render.persona(read, settings.budgets)
         if name == "memory":
-            return render.memory(read, project, settings.budgets)
+            workspace = self._history.projects.workspaces.get(scope)
+            return render.memory(
+                lambda path: without_shared(read(path), workspace), project, settings.budgets
+            )
         if name == "scope":
             workspace = self._history.projects.workspaces.get(scope)
             reminder = settings.agent.reminder and settings.agent.tools
@@ -152,6 +174,7 @@ class Sections:
             blocks += self._whole_project(project)
         scopes = [layout.GLOBAL, *([project] if project and project == pinned else [])]
         found = find_updates(history.repository, history.journal, pin.commit, scopes, session_id, told)
+        found = [update for update in found if update.new or not self._was_shared(update)]
         if not settings.notes.user_scope:
             found = [update for update in found if not update.path.startswith("global/notes/")]
         if settings.sections.updates:
@@ -159,8 +182,24 @@ class Sections:
             told = told_after(told, found, text)
         return "\n".join(filter(None, blocks)), told
 
+    def _was_shared(self, update: Update) -> bool:
+        """Such a fact is still true, and the session has it already."""
+        journal = self._history.journal
+        shared = (
+            journal.record(id) for id in journal.commits([update.path], origin="user", limit=_RECENT_COMMITS)
+        )
+        return any(
+            update.old.endswith(text)
+            for record in shared
+            if record.provenance.reason == SHARED
+            for text in record.removed
+        )
+
     def _whole_project(self, project: str) -> list[str]:
-        path, workspace = layout.list_path(project), str(self._history.projects.workspaces[project])
+        path, workspace = (
+            layout.list_path(project),
+            str(self._history.projects.workspaces.get(project, layout.key_of(project))),
+        )
         memory = render.file_block(
             path, self._history.journal.good_text(path), self._config.current.budgets.project
         )
@@ -187,8 +226,7 @@ class Sections:
         self._written[file] = data
 
     def _manifest(self, head: str) -> dict[str, Any]:
-        workspaces = {path: layout.key_of(scope) for path, scope in self._history.projects.scopes.items()}
-        return {"head": head, "commit": self._commit, "workspaces": workspaces, **self.manifest.describe()}
+        return {"head": head, "commit": self._commit, **self.manifest.describe()}
 
 
 def _section_of(path: str) -> str:

@@ -1,13 +1,13 @@
 """What the plugin is told besides memory: the tools, the skill, the reminders, and how to start the sidecar."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 from sidecar import __version__
 from sidecar.agents.dsh.version import MINIMUM
 from sidecar.paths import Home, shipped_text
 from sidecar.processes import SECRET_NAMES, daemon_command
+from sidecar.projects.resolver import ScopeResolver
 from sidecar.sections.render import TEXTS
 from sidecar.sessions.privacy import excluded_directories
 from sidecar.settings.config import Config
@@ -17,10 +17,10 @@ _SKILL = {"name": "memory", "description": TEXTS["skill"], "content": shipped_te
 
 class Manifest:
     def __init__(
-        self, home: Home, registry: Path, config: Config, tools: Sequence[Mapping[str, Any]]
+        self, home: Home, resolver: ScopeResolver, config: Config, tools: Sequence[Mapping[str, Any]]
     ) -> None:
         self._launch = [*daemon_command(home), "--on-demand"]
-        self._registry = str(registry)
+        self._resolver = resolver
         self._config = config
         self._tools = tools
         self._notice = ""
@@ -34,7 +34,8 @@ class Manifest:
         agent, orders, scope = settings.agent, settings.sections, settings.scope
         return {
             "version": __version__,
-            "registry": self._registry,
+            "registry": str(self._resolver.registry_file),
+            "workspaces": self._resolver.workspace_keys(),
             "orders": {
                 "persona": orders.persona_order,
                 "memory": orders.memory_order,
@@ -50,7 +51,12 @@ class Manifest:
                 "unreachable": TEXTS["unreachable"],
             },
             "recall": settings.search.auto_recall,
-            "scope": scope.model_dump() | {"exclude_directories": excluded_directories(scope)},
+            "scope": scope.model_dump()
+            | {
+                "exclude_directories": excluded_directories(scope),
+                "by_directory": scope.by_directory is True,
+                "outside_web": bool(scope.by_directory),
+            },
             "gate": {"mode": settings.harness.version_gate, "minimum": MINIMUM},
             "launch": {
                 "command": self._launch if settings.daemon.autostart else None,

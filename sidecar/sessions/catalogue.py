@@ -72,7 +72,12 @@ class Catalogue:
             root = parent
         root_id = root.parent if root.subagent else root.id
         return Caller(
-            id=session.id, root=root_id, cwd=root.cwd, preset=root.preset, subagent=session.subagent
+            id=session.id,
+            root=root_id,
+            cwd=root.cwd,
+            preset=root.preset,
+            web=root.web,
+            subagent=session.subagent,
         )
 
     def admits(self, session: Session) -> bool:

@@ -50,6 +50,7 @@ class Session:
     parent: str = ""
     subagent: bool = False
     preset: str = ""
+    web: bool = False  # it was had in DSH's web UI
     title: str = ""
     provider: str = ""
     model: str = ""

@@ -18,6 +18,7 @@ class Caller(BaseModel, frozen=True):
     root: str = ""  # for a subagent: the person's session that it works for, whose `cwd` and `preset` count
     cwd: str = ""
     preset: str = ""
+    web: bool = False
     subagent: bool = False
 
 

@@ -105,7 +105,7 @@ def parse_value(key: str, typed: str) -> object:
     require_key(key)
     default = DEFAULTS[key]
     if isinstance(default, str):
-        return typed
+        return _SWITCHES.get(typed.lower(), typed) if default == "auto" else typed
     if isinstance(default, list) and not typed.startswith("["):
         return [item.strip() for item in re.split("[,，]", typed) if item.strip()]
     if isinstance(default, bool) and typed.lower() in _SWITCHES:

@@ -222,7 +222,10 @@ class Sync:
 
     def _names(self, remote_projects: list[str]) -> dict[str, str]:
         """The scopes to sync. A project keeps the name under which it first travels."""
-        excluded, names = self._sync_names.excluded(), {layout.GLOBAL: layout.GLOBAL}
+        excluded, names = (
+            {*self._sync_names.excluded(), *self._history.merges()},
+            {layout.GLOBAL: layout.GLOBAL},
+        )
         used = {*self._repository.scopes, *self._history.holds.scopes()}
         for scope, name in self._sync_names.names().items():
             if scope not in excluded and (scope in used or name in remote_projects):

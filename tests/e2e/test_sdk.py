@@ -13,7 +13,7 @@ from tests.sidecars import until
 
 @pytest.fixture(scope="module")
 def sdk(rig):
-    rig.configure({"consolidation.enabled": False})
+    rig.configure({"consolidation.enabled": False, "scope.by_directory": False})
     rig.folder("repo/.git")
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))

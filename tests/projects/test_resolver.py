@@ -65,10 +65,10 @@ def test_memory_off_keeps_one_session_out_also_after_a_restart(sidecar, endpoint
     assert found(sidecar, "party") == {"secret"}
 
 
-def test_the_directory_decides_only_when_asked_to(sidecar, tmp_path):
+def test_in_the_web_ui_the_directory_decides_only_when_asked_to(sidecar, tmp_path):
     (tmp_path / "我的 repo" / ".git").mkdir(parents=True)
     (tmp_path / "我的 repo" / "src").mkdir()
-    caller = {"id": "s", "cwd": str(tmp_path / "我的 repo" / "src")}
+    caller = {"id": "s", "cwd": str(tmp_path / "我的 repo" / "src"), "web": True}
     with pytest.raises(Invalid, match="no project"):
         sidecar.tool(caller, "memory_remember", target="project", text="Built with make")
     sidecar.configure({"scope.by_directory": True})

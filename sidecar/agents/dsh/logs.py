@@ -200,6 +200,7 @@ class _Reader:
             parent=_string(header.get("parentSession") or ""),
             subagent=bool(header.get("origin")),
             preset=_string(header.get("agentPreset") or ""),
+            web=bool(header.get("agentPreset")),
             inherited=bool(header.get("isSeeded")),
             seed_length=_number(header.get("seedLength") or 0),
         )
@@ -235,6 +236,7 @@ class _Reader:
 
     def _user(self, event: Any, data: Any) -> None:
         if data["source"]["kind"] == "user":
+            self._fields["web"] |= "rpcId" in data["source"]
             self._add(event, data["id"], "task" if self._fields["subagent"] else "user", _text(data))
 
     def _assistant(self, event: Any, data: Any) -> None:

@@ -4,7 +4,6 @@ import pytest
 
 from sidecar.agents.dsh.registry import Registry, read_registry
 from sidecar.errors import Invalid
-from sidecar.projects.resolver import directory_project
 from sidecar.sessions.privacy import is_excluded
 from sidecar.settings.schema import ScopeSettings
 from tests.session_logs import write_registry
@@ -29,16 +28,6 @@ def test_a_damaged_registry_is_named(tmp_path, data):
     (file := tmp_path / "workspace.json").write_bytes(data)
     with pytest.raises(Invalid, match=r"workspace\.json is not a workspace registry"):
         read_registry(file)
-
-
-def test_a_directorys_project_is_its_nearest_git_root_else_itself(tmp_path):
-    repo, inner = tmp_path.resolve() / "repo", tmp_path.resolve() / "repo" / "worktree"
-    for folder in (repo / ".git", inner / "src", tmp_path / "plain"):
-        folder.mkdir(parents=True)
-    assert directory_project(str(inner / "src")) == str(repo)
-    (inner / ".git").write_text("gitdir: elsewhere")
-    assert directory_project(str(inner / "src")) == str(inner)
-    assert directory_project(str(tmp_path / "plain")) == str(tmp_path.resolve() / "plain")
 
 
 @pytest.mark.parametrize(

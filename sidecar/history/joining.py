@@ -1,0 +1,35 @@
+"""Joining two projects: all of one's memory moves to the other, in one commit that can be undone."""
+
+from sidecar.errors import Invalid
+from sidecar.history.provenance import Provenance
+from sidecar.history.writer import History
+from sidecar.memory.layout import NOTE_SUFFIX, key_of, kind_of, name_in_scope
+from sidecar.memory.merge import merge_file
+from sidecar.projects.repositories import git
+
+
+def join_projects(history: History, source: str, target: str) -> str:
+    if source == target:
+        raise Invalid(f"Those are one project already: {key_of(target)}.")
+    history.reconcile([source, target])
+    with history.writing() as repository:
+        contents: dict[str, bytes | None] = {}
+        for path in sorted(repository.files(source)):
+            to, data = f"{target}/{name_in_scope(path)}", repository.read(path)
+            if kind_of(path) != "note":
+                data = merge_file(to, None, repository.read(to), data).data
+            elif repository.read(to) not in (None, data):  # two notes of one name both stay
+                to = f"{NOTE_SUFFIX.sub('', to)[:200]}-{key_of(source)}.md"
+            contents |= {path: None, to: data}
+        history.holds.put(
+            hold._replace(scope=target, path=hold.path and f"{target}/{name_in_scope(hold.path)}")
+            for hold in history.holds.to_sync(source)
+            if not hold.lifted
+        )
+        workspace = history.projects.workspaces.get(source)
+        if workspace and git(
+            workspace, "ls-files", "--", ".dsh/memory"
+        ):  # its files are its repository's, and stay
+            history.projects.merged = {**history.projects.merged, source: target}
+            history.track([], add=True)
+        return history.commit_always(contents, Provenance("merge", reason=f"{source} into {target}"))

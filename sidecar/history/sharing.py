@@ -1,0 +1,155 @@
+"""Moving an entry or a note from a project's memory to its AGENTS.md, for the person to commit."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+from sidecar.errors import Forbidden, Invalid, NotFound
+from sidecar.files import read_file, write_file
+from sidecar.history.note_store import NoteStore
+from sidecar.history.provenance import Provenance
+from sidecar.history.writer import History
+from sidecar.memory import layout
+from sidecar.memory.document import Block, parse
+from sidecar.memory.entries import HEADING, label, matching, remove, require_one, substitute, tidy
+from sidecar.memory.excerpt import without_comments
+from sidecar.memory.likeness import most_similar
+from sidecar.memory.notes import Note, front_matter
+from sidecar.memory.shared import has_line, with_entry, with_note
+from sidecar.memory.text import identity, is_same, normalise, one_line
+from sidecar.projects.instructions import TEAM_FILE, instruction_lines
+from sidecar.projects.repositories import find_work_tree
+from sidecar.sessions.model import Redact
+
+SHARED = "shared"  # the `Reason` of such a commit
+_MOST_SUGGESTED = 20
+
+
+class Sharing:
+    def __init__(self, history: History, notes: NoteStore, redact: Redact) -> None:
+        self._history = history
+        self._notes = notes
+        self._redact = redact
+
+    def team_file(self, project: str, cwd: str | None) -> Path:
+        """The project's AGENTS.md, in the worktree that `cwd` is in."""
+        if not (workspace := self._history.projects.workspaces.get(project)):
+            raise NotFound(f"Project {layout.key_of(project)} has no folder on this machine.")
+        here, own = find_work_tree(Path(cwd)) if cwd else None, find_work_tree(workspace)
+        if here and own and here.common == own.common and here.top != here.common:
+            workspace = here.top / workspace.relative_to(own.top)
+        elif own and own.top == own.common:
+            raise Invalid(f"{workspace} is a bare repository. Run this in one of its worktrees.")
+        if not (file := (workspace / TEAM_FILE).resolve()).is_relative_to(workspace.resolve()):
+            raise Forbidden(
+                f"{workspace / TEAM_FILE} links to a file outside the project, so it is not written."
+            )
+        return file
+
+    def candidates(self, project: str, file: Path) -> list[dict[str, str]]:
+        """What could be shared, the longest standing first."""
+        path, known = layout.list_path(project), instruction_lines(file.parent)
+        entries = [
+            without_comments(each.text).strip()
+            for each in parse(self._history.journal.good_text(path)).entries
+        ]
+        found = [
+            {"kind": "entry", "text": text, "path": path}
+            for text in entries
+            if text and identity(text) not in known and self._redact(text) == text
+        ]
+        return (
+            found[:_MOST_SUGGESTED]
+            + [
+                {"kind": "note", "text": note.name, "path": note.path, "description": note.description}
+                for note in self._notes.within([project])
+                if not self._objection(note)
+            ][:_MOST_SUGGESTED]
+        )
+
+    def share(self, project: str, file: Path, words: str, replaces: str | None) -> dict[str, Any]:
+        """The file is written first, so a crash in between leaves the fact in both places."""
+        self._history.reconcile([project])
+        with self._history.writing() as repository:
+            before = layout.as_text(read_file(file) or b"")
+            if before is None:
+                raise Invalid(f"{file} is not UTF-8, so it was left as it is. Save it as UTF-8.")
+            note, item = self._find(project, words)
+            if note:
+                if objection := self._objection(note):
+                    raise Forbidden(f"The note {note.name} {objection}, so it stays out of {TEAM_FILE}.")
+                text, contents = note.name, dict[str, bytes | None]({note.path: None})
+                after = with_note(before, note.name, without_comments(note.body))
+            else:
+                assert item
+                text, path = self._entry_text(item), layout.list_path(project)
+                contents = {path: remove(repository.text(path), item).encode()}
+                after = _with_fact(before, text, replaces)
+            if after != before:
+                is_new = not file.exists()
+                write_file(file, after.encode())
+                if is_new:
+                    file.chmod(0o644)
+            commit = self._history.commit(contents, Provenance("user", reason=SHARED, holds=False))
+        similar = (
+            []
+            if note
+            else most_similar(
+                text, (each.text for each in parse(after).items if not is_same(each.text, text))
+            )
+        )
+        return {
+            "commit": commit,
+            "file": str(file),
+            "text": text,
+            "changed": after != before,
+            "similar": similar,
+        }
+
+    def _find(self, project: str, words: str) -> tuple[Note | None, Block | None]:
+        """A note by its name comes first, then an entry, then a note that has the words."""
+        notes, journal, path = self._notes.within([project]), self._history.journal, layout.list_path(project)
+        for note in notes:
+            if words in (note.path, note.name) or normalise(words) == normalise(note.name):
+                return note, None
+        if items := matching(parse(journal.good_text(path)).entries, words):
+            require_one(list(map(label, items)), words, "the project's memory")
+            return None, items[0]
+        key = normalise(words)
+        if found := [note for note in notes if key and key in normalise(f"{note.description} {note.body}")]:
+            require_one([note.name for note in found], words, "the project's notes")
+            return found[0], None
+        raise NotFound(
+            f'No entry or note of this project has "{one_line(words, 80)}". Daily logs, global memory and your own '
+            "notes are never shared. `dsh-sidecar share` lists what can be."
+        )
+
+    def _entry_text(self, item: Block) -> str:
+        """With the headings that it stood under, without which "Force-push" would read as advice."""
+        context = [each.strip("#*_:： ") for each in item.under if not each.startswith(("# ", HEADING))]
+        text = tidy(": ".join([*context, without_comments(item.text)]))
+        if self._redact(text) != text:
+            raise Forbidden(f"That entry seems to hold a credential, so it stays out of {TEAM_FILE}.")
+        return text
+
+    def _objection(self, note: Note) -> str:
+        text = f"{note.name}\n{note.body}"
+        if note.type == "user" or str(
+            front_matter(self._history.journal.good_text(note.path))[0].get("private")
+        ).lower() in ("true", "yes"):
+            return "is private"
+        if hidden := self._notes.hidden(note, time.time()):
+            return f"is {hidden}"
+        return "seems to hold a credential" if self._redact(text) != text else ""
+
+
+def _with_fact(text: str, fact: str, replaces: str | None) -> str:
+    if not replaces:
+        return text if has_line(text, fact) else with_entry(text, fact)
+    old = matching(parse(text).items, replaces)
+    require_one(list(map(label, old)), replaces, TEAM_FILE)
+    return (
+        remove(text, old[0])
+        if has_line(text, fact) and not is_same(old[0].text, fact)
+        else substitute(text, old[0], fact)
+    )

@@ -1,0 +1,104 @@
+"""The user's own git repositories, which are only ever read.
+
+They are found by their files, which is quick, and the same for every ref and object format.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from sidecar.processes import NO_WINDOW, git_environment
+
+_GIT_SECONDS = 20
+_BARE = re.compile(r"(?im)^\s*bare\s*=\s*true\b")
+_WORK_TREE = re.compile(r'(?im)^\s*worktree\s*=\s*"?(.*?)"?\s*$')
+_SUBMODULE_IN_WORKTREE = re.compile(r"/worktrees/[^/]+(?=/modules/)")
+
+
+class WorkTree(NamedTuple):
+    top: Path
+    git_folder: Path  # its own, which has its HEAD and its index
+    common: Path  # the git folder that all worktrees of the repository share
+    main: Path  # the main work tree or, if the repository is bare, its own folder
+
+    @property
+    def stamp(self) -> str:
+        """Survives a move, and differs for a new repository at the same path. Git writes `description` once."""
+        with suppress(OSError):
+            status = (self.common / "description").stat()
+            return f"{status.st_ino}:{status.st_mtime_ns}"
+        with suppress(OSError):
+            return f"{self.common.stat().st_ino}:0"
+        return "0:0"
+
+    @property
+    def branch(self) -> str:
+        """Empty if no branch is checked out."""
+        head = _read(self.git_folder / "HEAD").partition("ref: refs/heads/")[2]
+        if head == ".invalid":  # reftable keeps HEAD elsewhere
+            return (
+                (git(self.top, "symbolic-ref", "--short", "-q", "HEAD") or b"")
+                .decode(errors="replace")
+                .strip()
+            )
+        return head
+
+
+def find_work_tree(folder: Path) -> WorkTree | None:
+    """A repository at the user's home, as for dotfiles, holds no project."""
+    home = Path.home().resolve()
+    for top in (folder, *folder.parents):
+        if home.is_relative_to(top):
+            break
+        if tree := _work_tree_at(top):
+            return tree
+    return None
+
+
+def git(folder: Path, *arguments: str) -> bytes | None:
+    """What stock git prints, or None if it fails or is not installed."""
+    with suppress(OSError, subprocess.SubprocessError):
+        return subprocess.run(
+            [shutil.which("git") or "git", "--literal-pathspecs", "-c", "core.fsmonitor=false", *arguments],
+            cwd=folder,
+            env=git_environment() | {"GIT_OPTIONAL_LOCKS": "0"},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            check=True,
+            timeout=_GIT_SECONDS,
+            creationflags=NO_WINDOW,
+        ).stdout
+    return None
+
+
+def _work_tree_at(top: Path) -> WorkTree | None:
+    own = top / ".git"
+    if link := _read(own).partition("gitdir:")[2].strip():
+        own = (top / link).resolve()
+    elif not os.path.isdir(own) and os.path.isdir(top / "objects") and _BARE.search(_read(top / "config")):  # noqa: PTH112
+        own = top
+    if not os.path.isdir(own):  # noqa: PTH112 (pathlib raises on a folder that cannot be read)
+        return None
+    common = (own / shared).resolve() if (shared := _read(own / "commondir")) else own
+    # Git clones a submodule again for each worktree of the repository around it.
+    if (first := Path(_SUBMODULE_IN_WORKTREE.sub("", common.as_posix()))) != common and first.is_dir():
+        common = first
+    config = _read(common / "config")
+    if common.name == ".git":
+        main = common.parent
+    elif named := _WORK_TREE.search(config):
+        main = (common / named[1]).resolve()
+    else:
+        main = top if own == common and not _BARE.search(config) else common
+    return WorkTree(top, own, common, main)
+
+
+def _read(file: Path) -> str:
+    with suppress(OSError, ValueError):
+        if file.is_file():
+            return file.read_text(encoding="utf-8", errors="replace").strip()
+    return ""

@@ -1,0 +1,76 @@
+import pytest
+
+from sidecar.errors import Forbidden, NotFound
+from sidecar.memory.shared import with_entry, with_note
+from tests.repositories import repository, save, told, worktree
+
+KEY = "sk-" + "a1B2c3D4" * 4
+
+
+@pytest.fixture
+def shop(sidecar, tmp_path):
+    shop = repository(tmp_path / "shop")
+    save(sidecar, shop, "Staging is on 8443")
+    return shop
+
+
+def team(folder):
+    return (folder / "AGENTS.md").read_bytes().decode()
+
+
+def test_an_entry_moves_once_and_is_neither_sent_nor_saved_again(sidecar, shop):
+    pinned = sidecar.app.history.repository.head
+    commit = sidecar.call("share", text="8443", cwd=shop)["commit"]
+    assert team(shop) == "## Project memory\n\n- Staging is on 8443\n"
+    assert "8443" not in told(sidecar, shop) and sidecar.call("holds")["holds"] == []
+    session, key = {"id": "running", "cwd": str(shop)}, sidecar.call("prompt", cwd=shop)["key"]
+    assert sidecar.call("updates", session=session, key=key, commit=pinned)["text"] == ""
+    assert "AGENTS.md says it" in save(sidecar, shop, "Staging is on 8443.")
+    with pytest.raises(NotFound, match=r"AGENTS\.md: Staging"):
+        sidecar.call("forget", text="8443")
+    sidecar.call("revert", commit=commit)
+    assert "8443" in sidecar.text("MEMORY.md", shop) and "8443" not in told(sidecar, shop)
+    assert not sidecar.call("share", text="8443", cwd=shop)["changed"] and team(shop).count("8443") == 1
+
+
+def test_a_correction_takes_the_place_of_the_line_that_it_names(sidecar, shop):
+    sidecar.call("share", text="8443", cwd=shop)
+    save(sidecar, shop, "Staging is on 9443")
+    sidecar.call("share", text="9443", replaces="8443", cwd=shop)
+    assert team(shop) == "## Project memory\n\n- Staging is on 9443\n"
+
+
+def test_it_goes_to_the_worktree_that_the_command_is_run_in(sidecar, shop, tmp_path):
+    branch = worktree(shop, tmp_path / "fix")
+    sidecar.call("share", text="8443", cwd=branch)
+    assert "8443" in team(branch) and not (shop / "AGENTS.md").exists()
+
+
+def test_what_is_private_is_neither_suggested_nor_shared(sidecar, shop):
+    sidecar.call("remember", text=f"The key is {KEY}", target="project", workspace=shop)
+    sidecar.call("remember", text="Fixed the walrus", target="daily", workspace=shop)
+    sidecar.call("remember", text="Ann owns billing <!-- on leave -->", target="project", workspace=shop)
+    sidecar.call("write_note", name="me", type="user", body="I am tired", workspace=shop)
+    sidecar.call("write_note", name="deploy", body="# Steps\n\nTag first <!-- ask Ann -->", workspace=shop)
+    head = sidecar.app.history.repository.head
+    suggested = [each["text"] for each in sidecar.call("share", cwd=shop)["candidates"]]
+    assert suggested == ["Staging is on 8443", "Ann owns billing", "deploy"]
+    for words, error in ((KEY, Forbidden), ("me", Forbidden), ("walrus", NotFound)):
+        with pytest.raises(error):
+            sidecar.call("share", text=words, cwd=shop)
+    assert sidecar.app.history.repository.head == head and not (shop / "AGENTS.md").exists()
+    for words in ("deploy", "billing"):
+        sidecar.call("share", text=words, cwd=shop)
+    assert team(shop) == "## Project memory\n\n- Ann owns billing\n\n### deploy\n\n#### Steps\n\nTag first\n"
+
+
+@pytest.mark.parametrize(("bom", "line_end"), [("", "\n"), ("\ufeff", "\r\n")])
+def test_the_file_keeps_its_bytes_and_a_note_is_updated_in_place(bom, line_end):
+    def styled(text):
+        return bom + text.replace("\n", line_end)
+
+    text = styled("# Shop\n\n## project memory\n\n* One\n\n### deploy\n\nOld\n\n## Style\n\nTabs.")
+    assert with_note(with_entry(text, "Two"), "deploy", "New") == styled(
+        "# Shop\n\n## project memory\n\n* One\n- Two\n\n### deploy\n\nNew\n\n## Style\n\nTabs."
+    )
+    assert with_entry(styled("# Shop\nText"), "One") == styled("# Shop\nText\n\n## Project memory\n\n- One")
