@@ -2,34 +2,22 @@
 
 import json
 import os
-import re
-import time
-import urllib.error
-import urllib.parse
-import urllib.request
 from contextlib import suppress
-from http.client import HTTPException
 from typing import Any
 
-from sidecar.llm.calls import Call, CallFailed, Refused, Reply
+from sidecar.llm.calls import Call, Refused, Reply
 from sidecar.memory.redaction import redact
 from sidecar.memory.text import one_line
 from sidecar.settings.schema import ModelSettings
 
-_MAX_BODY = 8 << 20
-_LOOPBACK = re.compile(r"localhost|127\.[\d.]+|::1")
-
 
 def call_endpoint(settings: ModelSettings, call: Call) -> Reply:
+    from sidecar.llm.transport import post_json
+
     url, key = f"{settings.base_url.rstrip('/')}/chat/completions", _key(settings.api_key_env)
     messages = [{"role": "system", "content": call.system}, {"role": "user", "content": call.prompt}]
     body = {"model": call.route.model, "messages": messages, "max_tokens": call.max_tokens, "temperature": 0}
-    try:
-        status, answer = _post(url, key, json.dumps(body).encode(), call.timeout)
-    except TimeoutError:
-        raise CallFailed(f"{redact(url)} did not answer within {call.timeout:g} s.") from None
-    except (OSError, HTTPException, ValueError) as error:
-        raise Refused(f"Cannot reach {redact(url)}: {getattr(error, 'reason', error)}.") from None
+    status, _, answer = post_json(url, key, json.dumps(body).encode(), call.timeout)
     if status < 300:
         with suppress(ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
             return _parse(answer)
@@ -46,25 +34,6 @@ def _key(variable: str) -> str:
             "`dsh-sidecar stop` and `dsh-sidecar up`."
         )
     return key
-
-
-def _post(url: str, key: str, body: bytes, timeout: float) -> tuple[int, bytes]:
-    request = urllib.request.Request(url, body, {"Content-Type": "application/json"})
-    if key:
-        request.add_unredirected_header("Authorization", f"Bearer {key}")
-    loopback = _LOOPBACK.fullmatch(urllib.parse.urlsplit(url).hostname or "")
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({} if loopback else None))
-    deadline, answer = time.monotonic() + timeout, bytearray()
-    try:
-        with opener.open(request, timeout=timeout) as response:
-            while len(answer) < _MAX_BODY and (chunk := response.read1(1 << 16)):
-                answer += chunk
-                if time.monotonic() > deadline:  # keep-alive bytes would defeat the socket's own timeout
-                    raise TimeoutError
-            return response.status, bytes(answer)
-    except urllib.error.HTTPError as error:
-        with error:
-            return error.code, error.read(2000)
 
 
 def _parse(answer: bytes) -> Reply:
