@@ -24,16 +24,19 @@ async function complete(ctx, job, stop) {
     })
     for await (const { type, text, usage, reason } of chunks) {
       if (type === 'text-delta') answer.text += text
-      if (type === 'usage')
-        answer.tokens = ['input', 'output', 'cacheRead', 'cacheWrite'].reduce(
-          (sum, kind) => sum + (usage[`${kind}Tokens`] ?? 0),
-          0,
-        )
+      if (type === 'usage') {
+        answer.prompt_tokens = (usage.inputTokens ?? 0) + (usage.cacheReadTokens ?? 0) + (usage.cacheWriteTokens ?? 0)
+        answer.tokens = answer.prompt_tokens + (usage.outputTokens ?? 0)
+      }
+      if (reason?.kind === 'max-tokens') answer.finish_reason = 'length'
       if (reason?.failure) throw reason.failure
     }
   } catch (error) {
     if (error.code === 'UNSUPPORTED_REASONING_EFFORT' && job.reasoning_effort)
       return complete(ctx, { ...job, reasoning_effort: '' }, stop)
+    if (error.code === 'EMPTY_RESPONSE') return answer // the sidecar reports an empty reply, with advice
+    if (error.code === 'RATE_LIMIT' || error.providerRetryAfterMs)
+      answer.retry_after = (error.providerRetryAfterMs ?? 0) / 1000
     answer.error = `${error.code ?? error.name}: ${error.message}`
   }
   return answer

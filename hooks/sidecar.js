@@ -63,13 +63,15 @@ let started = -Infinity,
   failed
 /** Starts a sidecar, unless that was just tried. Returns whether one may be starting. */
 function start() {
-  const { command, secrets, keep } = manifest()?.launch ?? FIRST_LAUNCH
+  const { command, secrets, keep, harnessKey } = manifest()?.launch ?? FIRST_LAUNCH
   // `uninstall` deletes this file, which a running harness still has loaded.
   if (!command || !fs.existsSync(new URL(import.meta.url))) return false
   if (performance.now() - started < RESTART_MS) return !failed
   started = performance.now()
   const env = Object.fromEntries(
-    Object.entries(process.env).filter(([name]) => name === keep || !new RegExp(secrets, 'i').test(name)),
+    Object.entries(process.env).filter(
+      ([name]) => name === keep || name === harnessKey || !new RegExp(secrets, 'i').test(name),
+    ),
   )
   // In a home that was moved or copied, the manifest still names the old one.
   const [program, ...args] = command.map((word, at) => (command[at - 1] === '--home' ? inHome() : word))

@@ -55,12 +55,13 @@ def git_environment() -> dict[str, str]:
 
 
 def _environment(home: Home) -> dict[str, str]:
-    """This process's environment without its secrets, but for the variable in `model.api_key_env`."""
-    kept = None
+    """This process's environment without its secrets, but for the key variables that the settings name."""
+    kept = []
     with suppress(OSError, ValueError, LookupError, TypeError):  # the daemon reports a faulty file
-        kept = tomllib.loads(home.config.read_text(encoding="utf-8-sig"))["model"]["api_key_env"]
+        model = tomllib.loads(home.config.read_text(encoding="utf-8-sig"))["model"]
+        kept = [model[setting] for setting in ("api_key_env", "harness_key_env") if setting in model]
     return {
         name: value
         for name, value in os.environ.items()
-        if name == kept or not re.search(SECRET_NAMES, name, re.IGNORECASE)
+        if name in kept or not re.search(SECRET_NAMES, name, re.IGNORECASE)
     }

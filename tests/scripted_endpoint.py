@@ -4,13 +4,20 @@ import json
 import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import NamedTuple
 
 NOTHING_LEARNED = {"summary": "Nothing of note.", "operations": []}
 
 
+class Http(NamedTuple):
+    status: int
+    json: dict
+    headers: tuple = ()
+
+
 class ScriptedEndpoint:
-    """A reply is the model's text, a dict to send as its text, an HTTP status, a whole body as bytes, or a
-    function from the request to one of those. With the queue empty, `default` answers.
+    """A reply is the model's text, a dict to send as its text, an HTTP status, a whole body as bytes, an
+    `Http`, or a function from the request to one of those. With the queue empty, `default` answers.
     """
 
     def __init__(self):
@@ -23,10 +30,13 @@ class ScriptedEndpoint:
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
                 request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-                status, body = answer(request | {"authorization": self.headers["Authorization"]})
+                sent = {name: self.headers[name] for name in ("authorization", "user-agent")}
+                status, body, *headers = answer(request | sent)
                 with suppress(ConnectionError):
                     self.send_response(status)
                     self.send_header("Content-Length", str(len(body)))
+                    for header in headers:
+                        self.send_header(*header)
                     self.end_headers()
                     self.wfile.write(body)
 
@@ -60,6 +70,8 @@ class ScriptedEndpoint:
         self.requests.append(request)
         reply = self.replies.pop(0) if self.replies else self.default
         reply = reply(request) if callable(reply) else reply
+        if isinstance(reply, Http):
+            return reply.status, json.dumps(reply.json).encode(), *reply.headers
         if isinstance(reply, int):
             return reply, b'{"error": {"message": "scripted failure"}}'
         if isinstance(reply, bytes):

@@ -4,6 +4,7 @@ import math
 import threading
 import time
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from sidecar.consolidation.intent import request_in
@@ -11,7 +12,7 @@ from sidecar.consolidation.progress import Progress, Retry
 from sidecar.consolidation.review import Review, Run
 from sidecar.consolidation.review_writer import Outcome
 from sidecar.errors import SidecarError
-from sidecar.llm.calls import MustWait
+from sidecar.llm.calls import MustWait, group_by_cause
 from sidecar.llm.model import Model
 from sidecar.sessions.catalogue import Catalogue
 from sidecar.sessions.model import Batch, Session
@@ -67,6 +68,7 @@ class Backlog:
                 self.due.emit()
 
     def scan(self) -> None:
+        self._progress.note_model_settings(self._model.settings_digest())
         self._follow_clock()
         self._waiting |= {session.id for session in self._unreviewed()}
         self._repaired = True
@@ -126,23 +128,21 @@ class Backlog:
 
     def problems(self) -> list[tuple[str, str]]:
         """Subject and message."""
-        found = [
-            (
-                id,
-                f"The review of session {id} has failed {retry.attempts} time(s), "
-                f"and will be tried again. {retry.error}",
+        found, retries = [], self._retries()
+        for id, *others in group_by_cause({id: retry.error for id, retry in retries.items()}):
+            more = f", like that of {len(others)} more session(s)," if others else ""
+            failed = f"The review of session {id}{more} has failed {retries[id].attempts} time(s)"
+            found.append((id, f"{failed}, and will be tried again. {retries[id].error}"))
+        aside = {
+            id: (turns, error) for id, turns, error in self._progress.given_up() if self._catalogue.get(id)
+        }
+        for id, *others in group_by_cause({id: error for id, (_, error) in aside.items()}):
+            turns, error = aside[id]
+            more = f", as were turns of {len(others)} more session(s)" if others else ""
+            again = (
+                "A change of the model settings, or `dsh-sidecar consolidate --since DATE`, tries them again."
             )
-            for id, retry in self._retries().items()
-        ]
-        found += [
-            (
-                id,
-                f"In session {id}, turn(s) {turns} were set aside. {error} "
-                "`dsh-sidecar consolidate --since DATE` tries them again.",
-            )
-            for id, turns, error in self._progress.given_up()
-            if self._catalogue.get(id)
-        ]
+            found.append((id, f"In session {id}, turn(s) {turns} were set aside{more}. {error} {again}"))
         paths = [path for _, _, path, _ in self._progress.waiting()]
         found += [
             (path, f"{paths.count(path)} learned change(s) wait until {path} is repaired.")
@@ -165,9 +165,9 @@ class Backlog:
         return not session.subagent and session.updated / 1000 >= self._installed
 
     def _unreviewed(self) -> list[Session]:
-        cursors = self._progress.cursors()
+        cursors, reopened = self._progress.cursors(), self._progress.reopened()
         sessions = filter(self._is_candidate, self._catalogue.all())
-        return [session for session in sessions if session.finished > cursors.get(session.id, 0)]
+        return [each for each in sessions if each.finished > cursors.get(each.id, 0) or each.id in reopened]
 
     def _sessions(self, since: float | None) -> list[Session]:
         if since is None:
@@ -207,7 +207,12 @@ class Backlog:
                     self._resume(outcome)
                 for session in sorted(sessions, key=lambda session: session.updated):
                     failures = len(outcome.failures)
-                    self._review.run(session, run, outcome)
+                    if session.id in self._progress.reopened() and not run.dry_run:
+                        self._review.run(session, replace(run, revisits=True, scheduled=False), outcome)
+                        if not self._progress.retry(session.id).attempts:  # done, or set aside again
+                            self._progress.end_reopening(session.id)
+                    else:
+                        self._review.run(session, run, outcome)
                     if len(outcome.failures) > failures:
                         self._waiting.add(session.id)
                     elif self._asked.get(session.id, math.inf) <= self._progress.cursor(session.id):
@@ -215,7 +220,8 @@ class Backlog:
             self._pause = (0.0, "")
         except MustWait as error:
             self._waiting |= {session.id for session in sessions}
-            self._pause = (time.time() + self._config.current.consolidation.retry_max_seconds, str(error))
+            latest = time.time() + self._config.current.consolidation.retry_max_seconds
+            self._pause = (min(error.until, latest), str(error))
             outcome.failures.append(str(error))
         finally:
             self.settled.emit()

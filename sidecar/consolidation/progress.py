@@ -92,6 +92,20 @@ class Progress:
             "SELECT session_id, group_concat(turn, ', '), error FROM set_aside WHERE error != '' GROUP BY 1"
         )
 
+    def note_model_settings(self, digest: str) -> None:
+        """When they change, every back-off ends, and sessions with turns that were given up are reopened."""
+        if self._state.mark("review:model") != digest:
+            with self._state.transaction() as db:
+                db.execute("UPDATE retries SET unusable = 0, size = 0, due = 0")
+                self._state.set_mark("review:reopened", [id for id, _, _ in self.given_up()])
+                self._state.set_mark("review:model", digest)
+
+    def reopened(self) -> set[str]:
+        return set(self._state.mark("review:reopened", []))
+
+    def end_reopening(self, session_id: str) -> None:
+        self._state.set_mark("review:reopened", sorted(self.reopened() - {session_id}))
+
     def retry(self, session_id: str) -> Retry:
         query = "SELECT attempts, unusable, size, due, error FROM retries WHERE session_id = ?"
         return next((Retry(*row) for row in self._state.rows(query, session_id)), Retry())

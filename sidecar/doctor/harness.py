@@ -6,6 +6,7 @@ from functools import partial
 
 from packaging.version import Version
 
+from sidecar.agents.dsh.model_only import DEFAULT_KEY_VARIABLE, has_stored_key
 from sidecar.agents.dsh.other_plugins import other_plugins
 from sidecar.agents.dsh.plugin import ROW_ID, bundled_profiles, copy_plugin, install, is_installed, patch_rows
 from sidecar.agents.dsh.version import (
@@ -21,6 +22,7 @@ from sidecar.errors import SidecarError
 from sidecar.files import read_file
 from sidecar.memory.redaction import redact
 from sidecar.paths import HOOKS
+from sidecar.settings import ConfigFile
 
 
 def version(context: CheckContext) -> Iterator[Finding]:
@@ -82,6 +84,7 @@ def model(context: CheckContext) -> Iterator[Finding]:
     elif status and status["harnesses"]:
         yield Finding("ok", "Through the running DSH")
     elif settings.start_harness and find_dsh(context.settings.harness):
+        yield from _harness_key(context)
         yield Finding("ok", "Through DSH")
     else:
         advice = "Start DSH, or set model.base_url and model.name with `dsh-sidecar config set`."
@@ -99,6 +102,27 @@ def model(context: CheckContext) -> Iterator[Finding]:
         yield Finding("problem", f"The test call failed. {error}", advice)
     else:
         yield Finding("ok", f"a test call took {tokens:,} tokens")
+
+
+def _harness_key(context: CheckContext) -> Iterator[Finding]:
+    """A headless run exits before its review, and the sidecar is started without the key that the run had."""
+    configured = context.settings.model.harness_key_env
+    variable = configured or DEFAULT_KEY_VARIABLE
+    if not os.environ.get(variable, "").strip() or has_stored_key(context.home, variable):
+        return
+    if configured and (not context.status or context.client.request("check_model")["has_key"]):
+        return
+
+    def pass_key() -> None:
+        ConfigFile(context.home.config).change({"model.harness_key_env": variable})
+        context.restart()
+
+    yield Finding(
+        "problem",
+        f"DSH's key is only in {variable}, which the sidecar is not given, so reviews wait while DSH is closed.",
+        "Run `dsh-sidecar doctor --fix`. It sets model.harness_key_env and restarts the sidecar.",
+        pass_key,
+    )
 
 
 def _endpoint(context: CheckContext) -> Iterator[Finding]:

@@ -16,6 +16,7 @@ _BY_HAND = (
     "harness.storages_dir",
     "model.base_url",
     "model.api_key_env",
+    "model.harness_key_env",
 )
 # Each is of no use, or means something else, without the other.
 _ROUTES = [

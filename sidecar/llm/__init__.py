@@ -1,1 +1,1 @@
-"""One way to call a model, and the ledger of what that spends."""
+"""One way to call a model, and the record of the tokens spent."""

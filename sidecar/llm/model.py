@@ -1,5 +1,6 @@
 """One `complete`, over an endpoint or the relay, within the day's token limit."""
 
+import hashlib
 import threading
 import time
 from collections.abc import Iterator
@@ -8,15 +9,27 @@ from datetime import date
 
 from sidecar.agents.dsh.model_only import ModelOnlyHarness
 from sidecar.agents.dsh.version import find_dsh
-from sidecar.llm.calls import Call, MustWait, NoRoute, Refused, Reply, Route, estimate_tokens
-from sidecar.llm.endpoint import call_endpoint
-from sidecar.llm.relay import Harness, HarnessLeft, Relay
+from sidecar.llm.calls import (
+    Call,
+    Completion,
+    MustWait,
+    NoRoute,
+    RateLimited,
+    Refused,
+    Reply,
+    Route,
+    estimate_tokens,
+)
+from sidecar.llm.checks import CutOff, answer_of
+from sidecar.llm.endpoint import Endpoint
+from sidecar.llm.relay import Harness, HarnessExited, Relay
 from sidecar.llm.spend import Spend
 from sidecar.paths import Home
 from sidecar.settings import ConfigFile
+from sidecar.settings.schema import ModelSettings
 
-_SHORTEST_REPLY = 256
-_BOOT_SECONDS = 60
+_MIN_REPLY_TOKENS = 256  # with less of the daily limit left for the reply, a call is not worth making
+_START_SECONDS = 60  # for a model-only `dsh` to connect
 _UNSET = Route()
 
 
@@ -25,28 +38,39 @@ class Model:
         self.relay = Relay()
         self.spend = spend
         self._config = config
-        self._own = ModelOnlyHarness(home)
-        self._ledger = threading.Lock()
-        self._boot = threading.Lock()
-        self._workers = 0
+        self._endpoint = Endpoint()
+        self._rate_limit: tuple[str, RateLimited] | None = None  # with the `settings_digest` of its call
+        self._model_only = ModelOnlyHarness(home)
+        self._lock = threading.Lock()  # for the spend and `_workers`
+        self._start_lock = threading.Lock()
+        self._workers = 0  # threads inside `working`
         self._closed = False
 
     def is_reachable(self) -> bool:
         """Whether a call could start at once."""
         return bool(self._config.current.model.base_url or self.relay.harnesses)
 
+    def settings_digest(self) -> str:
+        """Changes with each setting that can turn a failed call into a good one."""
+        settings = self._config.current
+        model = settings.model.model_dump(
+            exclude={"daily_token_limit", "start_harness"}, exclude_defaults=True
+        )
+        review = settings.consolidation.model_dump(include={"provider", "model", "transcript_chars"})
+        return hashlib.sha256(repr((model, review)).encode()).hexdigest()
+
     @contextmanager
     def working(self) -> Iterator[None]:
-        """A model-only `dsh` that one call had to start serves the next ones too, until the work is done."""
-        with self._ledger:
+        """Keep a model-only `dsh` running from call to call, until the last such block ends."""
+        with self._lock:
             self._workers += 1
         try:
             yield
         finally:
-            with self._ledger:
+            with self._lock:
                 self._workers -= 1
                 if not self._workers:
-                    self._stop_own()
+                    self._stop_model_only()
 
     def complete(
         self,
@@ -63,72 +87,100 @@ class Model:
         routes = dedicated, Route(settings.provider, settings.name), session
         model = next((route.model for route in routes if route.model), "")
         provider = next((route.provider for route in routes if route.provider), "")
+        self._check_rate_limit()
         day, cost = date.today(), estimate_tokens(system + prompt)
         # The most that it can cost is booked first, so the limit holds through a crash and parallel calls.
-        with self._ledger:
+        with self._lock:
             left = settings.daily_token_limit - sum(self.spend.by_purpose(day, day).values()) - cost
-            if left < min(_SHORTEST_REPLY, settings.max_tokens):
-                raise MustWait(
-                    f"The daily limit of {settings.daily_token_limit:,} tokens leaves no room for the next call. "
-                    "Work goes on tomorrow, or raise model.daily_token_limit."
-                )
+            if left < min(_MIN_REPLY_TOKENS, settings.max_tokens):
+                raise _limit_reached(settings)
             room = min(settings.max_tokens, left)
             self.spend.add(day, purpose, cost + room, 1)
         timeout = timeout or settings.timeout_seconds
         call = Call(system, prompt, Route(provider, model), room, timeout, settings.reasoning_effort)
-        spent = cost
+        spent = cost  # stands if the call times out
         try:
-            reply = call_endpoint(settings, call) if settings.base_url else self._relayed(call)
-            spent = reply.tokens or cost + estimate_tokens(reply.text)
-            return Reply(reply.text.encode(errors="replace").decode(), spent)
+            completion = self._send(settings, call)
+            spent = completion.tokens or cost + estimate_tokens(completion.text)
         except (Refused, MustWait):
             spent = 0
             raise
         finally:
             self.spend.add(day, purpose, spent - cost - room, 0)
+        try:
+            return Reply(answer_of(completion, call).encode(errors="replace").decode(), spent)
+        except CutOff:
+            if room < settings.max_tokens:
+                raise _limit_reached(settings) from None
+            raise
 
     def close(self) -> None:
         self._closed = True
-        self._stop_own()
+        self._stop_model_only()
         for harness in self.relay.harnesses:
             self.relay.disconnect(harness)
 
-    def _relayed(self, call: Call) -> Reply:
+    def _check_rate_limit(self) -> None:
+        if self._rate_limit:
+            digest, limit = self._rate_limit
+            # A time before `since` means that the clock was set back.
+            if digest == self.settings_digest() and limit.since <= time.time() < limit.until:
+                raise limit.with_traceback(None)
+
+    def _send(self, settings: ModelSettings, call: Call) -> Completion:
+        digest = self.settings_digest()
+        try:
+            return self._endpoint.call(settings, call) if settings.base_url else self._call_relay(call)
+        except RateLimited as limit:
+            self._rate_limit = digest, limit
+            raise
+
+    def _call_relay(self, call: Call) -> Completion:
         with self.working():
             try:
-                return self._through(self._harness(), call)
-            except HarnessLeft:  # a headless run exits just as its last turn comes up for review
-                return self._through(self._harness(), call)
+                return self._call_harness(self._find_or_start_harness(), call)
+            except HarnessExited:  # a headless run exits just as its last turn comes up for review
+                return self._call_harness(self._find_or_start_harness(), call)
 
-    def _through(self, harness: Harness, call: Call) -> Reply:
+    def _call_harness(self, harness: Harness, call: Call) -> Completion:
         try:
             return self.relay.call(harness, call)
         except Refused as error:
             if harness.model_only and "MISSING_CREDENTIAL" in str(error):
-                raise MustWait("DSH has no stored key, so model calls wait until DSH runs.") from None
+                raise MustWait(
+                    "DSH has no stored key, so model calls wait until DSH runs. If the key is in "
+                    "DEEPSEEK_API_KEY, run `dsh-sidecar doctor --fix` in a shell that has it."
+                ) from None
             if harness.model_only and "NO_ADAPTER" in str(error):  # an account, or a plugin's provider
                 raise MustWait(
-                    "This provider needs the whole of DSH, so model calls wait until it runs."
+                    "This provider does not work in a model-only dsh, so model calls wait until DSH runs."
                 ) from None
             raise
 
-    def _harness(self) -> Harness:
-        with self._boot:
+    def _find_or_start_harness(self) -> Harness:
+        with self._start_lock:
             if harness := self.relay.wait(0):
                 return harness
             settings = self._config.current
             dsh = find_dsh(settings.harness)
             if self._closed or not dsh or not settings.model.start_harness:
                 raise NoRoute
-            self._own.start(dsh)
-            deadline = time.monotonic() + _BOOT_SECONDS
-            while self._own.is_running() and time.monotonic() < deadline:
+            self._model_only.start(dsh)
+            deadline = time.monotonic() + _START_SECONDS
+            while self._model_only.is_running() and time.monotonic() < deadline:
                 if harness := self.relay.wait(0.2):
                     return harness
-            raise Refused(f"The model-only dsh did not start: {self._own.last_words()}")
+            raise Refused(f"The model-only dsh did not start: {self._model_only.error_output()}")
 
-    def _stop_own(self) -> None:
+    def _stop_model_only(self) -> None:
         for harness in self.relay.harnesses:
             if harness.model_only:
                 self.relay.disconnect(harness)
-        self._own.stop()
+        self._model_only.stop()
+
+
+def _limit_reached(settings: ModelSettings) -> MustWait:
+    return MustWait(
+        f"The daily limit of {settings.daily_token_limit:,} tokens leaves no room for the next call. "
+        "Work goes on tomorrow, or raise model.daily_token_limit."
+    )

@@ -8,12 +8,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from sidecar.llm.calls import Call, CallFailed, Refused, Reply
+from sidecar.llm.calls import Call, CallFailed, Completion, RateLimited, Refused
 from sidecar.signals import Signal
 
 
-class HarnessLeft(CallFailed):
-    pass
+class HarnessExited(CallFailed):
+    """DSH exited before it answered."""
 
 
 @dataclass(eq=False)
@@ -21,15 +21,15 @@ class Harness:
     """One connected plugin."""
 
     send: Callable[[dict[str, Any]], None]
-    version: str = ""  # the plugin's
+    version: str = ""  # of the plugin
     model_only: bool = False
-    jobs: dict[str, Future[Reply]] = field(default_factory=dict)
+    jobs: dict[str, Future[Completion]] = field(default_factory=dict)
 
 
 class Relay:
     def __init__(self) -> None:
         self.harnesses: list[Harness] = []
-        self.connected = Signal[[]]()  # a person's harness has
+        self.connected = Signal[[]]()  # emitted for each harness but a model-only one
         self._changed = threading.Condition()
 
     def connect(self, harness: Harness) -> None:
@@ -43,7 +43,7 @@ class Relay:
         with self._changed:
             self.harnesses = [each for each in self.harnesses if each is not harness]
             for id in list(harness.jobs):
-                _settle(harness.jobs.get(id), HarnessLeft("DSH exited during the model call."))
+                _resolve(harness.jobs.get(id), HarnessExited("DSH exited during the model call."))
 
     def wait(self, seconds: float) -> Harness | None:
         """The harness to use: the one that has been up longest, which is the least likely to exit."""
@@ -51,11 +51,11 @@ class Relay:
             self._changed.wait_for(lambda: self.harnesses, seconds)
             return min(self.harnesses, key=lambda harness: harness.model_only, default=None)
 
-    def call(self, harness: Harness, call: Call) -> Reply:
-        id, future = secrets.token_hex(8), Future[Reply]()
+    def call(self, harness: Harness, call: Call) -> Completion:
+        id, future = secrets.token_hex(8), Future[Completion]()
         with self._changed:
             if harness not in self.harnesses:
-                raise HarnessLeft("DSH exited before the model call.")
+                raise HarnessExited("DSH exited before the model call.")
             harness.jobs[id] = future
         try:
             harness.send({"id": id, **call._asdict(), "route": call.route._asdict()})
@@ -65,17 +65,26 @@ class Relay:
         finally:
             del harness.jobs[id]
 
-    def answer(self, id: str, text: str, tokens: int, error: str) -> None:
-        failure = (CallFailed if text or tokens else Refused)(f"The model call through DSH failed: {error}")
+    def answer(self, id: str, completion: Completion, retry_after: float | None = None) -> None:
+        """The plugin's error is `CODE: message`. `retry_after` is given for a rate limit, 0 if it names no time."""
+        outcome: Completion | Exception = completion
+        if completion.error:
+            message = f"The model call through DSH failed with {completion.error.rstrip('.')}."
+            if retry_after is not None:
+                outcome = RateLimited(message, retry_after)
+            elif completion.text or completion.tokens:
+                outcome = completion._replace(error=message)
+            else:
+                outcome = Refused(message)
         for harness in self.harnesses:
-            _settle(harness.jobs.get(id), failure if error else Reply(text, tokens))
+            _resolve(harness.jobs.get(id), outcome)
 
 
-def _settle(future: Future[Reply] | None, outcome: Reply | Exception) -> None:
+def _resolve(future: Future[Completion] | None, outcome: Completion | Exception) -> None:
     if not future:
         return
-    with suppress(InvalidStateError):  # it was settled already
-        if isinstance(outcome, Reply):
+    with suppress(InvalidStateError):  # it has a result already
+        if isinstance(outcome, Completion):
             future.set_result(outcome)
         else:
             future.set_exception(outcome)

@@ -1,4 +1,4 @@
-"""The ledger of tokens, by local day and purpose."""
+"""The tokens spent, by local day and purpose."""
 
 from datetime import date, timedelta
 from typing import Any

@@ -45,7 +45,8 @@ def purge(purger: Purger, catalogue: Catalogue, *, text: str, apply: bool = Fals
 
 @operation
 def check_model(model: Model, config: Config, *, call: bool = False) -> Result:
-    """Whether the daemon has the endpoint's key. With `call`, one tiny model call, which fails if the route does."""
-    name = config.current.model.api_key_env
+    """Whether the daemon has the route's key. With `call`, one tiny model call, which fails if the route does."""
+    settings = config.current.model
+    name = settings.api_key_env if settings.base_url else settings.harness_key_env
     tokens = model.complete("doctor", TEXTS["probe"], TEXTS["probe"], timeout=60).tokens if call else 0
     return {"has_key": bool(name and os.environ.get(name, "").strip()), "tokens": tokens}

@@ -4,6 +4,7 @@ from sidecar.app import App
 from sidecar.errors import Forbidden
 from sidecar.history.note_store import NoteStore
 from sidecar.history.writer import History
+from sidecar.llm.calls import Completion
 from sidecar.llm.model import Model
 from sidecar.memory import layout
 from sidecar.memory.text import one_line
@@ -116,8 +117,18 @@ def run_tool(app: App, *, session: Caller, name: str, arguments: object = None) 
 
 @operation
 def answer_job(
-    model: Model, redact: Redactor, *, id: str, text: str = "", tokens: int = 0, error: str = ""
+    model: Model,
+    redact: Redactor,
+    *,
+    id: str,
+    text: str = "",
+    tokens: int = 0,
+    error: str = "",
+    prompt_tokens: int = 0,
+    finish_reason: str = "",
+    retry_after: float | None = None,
 ) -> Result:
     """For the plugin: the model's reply to a job that came over the relay."""
-    model.relay.answer(id, text, max(0, tokens), one_line(redact(error), 300))
+    completion = Completion(text, max(0, tokens), prompt_tokens, finish_reason, one_line(redact(error), 300))
+    model.relay.answer(id, completion, retry_after)
     return {}

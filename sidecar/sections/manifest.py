@@ -62,5 +62,6 @@ class Manifest:
                 "command": self._launch if settings.daemon.autostart else None,
                 "secrets": SECRET_NAMES,
                 "keep": settings.model.api_key_env,
+                "harnessKey": settings.model.harness_key_env,
             },
         }

@@ -143,9 +143,11 @@ class ModelSettings(Table):
     timeout_seconds: float = Field(default=180, gt=0)
     """How long one call may take."""
     reasoning_effort: str = "off"
-    """The reasoning effort asked of DSH's provider. Empty leaves it to the provider."""
+    """How much the model thinks: `off`, or one of the provider's levels. Empty leaves it to the provider."""
     start_harness: bool = True
     """With DSH closed, run scheduled work through a model-only `dsh`."""
+    harness_key_env: str = ""
+    """The environment variable with that `dsh`'s key, if DSH has none stored. It is never sent to `base_url`."""
 
 
 class Consolidation(Table):

@@ -163,6 +163,7 @@ def test_the_model_is_called_only_when_asked(used, endpoint, monkeypatch):
     assert "MADE_UP_KEY" in doctor(used.root)["problems"]["model"]
     assert doctor(used.root, "--fix")["ok"]
     assert not endpoint.requests
-    endpoint.replies += [401, "OK"]
+    endpoint.replies += [401, "", "OK"]
     assert "HTTP 401" in doctor(used.root, "--call-model")["problems"]["model"]
+    assert "model.max_tokens" in doctor(used.root, "--call-model")["problems"]["model"]
     assert doctor(used.root, "--call-model")["ok"]

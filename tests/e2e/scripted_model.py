@@ -75,6 +75,8 @@ class ScriptedModel:
                 with suppress(ConnectionError):
                     self.send_response(reply if isinstance(reply, int) else 200)
                     self.send_header("Content-Type", "text/event-stream")
+                    if reply == 429:
+                        self.send_header("Retry-After", "600")
                     self.end_headers()
                     if not isinstance(reply, int):
                         stream = _messages if self.path.endswith("/messages") else _completions

@@ -1,5 +1,7 @@
 """Reviews through the harness's own routes and keys. The sidecar is given no key."""
 
+import time
+
 import pytest
 
 from sidecar.errors import SidecarError
@@ -60,17 +62,31 @@ def test_an_effort_that_the_route_lacks_is_dropped(rig, sdk):
     assert rig.call("consolidate")["commits"]
 
 
-def test_a_refused_or_cut_off_reply_is_a_failure_and_is_retried(rig, sdk):
+def test_a_refused_empty_or_cut_off_reply_is_a_failure_and_is_retried(rig, sdk):
     tell(sdk, "We indent with tabs in all our projects.")
     for reply, cause in (
         (400, "through DSH failed"),
-        (CutOff('{"summary": "Tabs", "operati'), "not the JSON"),
+        (CutOff('{"summary": "Tabs", "operati'), "cut off at 4,096 tokens. Raise model.max_tokens"),
+        ("", "empty, or has only thinking"),
     ):
         rig.model.relay_replies.append(reply)
         with pytest.raises(SidecarError, match=cause):
             rig.call("consolidate")
     rig.model.learn(fact("Indent with tabs", "indent with tabs"))
     assert rig.call("consolidate")["commits"]
+
+
+def test_a_rate_limit_stops_all_calls_for_as_long_as_the_provider_says(rig, sdk):
+    tell(sdk, "We deploy on Fridays in all our projects.")
+    rig.model.relay_replies.append(429)
+    before, start = len(rig.model.relayed), time.time()
+    for _ in range(2):
+        with pytest.raises(SidecarError, match="RATE_LIMIT") as caught:
+            rig.call("consolidate")
+    ends = {time.strftime("%H:%M", time.localtime(each + 600)) for each in (start, time.time())}
+    assert len(rig.model.relayed) == before + 1 and str(caught.value)[-6:-1] in ends
+    rig.configure({"model.max_tokens": 5000})  # ends the wait
+    rig.call("consolidate")
 
 
 def test_a_new_session_is_told_that_proposals_wait(rig, sdk):
@@ -114,3 +130,23 @@ def test_with_the_harness_closed_a_model_only_one_uses_the_stored_key_and_route(
     fresh.call("revert", commit=commit)
     assert not fresh.call("consolidate")["commits"]
     assert "Tuesdays" not in fresh.section("memory", fresh.folder("shop"))
+
+
+def test_with_the_key_only_in_the_environment_doctor_makes_headless_runs_learn(fresh):
+    fresh.set({"model.start_harness": True, "harness.command": DSH})
+    fresh.up().headless("My editor is Helix, in all my projects.")
+    until(lambda: not fresh.call("status")["harnesses"])
+    with pytest.raises(SidecarError, match=r"no stored key.*doctor --fix"):
+        fresh.call("consolidate")
+    checks = fresh.json("doctor", env=fresh.environment, check=False)["checks"]
+    (check,) = [each for each in checks if each["name"] == "model"]
+    assert check["level"] == "problem" and "`dsh-sidecar doctor --fix`" in check["advice"]
+
+    fresh.model.learn(fact("The editor is Helix", "editor is Helix"))
+    assert fresh.json("doctor", "--fix", env=fresh.environment)["ok"]
+    fresh.call("consolidate")
+    assert "Helix" in fresh.section("memory") and [each.key for each in fresh.model.relayed] == [KEY]
+
+    fresh.cli("stop")
+    fresh.headless("Hello")  # the plugin starts the sidecar
+    assert until(lambda: fresh.processes())[0].environ()["DEEPSEEK_API_KEY"] == KEY

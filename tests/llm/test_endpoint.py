@@ -5,15 +5,15 @@ from contextlib import suppress
 
 import pytest
 
-from sidecar.llm.calls import Call, CallFailed, Refused, Reply, Route
-from sidecar.llm.endpoint import call_endpoint
+from sidecar.llm.calls import Call, CallFailed, Completion, Refused, Route
+from sidecar.llm.endpoint import Endpoint
 from sidecar.settings.schema import ModelSettings
 from tests.scripted_endpoint import ScriptedEndpoint
 
 
 def ask(endpoint, timeout=30, **settings):
     model = ModelSettings(**{"base_url": endpoint.settings["model.base_url"]} | settings)
-    return call_endpoint(model, Call("Rules", "你好", Route("", "small"), 100, timeout, ""))
+    return Endpoint().call(model, Call("Rules", "你好", Route("", "small"), 100, timeout, ""))
 
 
 def test_a_call_carries_the_model_both_messages_and_the_cap(endpoint):
@@ -30,11 +30,11 @@ def test_an_answer_that_is_streamed_unasked_is_put_together(endpoint):
     endpoint.replies.append(
         "".join(f"data: {json.dumps(c)}\n\n" for c in chunks).encode() + b"data: [DONE]\n"
     )
-    assert ask(endpoint) == Reply("ab", 7)
+    assert ask(endpoint) == Completion("ab", 7, 3)
 
 
 @pytest.mark.parametrize(
-    "reply", [401, 429, 500, b"", b"<html>\x1b[2J", b"[]", b'{"choices": []}', b'{"error": "busy"}', b"\xff"]
+    "reply", [400, 401, 500, b"", b"<html>\x1b[2J", b"[]", b'{"choices": []}', b'{"error": "busy"}', b"\xff"]
 )
 def test_what_is_no_completion_is_refused_in_one_line(endpoint, reply):
     endpoint.replies.append(reply)

@@ -3,7 +3,7 @@ from datetime import date, timedelta
 
 import pytest
 
-from sidecar.llm.calls import MustWait, Refused, Route
+from sidecar.llm.calls import Completion, MustWait, Refused, Route
 from sidecar.llm.relay import Harness
 
 
@@ -13,7 +13,7 @@ def connect(model, error="", **kind):
 
     def send(job):
         jobs.append(job)
-        model.relay.answer(job["id"], "" if error else "Done", 0 if error else 10, error)
+        model.relay.answer(job["id"], Completion("", error=error) if error else Completion("Done", 10))
 
     model.relay.connect(Harness(send, **kind))
     return jobs

@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,13 @@ from sidecar.paths import Home
 from sidecar.processes import NO_WINDOW
 
 _DEFAULT_ROUTE = {"provider": "deepseek-official", "model": "deepseek-flash"}
+DEFAULT_KEY_VARIABLE = "DEEPSEEK_API_KEY"
+
+
+def has_stored_key(home: Home, variable: str) -> bool:
+    """Whether one of the two files in which DSH looks for keys has an entry of this name."""
+    entry = re.compile(rf"^[^#\n]*\b{re.escape(variable)}\b".encode(), re.MULTILINE)
+    return any(entry.search(read_file(home.root / name) or b"") for name in (".credentials.yaml", ".env"))
 
 
 class ModelOnlyHarness:
@@ -46,7 +54,7 @@ class ModelOnlyHarness:
     def is_running(self) -> bool:
         return bool(self._process and self._process.poll() is None)
 
-    def last_words(self) -> str:
+    def error_output(self) -> str:
         return one_line(redact((read_file(self._output) or b"")[:2000].decode(errors="replace")), 300)
 
     def stop(self) -> None:
