@@ -46,7 +46,8 @@ def spent(sidecar):
 
 def run_due(sidecar, seconds=1000):
     sidecar.call("refresh")
-    sidecar.app.backlog.run_due(time.time() + seconds)
+    if sidecar.app.backlog.is_due(now := time.time() + seconds):
+        sidecar.app.backlog.run_due(now)
 
 
 def test_deepseek_thinks_only_when_asked_and_then_names_the_setting(ask, endpoint, sidecar):
