@@ -1,5 +1,7 @@
 """Reviews through the harness's own routes and keys. The sidecar is given no key."""
 
+import os
+import sys
 import time
 
 import pytest
@@ -148,5 +150,5 @@ def test_with_the_key_only_in_the_environment_doctor_makes_headless_runs_learn(f
     assert "Helix" in fresh.section("memory") and [each.key for each in fresh.model.relayed] == [KEY]
 
     fresh.cli("stop")
-    fresh.headless("Hello")  # the plugin starts the sidecar
+    fresh.headless("Hello", PYTHONPATH=os.pathsep.join(sys.path))  # the plugin starts the sidecar
     assert until(lambda: fresh.processes())[0].environ()["DEEPSEEK_API_KEY"] == KEY
