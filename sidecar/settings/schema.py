@@ -78,8 +78,7 @@ class SectionsSettings(Table):
 
 class ScopeSettings(Table):
     by_directory: Literal["auto"] | bool = "auto"
-    """Whether its folder gives a session a project. `auto`: in a repository or a workspace, but not in the web UI.
-    `true`: always, and any folder will do. `false`: only DSH's workspaces do."""
+    """Whether a session's folder gives it a project. `auto`: outside the web UI, if in a repository or workspace."""
     exclude_presets: list[str] = ["qqbot", "qqbot-c2c"]
     """Agent presets that get no memory, and are neither indexed nor learned from."""
     only_presets: list[str] = []
