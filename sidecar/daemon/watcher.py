@@ -334,7 +334,7 @@ class Watcher:
 
 
 def _walk(folder: Path, *, recursive: bool, prefix: str = "") -> Iterator[tuple[str, os.DirEntry[str]]]:
-    """A folder's entries by relative path. SyncNames and hidden folders are listed, and not entered."""
+    """A folder's entries by relative path. Links and hidden folders are listed, and not entered."""
     with suppress(OSError), os.scandir(folder) as entries:
         for entry in entries:
             yield prefix + entry.name, entry

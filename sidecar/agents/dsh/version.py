@@ -16,7 +16,7 @@ from sidecar.settings.schema import HarnessSettings
 
 MINIMUM = "0.1.0-rc.7"
 HOW_TO_GET = "Get it with `npm install -g @deepseek-ai/dsh`, or `pip install --pre deepseek-harness-sdk`."
-_NOT_FOUND = f"DeepSeek HarnessSettings (dsh) was not found on PATH. {HOW_TO_GET}"
+_NOT_FOUND = f"DeepSeek Harness (dsh) was not found on PATH. {HOW_TO_GET}"
 _VERSION = re.compile(r"v?(\d+\.\d+\.\d+)(?:-?[a-z]+\.?\d*)?", re.IGNORECASE)
 
 
