@@ -22,7 +22,7 @@ def pack(git_folder: Path) -> int:
         return 0
     everything = sum(file.suffix == ".pack" for file in packs) >= _MOST_PACKS
     ids = objects.all() if everything else set(loose)
-    written = _write_pack(git_folder, ids)
+    written = _write_pack(git_folder, ids, whole=everything or not packs)
     for file in {*loose.values(), *(packs if everything else ())} - written:
         with suppress(PermissionError):  # Windows, while a reader has it open; the next run takes it
             remove_git_file(file)
@@ -31,7 +31,7 @@ def pack(git_folder: Path) -> int:
 
 def keep_only(git_folder: Path, ids: Collection[str]) -> None:
     """Drop every other object, and every other file among the objects. No one else may use the repository."""
-    written = _write_pack(git_folder, ids)
+    written = _write_pack(git_folder, ids, whole=True)
     for file in sorted((git_folder / "objects").rglob("*"), key=lambda file: file.suffix != ".idx"):
         if file.is_file() and file not in written:
             remove_git_file(file)
@@ -51,23 +51,28 @@ def _pack_files(git_folder: Path) -> list[Path]:
     return list(git_folder.glob("objects/pack/*"))
 
 
-def _write_pack(git_folder: Path, ids: Collection[str]) -> set[Path]:
+def _write_pack(git_folder: Path, ids: Collection[str], *, whole: bool) -> set[Path]:
+    """`whole` says that `ids` include all that their commits lead to."""
     draft, folder = git_folder / "sidecar-pack", git_folder / "objects" / "pack"
     remove_git_folder(draft)
     make_folder(folder)
     scratch = pygit2.init_repository(draft, bare=True)  # the real one may be too damaged to open
     scratch.odb.add_disk_alternate(git_folder / "objects")
     builder = pygit2.PackBuilder(scratch)
-    # libgit2 looks for deltas among neighbours of like size, as `add` takes no path.
+    # `add_recur` gives libgit2 each object's path, so it finds better deltas and the pack is half the size.
+    # In a partial pack it would repeat every file that is packed already.
+    for id in ids if whole else ():
+        with suppress(KeyError, pygit2.GitError):  # a commit may lead to an object that is lost
+            if scratch.odb.read_header(id)[0] == pygit2.enums.ObjectType.COMMIT:
+                builder.add_recur(pygit2.Oid(hex=id))
     for id in ids:
         builder.add(pygit2.Oid(hex=id))
     builder.write(draft / "objects" / "pack")
     del builder
     scratch.free()
     written = set()
-    for file in sorted(
-        _pack_files(draft), key=lambda file: file.suffix == ".idx"
-    ):  # the index makes it visible
+    # The .idx file goes last, as it makes the pack visible.
+    for file in sorted(_pack_files(draft), key=lambda file: file.suffix == ".idx"):
         if not (folder / file.name).exists():
             replace(file, folder / file.name)
         written.add(folder / file.name)
