@@ -13,13 +13,12 @@ from sidecar.consolidation.nightly import Nightly
 from sidecar.consolidation.progress import Progress
 from sidecar.consolidation.review import Review
 from sidecar.consolidation.review_writer import ReviewWriter
-from sidecar.history.editor import Editor
+from sidecar.history.editor import Editor, create_starters
 from sidecar.history.note_store import NoteStore
 from sidecar.history.proposals import Proposals
 from sidecar.history.repository import HEAD
 from sidecar.history.rewriting import follow_rewrite
 from sidecar.history.sharing import Sharing
-from sidecar.history.starters import create_starters
 from sidecar.history.targets import Targets
 from sidecar.history.writer import History
 from sidecar.importers.importer import Importer

@@ -16,7 +16,7 @@ _PING_SECONDS = 5  # a daemon that takes longer to answer a ping counts as hung
 _START_SECONDS = 120  # a start may first have to recover a large repository
 _STOP_SECONDS = 30  # time to finish the write in progress
 _POLL_SECONDS = 0.03  # while waiting for a start or a stop
-_MAX_REQUEST = 2 << 20  # bytes; the server's own limit
+MAX_REQUEST = 2 << 20  # bytes; the server refuses more
 _LOG_CHARACTERS = 1500  # the end of a failed start's output: enough for the last frames of a traceback
 _DISK_PROBE_BYTES = 1 << 20  # more than a start writes: if this fits, the disk is not full
 _INSTANT_OPERATIONS = ("ping", "stop")  # answered at once, and safe to repeat
@@ -69,7 +69,7 @@ class Client:
         endpoint = self.endpoint()
         # A lone surrogate travels as a JSON escape, so that the daemon can refuse it by name.
         body = json.dumps(arguments or {}, ensure_ascii=False).encode(errors="backslashreplace")
-        if len(body) > _MAX_REQUEST:
+        if len(body) > MAX_REQUEST:
             raise TooLarge("The request is larger than the limit of 2 MiB.")
         host = endpoint["url"].removeprefix("http://")
         head = (

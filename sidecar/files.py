@@ -1,4 +1,4 @@
-"""File writes that a reader never sees half done and, unless told otherwise, a power cut cannot undo."""
+"""Atomic file writes, which by default are also fsynced to survive a power cut."""
 
 import errno
 import os
@@ -18,7 +18,7 @@ _never_made: set[Path] = set()
 def write_file(
     path: Path, data: bytes, *, durable: bool = True, unchanged: Callable[[], bool] = lambda: True
 ) -> bool:
-    """Replace `path`, keeping its mode. Does nothing and returns False if `unchanged` fails at the end."""
+    """Replace `path`, keeping its mode. Returns False, writing nothing, if `unchanged()` is false by then."""
     make_folder(path.parent)
     temp = path.with_name(f".{path.name}{TEMP_SUFFIX}")
     temp.unlink(missing_ok=True)

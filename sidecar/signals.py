@@ -1,4 +1,4 @@
-"""How a part tells the parts that were built after it that something happened."""
+"""A minimal observer, by which a component notifies those that `App` builds after it."""
 
 from collections.abc import Callable
 from typing import Generic, ParamSpec

@@ -75,7 +75,7 @@ FORMAT = len(MIGRATIONS)
 
 # What the person has kept away from the index, the model or the remote: by table, which of its rows.
 _OPT_OUTS = {"private_sessions": "true", "links": "excluded", "purged": "true"}
-_MOST_NOTICES = 20
+_MOST_NOTICES = 20  # older ones are dropped
 
 
 class State:
@@ -105,7 +105,7 @@ class State:
             self._db.executescript(f"BEGIN; {script}; PRAGMA user_version = {number}; COMMIT")
 
     def save_opt_outs(self) -> None:
-        """Call after changing one. They have a copy outside the database, so that its loss exposes nothing."""
+        """Call after changing one. They are copied to a file, so that losing the database loses no opt-out."""
         with self._lock:
             tables = {
                 name: self.rows(f"SELECT * FROM {name} WHERE {where}") for name, where in _OPT_OUTS.items()
@@ -132,7 +132,7 @@ class State:
             with self._lock:
                 return self._db.execute(sql, values).fetchall()
         except sqlite3.DatabaseError as error:
-            if type(error) is not sqlite3.DatabaseError:  # its subclasses stand for all but damage
+            if type(error) is not sqlite3.DatabaseError:  # only the base class means a damaged file
                 raise
             raise Unavailable(
                 f"{self._path} is damaged ({error}). Your memory and its history are not in it. "

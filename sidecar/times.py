@@ -6,26 +6,38 @@ from datetime import UTC, date, datetime, time, timedelta
 
 from sidecar.errors import Invalid
 
+_MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
+# Patterns for the parts of a date. `search/dates.py` finds dates inside a query with the same ones.
+MONTH = rf"(?P<month>{'|'.join(_MONTHS)}|jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec)\.?"
+DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
 _NUMBERS = re.compile(r"(\d{1,4})\s*[-/.年]\s*(\d{1,2})\s*[-/.月]\s*(\d{1,4})\s*[日号]?")
-_NAMED = ("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%Y%m%d")
+_COMPACT = re.compile(r"(\d{4})(\d\d)(\d\d)")
+_NAMED = [re.compile(rf"(?i){start} (?P<year>\d{{4}})") for start in (f"{DAY} {MONTH}", f"{MONTH} {DAY}")]
 _AGO = re.compile(r"(\d{1,5})\s*([hdw])")
 _HOURS = {"h": 1, "d": 24, "w": 168}
 _DAYS_BACK = {"today": 0, "今天": 0, "yesterday": 1, "昨天": 1}
 
 
+def month_number(name: str) -> int:
+    return [each[:3] for each in _MONTHS].index(name[:3].lower()) + 1
+
+
+def possible_days(a: int, b: int, c: int) -> list[date]:
+    """The days that three numbers can mean. The year has four digits, and comes first or last."""
+    days = []
+    for year, month, day in ((a, b, c), (c, a, b), (c, b, a)):
+        with suppress(ValueError):
+            days += [date(year, month, day)] if year > 999 else []
+    return list(dict.fromkeys(days))
+
+
 def parse_day(typed: str) -> date:
     """Refuses a date such as 01/02/2026, which is not the same day everywhere."""
-    text = typed.strip()
-    days = set()
-    if numbers := _NUMBERS.fullmatch(text):
-        a, b, c = map(int, numbers.groups())
-        for year, month, day in ((a, b, c), (c, b, a), (c, a, b)):
-            with suppress(ValueError):
-                days.add(date(year if year > 999 else 0, month, day))
-    words = " ".join(re.sub(r"(?<=\d)(st|nd|rd|th)|[,.-]", " ", text).split())
-    for spelling in () if numbers else _NAMED:
-        with suppress(ValueError):
-            days.add(datetime.strptime(words, spelling).date())
+    words, days = " ".join(re.sub(r"[,.-]", " ", typed).split()), []
+    if numbers := _NUMBERS.fullmatch(typed.strip()) or _COMPACT.fullmatch(words):
+        days = possible_days(*map(int, numbers.groups()))
+    elif named := _NAMED[0].fullmatch(words) or _NAMED[1].fullmatch(words):
+        days = possible_days(int(named["year"]), month_number(named["month"]), int(named["day"]))
     if len(days) != 1:
         cause = "could be two different days" if days else "is not a date"
         raise Invalid(f"{typed!r} {cause}. Write it like 2026-12-31.")
@@ -33,9 +45,9 @@ def parse_day(typed: str) -> date:
 
 
 def end_of(value: object) -> float:
-    """The last second of a day, or the moment of a time or of a count of epoch milliseconds."""
+    """The last second of a day, or the exact time of an ISO time or of epoch milliseconds."""
     text = str(value)
-    if text.isdecimal() and 10 < len(text) < 15:
+    if text.isdecimal() and 10 < len(text) < 15:  # fewer digits may be a date, such as 20261231
         return int(text) / 1000
     if ":" in text:
         with suppress(ValueError):
@@ -62,11 +74,8 @@ def parse_time(typed: str, *, end: bool = False) -> float:
 
 def iso(seconds: float) -> str:
     """In local time, with its offset. Windows knows local time only from 1970 to 3000."""
-    return (
-        datetime.fromtimestamp(min(max(seconds, 2 * 86400), 3.2e10))
-        .astimezone()
-        .isoformat(timespec="seconds")
-    )
+    clamped = min(max(seconds, 2 * 86400), 3.2e10)
+    return datetime.fromtimestamp(clamped).astimezone().isoformat(timespec="seconds")
 
 
 def minute(seconds: float) -> str:

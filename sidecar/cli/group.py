@@ -53,9 +53,7 @@ class Group(click.Group):
     group_class: type[click.Group] | type[type] = type
 
     def add_command(self, cmd: click.Command, name: str | None = None) -> None:
-        cmd.short_help = re.split(r"(?<=\.)\s", cmd.help or "")[
-            0
-        ]  # the first sentence, which click would cut
+        cmd.short_help = re.split(r"(?<=\.)\s", cmd.help or "")[0]  # click would cut the first sentence
         forwards_all = cmd.context_settings.get("allow_interspersed_args") is False
         super().add_command(cmd if forwards_all else shared_options(cmd), name)
 

@@ -17,10 +17,10 @@ from sidecar.operations.sync import sync
 from sidecar.settings.schedule import next_run
 
 _RENDER_DELAY = 0.05  # lets a burst of writes share one rendering
-_CLOCK_JUMP = 5
-_SETTLE_SECONDS = 20  # after a start, the session that caused it comes first
+_CLOCK_JUMP = 5  # seconds between the wall clock and the monotonic one that mean a sleep or a clock change
+_START_DELAY = 20  # background work waits after a start, so as not to slow the session that caused it
 _UPKEEP_SECONDS = 3600
-_CHECK_SECONDS = 7 * 86400
+_CHECK_SECONDS = 7 * 86400  # between full checks of the repository
 
 
 class Jobs:
@@ -35,19 +35,19 @@ class Jobs:
         self._offset = time.time() - time.monotonic()
         self._nightly_due: float | None = None
         self._last_failure = ""
-        app.config.changed.connect(self._plan)
+        app.config.changed.connect(self._schedule)
         app.backlog.due.connect(self._review_if_due)
         app.sections.pending.connect(lambda: self._soon("rendering", app.sections.flush, _RENDER_DELAY))
 
     def start(self) -> None:
         self._scheduler.start()
-        self._plan()
-        self._soon("first upkeep", self._upkeep, _SETTLE_SECONDS)
-        self._soon("first sync", self._sync, _SETTLE_SECONDS)
+        self._schedule()
+        self._soon("first upkeep", self._upkeep, _START_DELAY)
+        self._soon("first sync", self._sync, _START_DELAY)
         self._soon("purge", self._app.purger.finish)
 
     def close(self) -> None:
-        """A job that waits for the model is left behind: it has committed nothing, and is done again."""
+        """A job that waits for the model is abandoned. It has committed nothing, and runs again later."""
         self._scheduler.shutdown(wait=False)
 
     def is_busy(self) -> bool:
@@ -58,18 +58,17 @@ class Jobs:
         now = time.time()
         if abs(now - time.monotonic() - self._offset) > _CLOCK_JUMP:
             self._offset = now - time.monotonic()
-            self._plan()
+            self._schedule()
         self._review_if_due()
-        failure = self._app.problems.message("job", "reconcile") or self._app.problems.message(
-            "job", "rescan"
-        )
+        problems = self._app.problems
+        failure = problems.message("job", "reconcile") or problems.message("job", "rescan")
         if failure and failure != self._last_failure:  # damage is one possible cause
             self._soon("repository check", self._app.history.check)
         self._last_failure = failure
         if self._nightly_due and now >= self._nightly_due and "nightly pass" not in self._running:
             self._soon("nightly pass", self._nightly)
 
-    def _plan(self) -> None:
+    def _schedule(self) -> None:
         app, settings = self._app, self._app.config.current
         self._every("rescan", app.rescan, settings.daemon.rescan_seconds)
         self._every("upkeep", self._upkeep, _UPKEEP_SECONDS)
@@ -123,4 +122,4 @@ class Jobs:
         self._nightly_due = now + app.config.current.consolidation.retry_max_seconds  # should it fail
         run_nightly(app)
         app.state.set_mark("nightly", now)
-        self._plan()
+        self._schedule()

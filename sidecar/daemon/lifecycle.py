@@ -23,7 +23,7 @@ from sidecar.paths import Home
 
 log = logging.getLogger(__name__)
 
-_M_ARENA_MAX = -8
+_M_ARENA_MAX = -8  # from glibc's malloc.h
 
 
 def serve(home: Home, *, on_demand: bool, on_ready: Callable[[str], None]) -> None:
@@ -40,7 +40,7 @@ def serve(home: Home, *, on_demand: bool, on_ready: Callable[[str], None]) -> No
                 copy_plugin(home)
         jobs = Jobs(app)
         watcher = Watcher(app, jobs.tick, is_home_gone)
-        watcher.watch()  # first, so that nothing falls between the first look and the first event
+        watcher.watch()  # first, so that no change is missed during the first scan
         stack.callback(watcher.close)
         app.start()
         watcher.start()
@@ -82,14 +82,14 @@ def _share_arenas() -> None:
 
 
 def _start_log(app: App) -> None:
-    class Scrubbed(logging.Formatter):
+    class RedactingFormatter(logging.Formatter):
         def format(self, record: logging.LogRecord) -> str:
             return app.redact(super().format(record))
 
     handler = RotatingFileHandler(
         app.home.log, maxBytes=1 << 20, backupCount=3, encoding="utf-8", errors="replace", delay=True
     )
-    handler.setFormatter(Scrubbed("%(asctime)s %(levelname)s %(name)s: %(message)s"))
+    handler.setFormatter(RedactingFormatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("sidecar").setLevel(logging.INFO)
     logging.getLogger("apscheduler").setLevel(logging.ERROR)

@@ -23,6 +23,7 @@ from starlette.routing import Route
 from sidecar import __version__
 from sidecar.agents.dsh.version import parse_version
 from sidecar.app import App
+from sidecar.client import MAX_REQUEST
 from sidecar.errors import Conflict, Forbidden, Invalid, SidecarError, TooLarge, Unavailable
 from sidecar.llm.relay import Harness
 from sidecar.operations import find, operations
@@ -30,8 +31,7 @@ from sidecar.web.page import page_response
 
 log = logging.getLogger(__name__)
 
-MAX_REQUEST = 2 << 20
-_DRAIN_SECONDS = 2
+_DRAIN_SECONDS = 2  # how long to read the rest of a refused request
 _CHECK_SECONDS = 1  # between looks at whether the daemon is idle, or its home gone
 # These never block, and must be answered while every worker thread waits for the model.
 _AT_ONCE = ("ping", "answer_job")
@@ -208,7 +208,7 @@ def _json(value: object, status: int = 200) -> Response:
 
 async def _refuse(request: Request, error: Exception) -> Response:
     # Closing on a client that is still sending would reset the connection, and lose the reason.
-    with suppress(TimeoutError, ClientDisconnect, RuntimeError):  # the last: it has all been read
+    with suppress(TimeoutError, ClientDisconnect, RuntimeError):  # RuntimeError: it was read already
         async with asyncio.timeout(_DRAIN_SECONDS):
             async for _ in request.stream():
                 pass

@@ -21,12 +21,12 @@ from sidecar.memory.layout import GLOBAL, IDENTITY, MEMORY, SOUL, USER, kind_of
 from sidecar.projects.keys import KEY_FILE, is_linked
 from sidecar.sessions.model import LogSource
 
-TICK_SECONDS = 2
-_GATHER_SECONDS = 0.02
+TICK_SECONDS = 2  # between polls, retries and timer checks
+_GATHER_SECONDS = 0.02  # lets a burst of events be handled together
 # On Windows a native watch keeps every folder above it from being renamed, so the person's folders are polled.
 _WATCH_BLOCKS_RENAMES = sys.platform == "win32"
 _NOTES = f"{GLOBAL}/notes"
-_NAMES: list[type[events.FileSystemEvent]] = [
+_NAME_EVENTS: list[type[events.FileSystemEvent]] = [
     events.FileCreatedEvent,
     events.FileDeletedEvent,
     events.FileMovedEvent,
@@ -35,18 +35,19 @@ _NAMES: list[type[events.FileSystemEvent]] = [
     events.DirMovedEvent,
     events.EventsLostEvent,  # names the watched folder, so it counts as that folder's loss
 ]
-_CHANGES = [*_NAMES, events.FileModifiedEvent]
+_CHANGES = [*_NAME_EVENTS, events.FileModifiedEvent]
 # The sidecar's own folder is written all the time, through files that stay open.
-_SAVES = [*_NAMES, events.FileClosedEvent] if sys.platform == "linux" else _CHANGES
+_SAVES = [*_NAME_EVENTS, events.FileClosedEvent] if sys.platform == "linux" else _CHANGES
 
 
+_Key = tuple[Path, str]  # a watched folder, and the scope or purpose that it is watched for
 _Listing = dict[str, tuple[int, int] | None]  # by path: a file's size and time, or None for a folder
 
 
 class _Change(NamedTuple):
     path: Path  # from the watched folder
     is_folder: bool
-    came_or_went: bool
+    created_or_deleted: bool
 
 
 class _WatchSpec(NamedTuple):
@@ -70,15 +71,11 @@ class Watcher:
         self._is_home_gone = is_home_gone
         self._kind = ""
         self._observer: BaseObserver | None = None
-        self._watches: dict[
-            tuple[Path, str], tuple[ObservedWatch | None, int]
-        ] = {}  # with the folder's inode
-        self._polled: dict[tuple[Path, str], _Listing] = {}  # the folders that have no native watch
-        self._links: dict[
-            str, tuple[Path, bool]
-        ] = {}  # by global path: its target, and whether that is a folder
+        self._watches: dict[_Key, tuple[ObservedWatch | None, int]] = {}  # with the folder's inode
+        self._polled: dict[_Key, _Listing] = {}  # the folders that have no native watch
+        self._links: dict[str, tuple[Path, bool]] = {}  # by path: its target, and whether that is a folder
         self._links_stale = True
-        self._specs: dict[tuple[Path, str], _WatchSpec] = {}
+        self._specs: dict[_Key, _WatchSpec] = {}
         self._specs_for: object = None
         self._lost: set[Path] = set()
         self._tasks: set[str] = set()
@@ -86,7 +83,7 @@ class Watcher:
         self._wake = threading.Event()
         self._closing = False
         self._thread = threading.Thread(target=self._run, name="watcher", daemon=True)
-        app.resolver.changed.connect(partial(self._ask, "watch"))
+        app.resolver.changed.connect(partial(self._queue, "watch"))
 
     def start(self) -> None:
         self.watch()
@@ -109,7 +106,7 @@ class Watcher:
             self._observer.start()
         links, workspaces = self._resolve_links(), app.history.projects.workspaces
         if links != self._links and not first:
-            self._survey(GLOBAL)
+            self._queue_scan(GLOBAL)
         if self._specs_for is not workspaces or links != self._links:
             self._links = links
             self._specs, self._specs_for = self._list_specs(), workspaces
@@ -121,7 +118,7 @@ class Watcher:
             if inode == watched and folder not in lost:
                 continue
             self._unschedule(self._observer, key)
-            if spec and inode is not None and not self._leads_elsewhere(*key):
+            if spec and inode is not None and not self._is_project_link(*key):
                 self._schedule(self._observer, key, spec, inode)
             if spec and not first:
                 spec.on_found()
@@ -142,9 +139,9 @@ class Watcher:
                 links[name] = Path(target), name == _NOTES or os.path.isdir(target)  # noqa: PTH112
         return links
 
-    def _list_specs(self) -> dict[tuple[Path, str], _WatchSpec]:
+    def _list_specs(self) -> dict[_Key, _WatchSpec]:
         app = self._app
-        home, live, survey = app.home, app.history.live, partial(self._survey, GLOBAL)
+        home, live, scan = app.home, app.history.live, partial(self._queue_scan, GLOBAL)
         specs = {
             **{
                 (each.folder, "logs"): _WatchSpec(
@@ -157,33 +154,31 @@ class Watcher:
             ),
             (home.sidecar, "settings"): self._spec_for(home.config.name, "settings"),
             (home.repo / ".git" / "refs" / "heads", "main"): self._spec_for("main", "memory"),
-            (home.root, GLOBAL): _WatchSpec(self._on_home, survey),
+            (home.root, GLOBAL): _WatchSpec(self._on_home, scan),
         }
         for name, (target, is_folder) in ({_NOTES: (live.locate(_NOTES), True)} | self._links).items():
             if is_folder:
-                specs[target, name] = _WatchSpec(
-                    partial(self._on_memory, name, GLOBAL), survey, recursive=True
-                )
+                specs[target, name] = _WatchSpec(partial(self._on_memory, name, GLOBAL), scan, recursive=True)
             elif kind_of(name):
-                specs[target.parent, "links"] = _WatchSpec(partial(self._on_target, target.parent), survey)
+                specs[target.parent, "links"] = _WatchSpec(partial(self._on_target, target.parent), scan)
         for scope in app.history.projects.workspaces:
             with suppress(KeyError):  # it was unregistered just now
                 specs[live.folder(scope), scope] = _WatchSpec(
-                    partial(self._on_memory, scope, scope), partial(self._survey, scope), recursive=True
+                    partial(self._on_memory, scope, scope), partial(self._queue_scan, scope), recursive=True
                 )
         return specs
 
-    def _leads_elsewhere(self, folder: Path, scope: str) -> bool:
+    def _is_project_link(self, folder: Path, scope: str) -> bool:
         """A cloned project's memory folder may be a link to a whole disk."""
         workspace = self._app.history.projects.workspaces.get(scope)
         return workspace is not None and is_linked(workspace, folder)
 
     def _spec_for(self, name: str, task: str) -> _WatchSpec:
         return _WatchSpec(
-            lambda change: self._ask(task) if change.path.name == name else None, partial(self._ask, task)
+            lambda change: self._queue(task) if change.path.name == name else None, partial(self._queue, task)
         )
 
-    def _schedule(self, observer: BaseObserver, key: tuple[Path, str], spec: _WatchSpec, inode: int) -> None:
+    def _schedule(self, observer: BaseObserver, key: _Key, spec: _WatchSpec, inode: int) -> None:
         folder, problems = key[0], self._app.problems
         is_ours = key[1] in ("logs", "registry") or folder.is_relative_to(self._app.home.root)
         if _WATCH_BLOCKS_RENAMES and not is_ours:
@@ -205,12 +200,12 @@ class Watcher:
                 "`dsh-sidecar doctor` checks the watch limits.",
             )
 
-    def _unschedule(self, observer: BaseObserver, key: tuple[Path, str]) -> None:
+    def _unschedule(self, observer: BaseObserver, key: _Key) -> None:
         self._polled.pop(key, None)
         if watch := self._watches.pop(key, (None, None))[0]:
             with suppress(KeyError, OSError):
                 observer.unschedule(watch)
-            # watchdog keeps one watch for all who ask the same of a folder, so the others must ask again.
+            # watchdog keeps one watch for identical requests on a folder, so the others must be renewed.
             self._watches = {other: each for other, each in self._watches.items() if each[0] != watch}
 
     def _poll(self) -> None:
@@ -230,10 +225,10 @@ class Watcher:
         for name in filter(None, (event.src_path, event.dest_path)):
             if (path := Path(str(name))) == folder:
                 self._lost.add(folder)
-                self._ask("watch")
+                self._queue("watch")
             elif path.is_relative_to(folder):
-                came_or_went = type(event) in _NAMES
-                spec.on_change(_Change(path.relative_to(folder), event.is_directory, came_or_went))
+                created_or_deleted = type(event) in _NAME_EVENTS
+                spec.on_change(_Change(path.relative_to(folder), event.is_directory, created_or_deleted))
 
     def _on_log(self, source: LogSource, change: _Change) -> None:
         if key := source.key_of(change.path, is_folder=change.is_folder):
@@ -243,7 +238,7 @@ class Watcher:
 
     def _on_home(self, change: _Change) -> None:
         if change.is_folder:  # sessions/, storages/ or notes/ may have appeared
-            self._ask("watch")
+            self._queue("watch")
         if (name := f"{GLOBAL}/{change.path.name}") == _NOTES or kind_of(name):
             self._on_memory(GLOBAL, GLOBAL, change)
 
@@ -252,31 +247,36 @@ class Watcher:
         for name, (target, _) in self._links.items():
             if target == file:
                 self._app.history.notice(name)
-                self._ask("memory")
+                self._queue("memory")
 
     def _on_memory(self, prefix: str, scope: str, change: _Change) -> None:
         name = f"{prefix}/{change.path.as_posix()}"
         *folders, file_name = name.removeprefix(f"{scope}/").split("/")
         if file_name.endswith(TEMP_SUFFIX) or any(each.startswith(".") for each in folders):
             return  # our own write, or another program's folder, such as .git
-        if scope == GLOBAL and change.came_or_went and os.path.islink(self._app.history.live.locate(name)):  # noqa: PTH114
+        live = self._app.history.live
+        if scope == GLOBAL and change.created_or_deleted and os.path.islink(live.locate(name)):  # noqa: PTH114
             self._links_stale = True
-            self._ask("watch")
+            self._queue("watch")
         if kind_of(name) and not change.is_folder:
             self._app.history.notice(name)
-            self._ask("memory")
+            self._queue("memory")
             known = self._app.history.repository.files(scope)
             if not known or self._app.problems.message("folder", scope):
-                self._survey(scope)  # the folder may not be ours yet
-        elif change.is_folder or file_name == KEY_FILE or (change.came_or_went and folders[:1] == ["notes"]):
-            self._survey(scope)
+                self._queue_scan(scope)  # the folder may not be ours yet
+        elif (
+            change.is_folder
+            or file_name == KEY_FILE
+            or (change.created_or_deleted and folders[:1] == ["notes"])
+        ):
+            self._queue_scan(scope)
 
-    def _survey(self, scope: str) -> None:
+    def _queue_scan(self, scope: str) -> None:
         self._scopes.add(scope)
         self._links_stale |= scope == GLOBAL
-        self._ask("memory")
+        self._queue("memory")
 
-    def _ask(self, task: str) -> None:
+    def _queue(self, task: str) -> None:
         self._tasks.add(task)
         self._wake.set()
 

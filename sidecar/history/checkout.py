@@ -16,7 +16,7 @@ from sidecar.files import read_file, remove_file, replace, write_file
 from sidecar.history.repository import MAIN, Blobs, Repository, blob_id
 from sidecar.processes import NO_WINDOW, git_environment
 
-_OURS = b"dsh-sidecar"
+_SIGNATURE = b"dsh-sidecar"
 _OPERATIONS = ("MERGE_HEAD", "REVERT_HEAD", "CHERRY_PICK_HEAD", "rebase-merge", "rebase-apply", "sequencer")
 _CONVERT_INDEX = ("update-index", "--no-split-index", "--force-write-index")
 
@@ -37,7 +37,7 @@ class Checkout:
         self._draft: tuple[object, pygit2.Index] | None = None  # the index as we last wrote it
 
     def base(self) -> str | None:
-        """The last `main` that we published or took in."""
+        """The last `main` that we published or merged."""
         if published := read_file(self._published):
             return published.decode().split()[2]
         main = self._repository.ref(MAIN)
@@ -48,7 +48,7 @@ class Checkout:
 
     def recover(self) -> None:
         """Clear our own locks, and finish a publication that was cut short."""
-        if self.lock.exists() and (read_file(self.lock) or b"").startswith(_OURS):
+        if self.lock.exists() and (read_file(self.lock) or b"").startswith(_SIGNATURE):
             for name in (f"{MAIN}.lock", "sidecar-index.lock", "index.lock"):
                 (self._folder / name).unlink(missing_ok=True)
         if not (intent := read_file(self._intent)):
@@ -65,15 +65,15 @@ class Checkout:
     def publish(self) -> None:
         self.recover()
         main = self._repository.ref(MAIN)
-        if main != self._repository.head and main in (None, self.base()):  # else it is taken in first
+        if main != self._repository.head and main in (None, self.base()):  # else it must be merged first
             self._move(main, self._repository.head)
 
     def _move(self, old: str | None, new: str) -> None:
         changes = self._repository.changes(old, new)
-        self._require_calm(old, changes)
+        self._require_clean(old, changes)
         write_file(self._intent, _record(old, new))
         try:
-            self.lock.hardlink_to(self._intent)  # takes the lock and signs it in one step
+            self.lock.hardlink_to(self._intent)  # takes the lock and marks it as ours, atomically
         except FileExistsError:
             remove_file(self._intent)
             raise Stalled(f"{self.lock} is held by another program") from None
@@ -89,7 +89,7 @@ class Checkout:
         finally:
             self.lock.unlink()
 
-    def _require_calm(self, main: str | None, changes: Blobs) -> None:
+    def _require_clean(self, main: str | None, changes: Blobs) -> None:
         repository = self._repository
         if self.lock.exists():
             raise Stalled(
@@ -132,7 +132,7 @@ class Checkout:
             shared.unlink()
 
     def _staged(self, main: str, changes: Blobs) -> list[str]:
-        """Staged paths, but for those that our own unfinished publication staged."""
+        """Staged paths, except those that our own unfinished publication staged."""
         index = self._repository.git.index
         index.read()
         files = [delta.new_file for delta in index.diff_to_tree(self._repository.commit(main).tree).deltas]
@@ -154,7 +154,7 @@ class Checkout:
                 write_file(file, data)
 
     def _write_index(self, changes: Blobs) -> None:
-        """libgit2 wants `index.lock` for itself, so it writes a second name of the index, which then moves."""
+        """libgit2 wants `index.lock` for itself, so it writes to a hard link, which is then renamed."""
         real, draft = self._folder / "index", self._folder / "sidecar-index"
         draft.unlink(missing_ok=True)
         if real.exists():
@@ -184,7 +184,7 @@ def can_read_index(git: pygit2.Repository) -> bool:
 
 
 def _record(old: str | None, new: str) -> bytes:
-    return _OURS + f" {old or 'none'} {new}\n".encode()
+    return _SIGNATURE + f" {old or 'none'} {new}\n".encode()
 
 
 def _sync(path: Path) -> None:

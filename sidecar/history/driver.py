@@ -8,12 +8,14 @@ from sidecar.memory.text import one_line
 
 
 def main(base: str, ours: str, theirs: str, path: str) -> int:
-    """A clash makes git stop and ask. The file then holds both versions, and no conflict markers."""
+    """A conflict makes git stop and ask. The file then holds both versions, and no conflict markers."""
     merged = merge_file(path, *(Path(name).read_bytes() for name in (base, ours, theirs)))
     Path(ours).write_bytes(merged.data or b"")
-    for clash in merged.clashes:
-        sys.stderr.buffer.write(f"{path}: both sides changed: {one_line(clash.base or '', 100)}\n".encode())
-    return 1 if merged.clashes else 0
+    for conflict in merged.conflicts:
+        sys.stderr.buffer.write(
+            f"{path}: both sides changed: {one_line(conflict.base or '', 100)}\n".encode()
+        )
+    return 1 if merged.conflicts else 0
 
 
 if __name__ == "__main__":

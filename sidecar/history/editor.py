@@ -1,5 +1,6 @@
-"""A person's changes to entries and to whole files. Each is one commit."""
+"""A person's changes to entries and to whole files. Each is one commit. Also makes the starter files."""
 
+import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,13 +11,13 @@ from sidecar.memory import layout
 from sidecar.memory.budgets import budget_of, require_room, size
 from sidecar.memory.document import Block, parse
 from sidecar.memory.draft import Draft
-from sidecar.memory.entries import tidy
+from sidecar.memory.entries import Mention, find_item, tidy
 from sidecar.memory.likeness import corrected
-from sidecar.memory.mentions import Mention, find_item
 from sidecar.memory.merge import merge_file
 from sidecar.memory.text import one_line, plain, with_line_ends
+from sidecar.paths import shipped_text
 from sidecar.settings.config import Config
-from sidecar.settings.schema import Budgets
+from sidecar.settings.schema import Budgets, Starters
 
 
 class Added(NamedTuple):
@@ -90,10 +91,10 @@ class Editor:
             style = parse(layout.as_text(opened or b"") or "")
             edited = (style.bom + with_line_ends(plain(text), style.line_end)).encode()
             merged = merge_file(path, opened, repository.read(path), edited)
-            for clash in merged.clashes:
+            for conflict in merged.conflicts:
                 raise Conflict(
-                    f'Nothing was saved: "{one_line(clash.base or path, 80)}" has been changed since you opened '
-                    f'{layout.file_name(path)}, and now reads "{one_line(clash.ours or "(removed)", 200)}".'
+                    f'Nothing was saved: "{one_line(conflict.base or path, 80)}" has been changed since you opened '
+                    f'{layout.file_name(path)}, and now reads "{one_line(conflict.ours or "(removed)", 200)}".'
                 )
             return self._history.commit({path: merged.data}, Provenance("user")), merged.data != edited
 
@@ -106,3 +107,19 @@ class Editor:
         if layout.kind_of(path) != "note":
             require_room(path, draft.original(path), draft.text(path), self._config.current.budgets)
         return self._history.commit(draft.contents, Provenance("user"))
+
+
+def create_starters(history: History, switches: Starters) -> None:
+    wanted = {
+        layout.IDENTITY: switches.identity,
+        layout.SOUL: switches.soul,
+        layout.USER: switches.user,
+        layout.MEMORY: switches.memory,
+    }
+    with history.writing(*wanted) as repository:
+        contents = {
+            path: shipped_text(f"starters/{layout.file_name(path)}").encode()
+            for path, on in wanted.items()
+            if on and not repository.blob_of(path) and not os.path.lexists(history.live.locate(path))
+        }
+        history.commit(contents, Provenance("edit", reason="starter files"), allow_lag=True)

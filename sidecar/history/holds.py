@@ -12,10 +12,10 @@ from sidecar.memory.notes import parse_note, slug, stem_of
 from sidecar.memory.text import identity, is_same, normalise
 from sidecar.state import State
 
-# The scope of a hold from format 1 whose project cannot be told. It applies everywhere, and stays on this machine.
+# The scope of a hold from format 1 whose project is unknown. It applies everywhere, and stays on this machine.
 UNKNOWN_SCOPE = ""
 _COLUMNS = "scope, text, path, time, by_person, lifted"
-_INSTANT = 0.001  # seconds
+_INSTANT = 0.001  # seconds; the least step that makes one record later than another
 
 
 class Hold(NamedTuple):
@@ -33,7 +33,7 @@ class Holds:
         self._state = state
 
     def within(self, project: str | None, *, by_person: bool = False) -> list[Hold]:
-        """Those that bind a session in `project`, newest first."""
+        """Those that apply to a session in `project`, newest first."""
         where = "scope IN (?, ?, ?) AND NOT lifted" + " AND by_person" * by_person
         return self._select(where, layout.GLOBAL, UNKNOWN_SCOPE, project)
 

@@ -114,7 +114,7 @@ class Journal:
         return [id for (id,) in self._state.rows(query, *values, limit)]
 
     def record(self, id: str) -> Record:
-        """Any commit, also one off the line, such as a proposal."""
+        """Works for any commit, also one outside the first-parent line, such as a proposal."""
         commit, seq = self._repository.commit(id), self.position(id)
         if seq:
             paths = [path for (path,) in self._state.rows("SELECT path FROM file_changes WHERE seq = ?", seq)]
@@ -294,7 +294,7 @@ class Journal:
             if kind_of(path):
                 self.changed[path] = commit.commit_time
                 before = repository.read(path, parent) if parent else None
-                if as_text(before or b"") is None:  # entries outlast a spell in another encoding
+                if as_text(before or b"") is None:  # not UTF-8: compare with the last version that was
                     before = self.last_text(path).encode()
                 run("INSERT INTO file_changes VALUES (?, ?, ?)", path, seq, blob)
                 after = repository.data(blob)

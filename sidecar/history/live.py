@@ -222,9 +222,9 @@ class LiveFiles:
             self._state.set_mark(f"folder:{GLOBAL}", _identity(self._root, self._marker))
 
     def _require_deleted(self, path: str, file: Path) -> None:
-        """The rule for a missing file: it was deleted if we saw it, can see the same folder still, and it went.
+        """Raises `Away` unless a missing file was really deleted: we saw it, and its folder is still there.
 
-        `is_present` and `_check_folders` see to "the same folder": in another, no file counts as seen.
+        `is_present` and `_check_folders` notice a replaced folder, and reset the bases of its files.
         """
         if link := _broken_link(file):
             raise Away(f"{link} links to something that is not there. Its last version stays in use.")
@@ -263,7 +263,7 @@ class LiveFiles:
         self.set_bases({path: self._old_version(path) if readable else None for path in paths})
 
     def _replace(self, path: str, data: bytes, unchanged: Callable[[], bool]) -> bool:
-        """A save in place can land in the old file after the last check. It is put back, to be taken in."""
+        """A save in place can land in the old file after the last check. It is restored, and merged later."""
         file, base = self.locate(path).resolve(), self.bases.get(path)  # a home file may be a link
         # Windows replaces no file that is open, whether we have it or an editor does.
         with file.open("rb") if base and sys.platform != "win32" else BytesIO() as old:
@@ -302,7 +302,7 @@ class LiveFiles:
             )
 
     def flagged(self, path: str, text: str) -> set[str]:
-        """Digests of the lines that seem to hold a credential, but for those that the person has allowed."""
+        """Digests of the lines that seem to hold a credential, except those that the person has allowed."""
         return credential_lines(text) - self._allowed(path)
 
     def allow(self, path: str, text: str) -> None:
@@ -336,7 +336,7 @@ def _broken_link(file: Path) -> Path | None:
 
 
 def _files_below(folder: Path, *, follow_links: bool, above: tuple[Path, ...] = ()) -> Iterator[str]:
-    """Relative paths, without editors' own files. A folder that is too deep, or links to itself, stands as a file."""
+    """Relative paths, without editors' own files. A folder that is too deep, or links to itself, counts as a file."""
     with suppress(OSError):
         above = (*above, folder.resolve())
         for entry in list(os.scandir(folder)):

@@ -74,7 +74,7 @@ class NoteChange(NamedTuple):
 class _Parsed(NamedTuple):
     files: Mapping[str, str]  # the blobs that it was made from
     notes: Mapping[str, Note]
-    renamed: Mapping[str, Note]  # those with a name that does not spell their path
+    renamed: Mapping[str, Note]  # those whose name or alias differs from their file's name
 
 
 class NoteStore:
@@ -212,7 +212,7 @@ class NoteStore:
         return parsed
 
     def _parse(self, path: str, blob: str) -> Note:
-        """A note's own `updated` tells its age on arrival. It knows nothing of a later edit by hand."""
+        """The `updated` key counts only for a note's first version, since a hand edit does not change it."""
         journal, text = self._history.journal, as_text(self._history.repository.data(blob) or b"")
         note = parse_note(path, journal.last_text(path) if text is None else text)
         return replace(note, updated=None) if note.updated and len(journal.blobs(path)) > 1 else note

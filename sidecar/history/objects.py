@@ -13,7 +13,7 @@ from pygit2.enums import ObjectType
 
 _TREE_ENTRY = re.compile(rb"([0-7]+) ([^\0]+)\0(.{20})", re.DOTALL)
 _LINK = re.compile(rb"^(?:tree|parent|object) ([0-9a-f]{40})$", re.MULTILINE)
-_HEADER_LINE = re.compile(rb"^(.*?)( \d+ [+-]\d{4})?$", re.MULTILINE)  # its time is no text, and must stay
+_HEADER_LINE = re.compile(rb"^(.*?)( \d+ [+-]\d{4})?$", re.MULTILINE)  # group 2, the time, is kept
 _FOLDER, _SUBMODULE = b"40000", b"160000"
 
 
@@ -30,7 +30,7 @@ class Raw(NamedTuple):
 
 
 class Objects:
-    """A view of its own, which libgit2 has cached nothing for."""
+    """A separate object database, so that reads come from the disk and not from libgit2's cache."""
 
     def __init__(self, git_folder: Path) -> None:
         self._folder = git_folder / "objects"
@@ -80,7 +80,7 @@ class Copier:
         rename: Callable[[bytes], bytes] = bytes,
     ) -> None:
         self.ids: dict[str, str | None] = {}  # old: new
-        self.stand_ins: dict[str, str] = {}  # for a commit that may be lost: the one before it
+        self.fallback_parents: dict[str, str] = {}  # for a commit that may be lost: the one before it
         self._source = source
         self._target = target
         self._change = change
@@ -91,7 +91,9 @@ class Copier:
         while waiting:
             id = waiting[-1]
             raw = None if id in self.ids else self._read(id, ObjectType.COMMIT)
-            parents = raw.links()[1:] if raw else [self.stand_ins[id]] if id in self.stand_ins else []
+            parents = (
+                raw.links()[1:] if raw else [self.fallback_parents[id]] if id in self.fallback_parents else []
+            )
             if missing := [parent for parent in parents if parent not in self.ids]:
                 waiting += missing
             elif waiting.pop() not in self.ids:

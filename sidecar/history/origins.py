@@ -25,9 +25,8 @@ def _origin(folder: Path) -> tuple[str, Path] | None:
     top = next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None)
     if not found or not top:
         return None
-    common = Path(
-        found, os.fsdecode(read_file(Path(found, "commondir")) or b"").strip()
-    )  # a worktree has one
+    # A linked worktree names the main repository's folder in `commondir`.
+    common = Path(found, os.fsdecode(read_file(Path(found, "commondir")) or b"").strip())
     url = next(pygit2.Config(str(common / "config")).get_multivar("remote.origin.url"), None)
     # An anonymous remote applies the user's `url.*.insteadOf`, as opening the repository would.
     return (pygit2.Repository().remotes.create_anonymous(url).url or "", top) if url else None

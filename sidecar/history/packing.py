@@ -9,9 +9,9 @@ import pygit2
 from sidecar.files import make_folder, replace, sync_folder
 from sidecar.history.objects import Objects, remove_git_file, remove_git_folder
 
-_ENOUGH_LOOSE = 200
-_MOST_PACKS = 12
-_REFLOG_LINES = 1000
+_ENOUGH_LOOSE = 200  # fewer loose objects are not worth a pack
+_MOST_PACKS = 12  # at this many, all are merged into one
+_REFLOG_LINES = 1000  # kept when a reflog is trimmed
 
 
 def pack(git_folder: Path) -> int:
@@ -38,7 +38,7 @@ def keep_only(git_folder: Path, ids: Collection[str]) -> None:
 
 
 def trim(git_folder: Path) -> None:
-    """Hold the writer. Emptied folders keep their size, and the reflogs only repeat the private ref's history."""
+    """Remove empty object folders and shorten the reflogs, to save disk space. Needs the write lock."""
     for folder in git_folder.glob("objects/??"):
         with suppress(OSError):  # it is not empty
             folder.rmdir()

@@ -1,4 +1,4 @@
-"""Changes that wait for a person. Each is a commit under `refs/proposals/`, off the head of its time."""
+"""Changes that wait for a person. Each is a commit under `refs/proposals/`, whose parent was then the head."""
 
 import hashlib
 import time
@@ -49,10 +49,10 @@ class Proposals:
 
     def id_of(self, contents: Contents, onto: Contents | None = None) -> str:
         """The id comes from the change, so proposing it again makes no second one."""
-        gist = [
+        summary = [
             (each.path, each.entries or contents[each.path]) for each in self._changes(contents, onto or {})
         ]
-        return hashlib.sha256(repr(gist).encode()).hexdigest()[:8]
+        return hashlib.sha256(repr(summary).encode()).hexdigest()[:8]
 
     def propose(self, contents: Contents, provenance: Provenance, onto: Contents | None = None) -> str:
         """Call inside `writing`. `onto` gives files as they are about to be, to propose a change to those."""
@@ -75,10 +75,10 @@ class Proposals:
             versions = self._history.journal.changed_by(record.id)
             for path, (before, after) in versions.items():
                 merged = merge_file(path, before, repository.read(path), after)
-                for clash in merged.clashes:
-                    if clash.ours is not None:
+                for conflict in merged.conflicts:
+                    if conflict.ours is not None:
                         raise Conflict(
-                            f'Proposal {id} changes "{one_line(clash.base or path, 80)}", which has been changed '
+                            f'Proposal {id} changes "{one_line(conflict.base or path, 80)}", which has been changed '
                             "since. Reject it, and edit the file yourself."
                         )
                 if layout.kind_of(path) == "list":

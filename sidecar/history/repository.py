@@ -21,11 +21,11 @@ HEAD = "refs/sidecar/head"
 MAIN = "refs/heads/main"
 PROPOSALS = "refs/proposals/"
 SYNC_BASE = "refs/sidecar/sync-base"
-# What becomes sync's base once a local commit or a push has happened. After a crash, that tells which it is.
+# Sync's pending base. It replaces SYNC_BASE once its commit or push is known to have happened.
 SYNC_NEXT = "refs/sidecar/sync-next"
 _CACHE_BYTES = 1 << 17  # libgit2 counts raw bytes, up to 256 MiB; parsed trees take several times as much
 AUTHOR = ("dsh-sidecar", "dsh-sidecar@localhost")
-_LARGE_FOLDER = 500
+_LARGE_FOLDER = 500  # entries, from which a folder's tree builder is cached
 
 Blobs = Mapping[str, str | None]  # path: blob id, or None for no file
 Scopes = Mapping[str, Mapping[str, str]]  # scope: its memory files and their blob ids
@@ -178,7 +178,7 @@ class Repository:
         return id
 
     def advance(self, commit: str) -> Blobs:
-        """Make a descendant of the head the truth, and return the memory files that changed."""
+        """Move the private ref to a descendant, and return the memory files that changed."""
         changes = self.changes(self.head, commit)
         self.git.references.create(HEAD, commit, force=True)
         self._previous = (self.head, self.scopes)
@@ -267,12 +267,9 @@ def _folder(item: pygit2.Object | None) -> pygit2.Tree | None:
 
 
 def _regular(item: pygit2.Object | None) -> str | None:
-    """A link or a submodule is no file to us."""
-    return (
-        str(item.id)
-        if item is not None and item.filemode in (FileMode.BLOB, FileMode.BLOB_EXECUTABLE)
-        else None
-    )
+    """A regular file's blob id. None for a link, a submodule or a folder."""
+    modes = (FileMode.BLOB, FileMode.BLOB_EXECUTABLE)
+    return str(item.id) if item is not None and item.filemode in modes else None
 
 
 def _compare(

@@ -46,7 +46,7 @@ def find_damage(home: Home, *, deep: bool = True, last: str | None = None) -> st
         git.references["HEAD"]  # raises if that file is garbled
         tips = {
             name: str(git.references[name].peel(pygit2.Commit).id)
-            for name in {*git.references, *_ours(folder)}
+            for name in {*git.references, *_own_refs(folder)}
         }
         head = tips.get(HEAD) or tips[MAIN]
         if last and last != head and not git.descendant_of(head, last):
@@ -87,7 +87,7 @@ def ensure_sound(home: Home, state: State, *, deep: bool, release: Callable[[], 
             replace(home.repo, Path(state.mark(_UNDER_WAY)))
         replace(fresh, home.repo)
         sync_folder(home.sidecar)
-    # The live files are the newest truth: where they differ from what was saved, that is an edit.
+    # Reset the bases, so that a live file that differs from what was rescued is committed as an edit.
     repository = Repository(home.repo)
     with state.transaction(durable=True) as db:
         bases = [(path, repository.blob_of(path)) for (path,) in state.rows("SELECT path FROM bases")]
@@ -99,7 +99,7 @@ def ensure_sound(home: Home, state: State, *, deep: bool, release: Callable[[], 
     return True
 
 
-def _ours(git_folder: Path) -> list[str]:
+def _own_refs(git_folder: Path) -> list[str]:
     """libgit2 does not list a ref whose file is damaged."""
     return [name for name in (HEAD, MAIN) if (git_folder / name).exists()]
 
@@ -113,11 +113,11 @@ def _rescue(old: Path, new: Path, known: list[str]) -> int:
         with suppress(OSError):
             target.write(ObjectType.BLOB, file.read_bytes())
     copier = Copier(source, target)
-    copier.stand_ins = dict(pairwise(known))
-    head = _best(copier, git, [refs.get(HEAD), *known[:1], refs.get(MAIN)]) or str(
+    copier.fallback_parents = dict(pairwise(known))
+    head = _longest_history(copier, git, [refs.get(HEAD), *known[:1], refs.get(MAIN)]) or str(
         git.references[HEAD].target
     )
-    # Against sync's base, whatever could not be saved would count as deleted, and go on every machine.
+    # Drop sync's base. With it, whatever could not be saved would count as deleted on every machine.
     kept = {name: copier.commit(id) for name, id in refs.items() if name not in (SYNC_BASE, SYNC_NEXT)}
     _set_refs(git, kept | {HEAD: head, MAIN: head})
     git.reset(head, ResetMode.HARD)
@@ -126,7 +126,7 @@ def _rescue(old: Path, new: Path, known: list[str]) -> int:
     return count - 1
 
 
-def _best(copier: Copier, git: pygit2.Repository, tips: Iterable[str | None]) -> str | None:
+def _longest_history(copier: Copier, git: pygit2.Repository, tips: Iterable[str | None]) -> str | None:
     saved = filter(None, (copier.commit(tip) for tip in tips if tip))
     return max(saved, key=lambda tip: sum(1 for _ in git.walk(tip)), default=None)
 

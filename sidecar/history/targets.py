@@ -42,10 +42,8 @@ class Targets:
 
     def file(self, typed: str) -> str:
         path = typed if layout.kind_of(typed) else self.resolve(typed)
-        if not layout.kind_of(path) or (layout.file_name(path).lower(), layout.kind_of(path)) == (
-            "memory.md",
-            "note",
-        ):
+        kind = layout.kind_of(path)
+        if not kind or (kind == "note" and layout.file_name(path).lower() == "memory.md"):
             raise Invalid(f"{typed!r} is not a memory file.")
         return path
 

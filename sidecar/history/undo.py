@@ -33,9 +33,8 @@ def revert(history: History, commit: str, session_id: str | None = None, *, hold
         for path, (before, after) in versions.items():
             merged = merge_file(path, after, repository.read(path), before)
             contents[path] = merged.data
-            for text in [clash.base or "" for clash in merged.clashes] or _reworded(
-                history, path, before, after
-            ):
+            contested = [conflict.base or "" for conflict in merged.conflicts]
+            for text in contested or _reworded(history, path, before, after):
                 later = _later(history, commit, path, text)
                 raise Conflict(
                     f'Nothing was changed: "{one_line(text, 80)}" in {path} was changed again by {later[:8]}. '
@@ -61,7 +60,7 @@ def revert(history: History, commit: str, session_id: str | None = None, *, hold
 
 
 def revert_within(history: History, commit: str, scopes: Sequence[str], session_id: str) -> str:
-    """A session may undo only what changed the scopes that it sees. Returns what to tell it."""
+    """A session may undo only what changed the scopes that it sees. Returns the tool's reply."""
     id = history.repository.resolve(commit)
     if any(scope_of(path) not in scopes for path in history.journal.record(id).paths):
         raise Forbidden(
@@ -78,18 +77,20 @@ def revert_session(history: History, session_id: str, *, hold: bool | None = Non
     journal.drop_confirmations(session_id)
     own = journal.commits(session_id=session_id)
     records = [journal.record(id) for id in own if id not in undone]
-    taught = [record for record in records if record.provenance.origin != "revert"]
-    reverts = tuple(record.id for record in taught)
-    paths = {path for record in taught for path in record.paths}
+    writes = [record for record in records if record.provenance.origin != "revert"]
+    reverts = tuple(record.id for record in writes)
+    paths = {path for record in writes for path in record.paths}
     with history.writing(*paths) as repository:
         contents, kept = {path: repository.read(path) for path in paths}, []
-        for record in taught:
+        for record in writes:
             for path, (before, after) in journal.changed_by(record.id).items():
                 after = _without_relearned(history, own, path, before, after)
                 merged = merge_file(path, after, contents[path], before)
-                if merged.clashes:  # with the sides swapped, the later change wins
+                if merged.conflicts:  # with the sides swapped, the later change wins
                     merged = merge_file(path, after, before, contents[path], theirs_wins=True)
-                    kept += [one_line(clash.theirs, 200) for clash in merged.clashes if clash.theirs]
+                    kept += [
+                        one_line(conflict.theirs, 200) for conflict in merged.conflicts if conflict.theirs
+                    ]
                 contents[path] = merged.data
         confirmed = _confirmed(history, contents)
         provenance = Provenance("revert", reverts=reverts, reason=f"undo session {session_id}", holds=hold)
@@ -103,7 +104,7 @@ def revert_session(history: History, session_id: str, *, hold: bool | None = Non
 
 
 def last_change(history: History, scopes: Sequence[str]) -> str:
-    """The newest change to what the agent sees that is still in force and is no undo, so that undoing goes on back."""
+    """The newest change to what the agent sees. Skips undos and undone changes, so repeating goes further back."""
     journal, undone = history.journal, history.journal.undone()
     for record in (journal.record(id) for id in journal.commits(scopes) if id not in undone):
         provenance = record.provenance
@@ -146,7 +147,7 @@ def _confirmed(history: History, contents: Contents) -> list[tuple[str, str, Pro
 def _without_relearned(
     history: History, commits: Sequence[str], path: str, before: bytes | None, after: bytes | None
 ) -> bytes | None:
-    """`after` without its new entries that went and were then saved afresh, which are not these commits' to undo."""
+    """`after` without the entries that another commit saved again later, so that the undo leaves those alone."""
     added = {entry.text for entry in describe(path, before, after).entries if entry.added}
     text = as_text(after or b"")
     if not text or kind_of(path) == "note":

@@ -16,6 +16,8 @@ from sidecar.memory.entries import require_one
 from sidecar.memory.text import normalise, one_line
 from sidecar.times import iso
 
+_LOG_COMMITS, _LOG_ENTRIES = 15, 4  # what `format_log` shows: commits, and entries of each
+
 
 def trace(history: History, notes: NoteStore, pins: Path, text: str, under: Sequence[str]) -> dict[str, Any]:
     event = last = _last_event(history, notes, text, under)
@@ -40,7 +42,7 @@ def trace(history: History, notes: NoteStore, pins: Path, text: str, under: Sequ
 
 
 def format_why(found: Mapping[str, Any]) -> str:
-    """For a session, which is not told the ids of others."""
+    """For a model. Other sessions that were given the entry are counted, not named."""
     rows = [*why_rows(found), ("Given to", f"{len(found['seen_by'])} session(s)")]
     return "\n".join(f"{label}: {one_line(value, 400)}" for label, value in rows)
 
@@ -48,14 +50,16 @@ def format_why(found: Mapping[str, Any]) -> str:
 def format_log(journal: Journal, scopes: Sequence[str]) -> str:
     """The latest changes. A commit can span projects, so only what it did in these scopes is shown."""
     lines = []
-    for id in journal.commits(scopes, limit=15):
+    for id in journal.commits(scopes, limit=_LOG_COMMITS):
         record = journal.record(id)
         paths = [path for path in record.paths if layout.scope_of(path) in scopes]
         lines.append(
             f"{id[:8]} {iso(record.time)} {record.provenance.origin}: {one_line(', '.join(paths), 120)}"
         )
         events = [event for event in journal.events("id = ?", id, limit=200) if event.path in paths]
-        lines += [f"  {'+' if event.added else '-'} {one_line(event.text, 160)}" for event in events[:4]]
+        lines += [
+            f"  {'+' if event.added else '-'} {one_line(event.text, 160)}" for event in events[:_LOG_ENTRIES]
+        ]
     return "\n".join(lines) or "Nothing has changed yet."
 
 

@@ -63,8 +63,8 @@ class History:
         self._state = state
         self._noticed: set[str] = set()  # live paths that may have been edited
         self._lagging: set[str] = set()  # live paths that may be behind the head
-        self._changed: set[str] = set()  # paths that the listeners have yet to hear of
-        # Against a repository that was removed or rolled back, such a base would have its file erased.
+        self._changed: set[str] = set()  # paths for the next `changed` signal
+        # Forget bases that a removed or rolled-back repository lacks, or their files would be erased.
         self.live.set_bases(
             {p: None for p, blob in self.live.bases.items() if blob not in self.repository.git}
         )
@@ -92,7 +92,7 @@ class History:
             )
 
     def reconcile(self, scopes: Iterable[str] | None = None) -> None:
-        """Take in what changed in both views, and bring them up to date. None looks at every live file."""
+        """Commit changes to the live files and `main`, then update both. None looks at every live file."""
         with self._locked(expect_edits=True):
             for scope in self.live.scopes() if scopes is None else scopes:
                 self._survey(scope)
@@ -101,7 +101,7 @@ class History:
 
     @contextmanager
     def writing(self, *paths: str) -> Iterator[Repository]:
-        """Hold the writer, with any edit to `paths` committed first. Read the repository, then `commit`."""
+        """Take the write lock, with any edit to `paths` committed first. Read the repository, then `commit`."""
         with self._locked(expect_edits=bool(self._noticed)):
             for scope in {scope_of(path) for path in paths}:
                 if not self.live.is_present(scope):

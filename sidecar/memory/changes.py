@@ -13,6 +13,9 @@ from sidecar.memory.merge import rewordings
 from sidecar.memory.notes import parse_note
 from sidecar.memory.text import normalise, one_line
 
+_SUBJECT_CHARS = 60  # of an entry that a commit's subject quotes
+_MOST_NAMED = 4  # files that a subject names; more are only counted
+
 
 class EntryChange(NamedTuple):
     added: bool
@@ -28,7 +31,7 @@ class FileChange(NamedTuple):
 
 
 def note_entry(path: str, text: str) -> str:
-    """The one entry that stands for a note in the history."""
+    """The history records a note as one entry: its name and description."""
     note = parse_note(path, text)
     return f"{note.name}: {note.description}"
 
@@ -41,16 +44,18 @@ def describe(path: str, before: bytes | None, after: bytes | None) -> FileChange
         return FileChange(path, verb, [])
     old = old or ""
     if kind_of(path) == "note":
-        gone, come = ([note_entry(path, text)] if text else [] for text in (old, new))
-        replaced = {text: gone[0] for text in come if gone}
+        old_entries, new_entries = ([note_entry(path, text)] if text else [] for text in (old, new))
+        replaced = {text: old_entries[0] for text in new_entries if old_entries}
     else:
-        gone, come = ([entry.text for entry in parse(text).entries] for text in (old, new))
-        replaced = rewordings(old, new) if set(gone) - set(come) else {}
-    kept = set(gone) & set(come)
-    removed = [EntryChange(False, normalise(text), text) for text in dict.fromkeys(gone) if text not in kept]
+        old_entries, new_entries = ([entry.text for entry in parse(text).entries] for text in (old, new))
+        replaced = rewordings(old, new) if set(old_entries) - set(new_entries) else {}
+    kept = set(old_entries) & set(new_entries)
+    removed = [
+        EntryChange(False, normalise(text), text) for text in dict.fromkeys(old_entries) if text not in kept
+    ]
     added = [
         EntryChange(True, normalise(text), text, replaced.get(text))
-        for text in dict.fromkeys(come)
+        for text in dict.fromkeys(new_entries)
         if text not in kept
     ]
     return FileChange(path, verb, removed + added)
@@ -68,15 +73,15 @@ def subject(changes: Sequence[FileChange]) -> str:
         return f"{verbs.pop() if len(verbs) == 1 else 'Edit'} {_listed([each.path for each in changes])}"
     if len(added) == 1 and len(removed) <= 1:
         verb = "Add to" if not removed else "Correct"
-        return f"{verb} {place}: {one_line(added[0].text, 60)}"
+        return f"{verb} {place}: {one_line(added[0].text, _SUBJECT_CHARS)}"
     if len(removed) == 1 and not added:
-        return f"Remove from {place}: {one_line(removed[0].text, 60)}"
+        return f"Remove from {place}: {one_line(removed[0].text, _SUBJECT_CHARS)}"
     return f"Change {place}: {len(added)} added, {len(removed)} removed"
 
 
 def _listed(paths: Sequence[str]) -> str:
-    """A few files of one folder by name, and any others by their number."""
-    if len(paths) > 4 or len({path.rpartition("/")[0] for path in paths}) > 1:
+    """File names if there are few and they share a folder, otherwise a count."""
+    if len(paths) > _MOST_NAMED or len({path.rpartition("/")[0] for path in paths}) > 1:
         return f"{len(paths)} files"
     return ", ".join([paths[0], *map(file_name, paths[1:])])
 

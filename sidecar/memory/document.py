@@ -29,7 +29,7 @@ class Node(NamedTuple):
     gap: str  # the blank lines before it
     raw: str  # its own lines, each with its line end, without those of its children
     text: str  # without bullet, indentation or final line end
-    parent: int | None  # the place of its parent among the document's nodes
+    parent: int | None  # its parent's index in `Document.nodes`
     level: int = 0  # of a heading
 
 
@@ -42,7 +42,7 @@ class Block(NamedTuple):
     text: str
     key: str  # `normalise(text)`
     under: tuple[str, ...]  # the headings, lead-ins and items above it, outermost first
-    span: range  # the places of its nodes
+    span: range  # the indexes of its nodes
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ class Document:
         return Block(kind, node.gap, raw, text, normalise(text), under, span)
 
     def subtree(self, at: int) -> range:
-        """The places of a node and all its descendants."""
+        """The indexes of a node and all its descendants."""
         stop = at + 1
         while stop < len(self.nodes) and (parent := self.nodes[stop].parent) is not None and parent >= at:
             stop += 1
@@ -118,14 +118,14 @@ def parse(source: str) -> Document:
     lines = _LINE.findall(text if terminated else text + line_end)
     starts = block_starts(lines)
     firsts = sorted(starts)
-    places = {line: at for at, line in enumerate(firsts)}
+    index_by_line = {line: at for at, line in enumerate(firsts)}
     nodes, done = [], 0
     for first, stop in zip(firsts, [*firsts[1:], len(lines)], strict=False):
         while lines[stop - 1].isspace():
             stop -= 1
         (kind, inside, level), raw = starts[first], "".join(lines[first:stop])
         own = _item_text(raw) if kind == "item" else with_line_ends(raw).strip()
-        parent = None if inside is None else places[inside]
+        parent = None if inside is None else index_by_line[inside]
         nodes.append(
             Node(
                 "marker" if own in (START, END) and kind == "comment" else kind,

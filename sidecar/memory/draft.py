@@ -42,7 +42,7 @@ class Draft:
         return most_similar(entry, (block.text for block in self.entries(path) if block.text != entry))
 
     def find(self, path: str, words: str) -> Block:
-        """The one item that `words` name."""
+        """The one item that matches `words`. Raises if none does, or several."""
         found = entries.matching(parse(self.text(path)).items, words)
         entries.require_one(list(map(entries.label, found)), words, file_name(path))
         return found[0]
@@ -70,7 +70,7 @@ class Draft:
         self.put(path, entries.remove(self.text(path), item))
 
     def replace(self, path: str, item: Block, entry: str) -> None:
-        """If another item beside it has the new text already, the old one is only removed."""
+        """If a sibling item has the new text already, the old one is only removed."""
         beside = (each for each in parse(self.text(path)).items if each.under == item.under)
         if any(each.raw != item.raw and is_same(each.text, entry) for each in beside):
             self.remove(path, item)

@@ -2,17 +2,18 @@
 
 import re
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from sidecar.errors import Conflict, Invalid, NotFound, TooLarge
 from sidecar.memory.document import Block, Document, parse
-from sidecar.memory.layout import MAX_FILE
+from sidecar.memory.layout import MAX_FILE, kind_of
 from sidecar.memory.markdown import BULLET, END, START
 from sidecar.memory.text import LINE_END, identity, is_same, normalise, one_line, visible, with_line_ends
 
 HEADING = "## Consolidated memory"
 _BLANK = re.compile(r"^[^\S\n]+$", re.MULTILINE)
-_MOST_LISTED = 20
+_MOST_LISTED = 20  # matches that an error message lists
 
 
 class Malformed(Conflict):
@@ -31,7 +32,7 @@ def tidy(text: str) -> str:
 
 
 def region(document: Document, name: str) -> range | None:
-    """The places of the nodes between the markers, or None if the file has no markers."""
+    """The indexes of the nodes between the markers, or None if the file has no markers."""
     markers = [(at, node.text) for at, node in enumerate(document.nodes) if node.kind == "marker"]
     if not markers:
         return None
@@ -46,8 +47,8 @@ def region(document: Document, name: str) -> range | None:
 
 def managed(document: Document, name: str) -> list[Block]:
     """The entries between the markers."""
-    places = region(document, name) or ()
-    return [item for item in document.entries if item.span.start in places]
+    inside = region(document, name) or ()
+    return [item for item in document.entries if item.span.start in inside]
 
 
 def with_region(text: str, name: str) -> str:
@@ -86,22 +87,22 @@ def substitute(text: str, item: Block, entry: str) -> str:
     item = _locate(document, item)
     first, *rest = with_line_ends(item.raw).split("\n")
     bullet = found[0] if (found := BULLET.match(first)) else "- "
-    spelled = dict(zip(item.text.split("\n")[1:], rest, strict=False))
-    same_indent = (raw.removesuffix(line) for line, raw in spelled.items() if line and raw.endswith(line))
+    raw_by_line = dict(zip(item.text.split("\n")[1:], rest, strict=False))
+    same_indent = (raw.removesuffix(line) for line, raw in raw_by_line.items() if line and raw.endswith(line))
     indent = next(same_indent, re.sub(r"\S", " ", bullet).ljust(2))
     head, *lines = entry.split("\n")
-    lines = [spelled.get(line, line and indent + line) for line in lines]
+    lines = [raw_by_line.get(line, line and indent + line) for line in lines]
     return document.spliced(item.span, item.gap + "\n".join([bullet + head, *lines, ""]))
 
 
 def label(item: Block) -> str:
-    """An item with what it stands under, as in `Staging > Needs VPN`. `matching` accepts this form."""
+    """An item with its heading or parent, as in `Staging > Needs VPN`. `matching` accepts this form."""
     above = [text.strip("#*_:： ") for text in item.under[-1:] if text != HEADING]
     return " > ".join([*above, item.text])
 
 
 def matching(items: Sequence[Block], words: str) -> list[Block]:
-    """The items that `words` name: by the strictest test that any passes, and the innermost of nested ones."""
+    """The items that match `words`, by the strictest test that finds any. Of nested matches, the innermost."""
     typed = words.strip().removeprefix("- ")
     if not (key := normalise(typed)):
         raise Invalid("Give some words of the entry.")
@@ -142,3 +143,53 @@ def _locate(document: Document, item: Block) -> Block:
     if not copies:
         raise Invalid(f'"{one_line(item.text, 80)}" has been changed by another step.')
     return min(copies, key=lambda each: abs(each.span.start - item.span.start))
+
+
+class Mention(NamedTuple):
+    path: str
+    block: Block
+
+
+def find_item(files: Mapping[str, str], words: str, where: str) -> tuple[Mention, list[str]]:
+    """The item, and the other places that have the words. An entry of MEMORY.md or USER.md comes first."""
+    key = normalise(words.strip().removeprefix("- ").rpartition(" > ")[2]).rstrip(".。")
+    texts = {path: text for path, text in files.items() if _has_words(text, key)}
+    items = [
+        Mention(path, item) for path, text in texts.items() for item in matching(parse(text).items, words)
+    ]
+    others = [place for path, text in texts.items() for place in _outside_items(path, text, key)]
+    listed = [item for item in items if kind_of(item.path) == "list"]
+    if not listed and others:
+        places = "".join(f"\n- {place}" for place in [*map(_place, items), *others][:_MOST_LISTED])
+        advice = (
+            "Choose a list item with --path, or edit the file"
+            if items
+            else "It is not a list item, so edit the file"
+        )
+        raise (Conflict if items else NotFound)(
+            f'Nothing was changed. "{one_line(words, 80)}" is in:{places}\n{advice}.'
+        )
+    exact = [item for item in listed if is_same(item.block.text, words)]
+    found = exact or [item for item in listed if item.block.key == key] or listed or items
+    require_one([f"{label(item.block)} ({item.path})" for item in found], words, where)
+    rest = [_place(item) for item in items if kind_of(item.path) != "list" and item != found[0]]
+    return found[0], [*rest, *others][:_MOST_LISTED]
+
+
+def _has_words(text: str, key: str) -> bool:
+    """A quick test, so that most files need no parsing."""
+    unspaced = normalise(text).replace(" ", "")
+    return all(word in unspaced for word in key.split())
+
+
+def _place(item: Mention) -> str:
+    return f"{item.path}: {one_line(item.block.text, 120)}"
+
+
+def _outside_items(path: str, text: str, key: str) -> Iterator[str]:
+    """The first paragraph line, table row, heading or fence that has the words."""
+    document = parse(text)
+    for block in document.blocks:
+        if block.kind == "prose" and key in block.key:
+            yield f"{path}, line {document.line_number(block.span.start)}: {one_line(block.text, 120)}"
+            return

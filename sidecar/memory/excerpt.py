@@ -85,12 +85,12 @@ def _strip_comments(raw: str) -> str:
 
 
 def _split_comments(raw: str) -> list[str]:
-    """Text and comments by turns. One inside backticks is code. An opener that never closes is searched for once."""
+    """Alternating text and comments. A comment inside backticks counts as text."""
     pieces, done, at, unclosed = [], 0, 0, set()
     while opener := _CODE_OR_COMMENT.search(raw, at):
         closer, at = "-->" if opener[0] == "<!--" else opener[0], opener.end()
         if (end := -1 if closer in unclosed else raw.find(closer, at)) < 0:
-            unclosed.add(closer)
+            unclosed.add(closer)  # never search for it again, which keeps the time linear
             continue
         at = end + len(closer)
         if closer == "-->":
@@ -134,10 +134,10 @@ def units(document: Document) -> Iterator[tuple[range, list[int]]]:
 
 
 def _spans(document: Document) -> list[range]:
-    """An entry goes with a fence or a line that follows it, and a numbered list with all between its steps."""
+    """Groups an entry with the fence or line after it, and a numbered list with everything between its steps."""
     nodes = document.nodes
     spans: list[range] = []
-    steps = None  # the place in `spans` of the numbered list that this section has last started
+    steps = None  # the index in `spans` of this section's latest numbered list
     for block in document.blocks:
         at = block.span.start
         node, number = nodes[at], _NUMBER.match(block.raw) if block.kind == "entry" else None
@@ -162,8 +162,8 @@ def _opening(paragraph: str, room: int, *, by_word: bool) -> str:
     return start[: max((found.end() for found in _WORD_END.finditer(start)), default=len(start) - 1)] + "…"
 
 
-def _length(nodes: Sequence[Node], places: Sequence[int]) -> int:
-    return sum(len(nodes[at].gap) + len(nodes[at].raw) for at in places)
+def _length(nodes: Sequence[Node], indexes: Sequence[int]) -> int:
+    return sum(len(nodes[at].gap) + len(nodes[at].raw) for at in indexes)
 
 
 def _render(nodes: Sequence[Node]) -> str:

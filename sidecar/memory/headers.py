@@ -37,7 +37,7 @@ def split_header(text: str) -> tuple[str, str]:
 
 
 def read_keys(front: str) -> dict[str, Any]:
-    """The values by the one name of each key. All are left as text, so that `1.10` is not taken for 1.1."""
+    """The values by canonical key. All are left as text, so that `1.10` is not taken for 1.1."""
     _require_small(front)
     lines = front.split("\n")[:-1]
     mapping = {
@@ -45,7 +45,7 @@ def read_keys(front: str) -> dict[str, Any]:
     }
     if len(mapping) != len(lines):
         mapping = _load(front, YAML(typ="base", pure=True)) or {}
-    return {_field(key): value for key, value in mapping.items() if value not in ("", "~", "null")}
+    return {_canonical(key): value for key, value in mapping.items() if value not in ("", "~", "null")}
 
 
 def typed_keys(front: str) -> dict[str, Any]:
@@ -62,9 +62,9 @@ def change_keys(front: str, fields: Mapping[str, object]) -> str:
         yaml.indent(sequence=4, offset=2)
     loaded = _load(front, yaml)
     mapping = CommentedMap() if loaded is None else loaded
-    spelled, before = {_field(key): key for key in mapping}, dict(mapping)
+    spelled, before = {_canonical(key): key for key in mapping}, dict(mapping)
     for name, value in fields.items():
-        key = spelled.get(_field(name), name)
+        key = spelled.get(_canonical(name), name)
         if value is not None or key in mapping.ca.items:  # a comment would go with its key
             mapping[key] = value
         else:
@@ -79,8 +79,8 @@ def change_keys(front: str, fields: Mapping[str, object]) -> str:
     return changed
 
 
-def _field(key: object) -> str:
-    """The one name of a key, however it is spelled."""
+def _canonical(key: object) -> str:
+    """A key's canonical name, whatever its case, separators or alias."""
     name = re.sub(r"[\s_-]", "", str(key)).lower()
     return _ALIASES.get(name, name)
 

@@ -120,7 +120,7 @@ def as_text(data: bytes) -> str | None:
 
 
 def is_portable(name: str) -> bool:
-    """Whether every system allows this name for a file or a folder, and no editor takes it for its own."""
+    """Whether this file or folder name is valid on every system, and is not an editor's temporary file."""
     return bool(_NAME.fullmatch(name)) and not is_device(name)
 
 

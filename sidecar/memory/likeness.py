@@ -7,11 +7,9 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
-import Stemmer
-
 from sidecar.memory.text import normalise
+from sidecar.memory.tokenizer import plain_words, stem
 
-_TERM = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W_\u3040-\u30ff\u3400-\u9fff]+[+#]*")
 _HAN = re.compile(r"[\u3400-\u9fff]")
 _FILLER = re.compile(
     "a|an|the|is|are|was|be|been|am|s|of|in|on|at|for|with|by|that|this|it|its|as|and|also|very|really|uses?|"
@@ -28,10 +26,8 @@ _SIMILAR = 0.6  # the overlap from which an entry is worth showing beside anothe
 @lru_cache(maxsize=4096)
 def terms(text: str) -> tuple[str, ...]:
     """The stems and Han characters that carry meaning, in order."""
-    words = [
-        word for word in _TERM.findall(normalise(text).replace("用户", "")) if not _FILLER.fullmatch(word)
-    ]
-    return tuple(Stemmer.Stemmer("english", 0).stemWords(words))
+    words = plain_words(normalise(text).replace("用户", ""))
+    return tuple(stem(word) for word in words if not _FILLER.fullmatch(word))
 
 
 def weight(text: str) -> int:
@@ -87,7 +83,7 @@ def corrected(entry: str, old: str, new: str) -> str:
     if _is_fragment(entry[start:first], entry[first:last], entry[last:stop], new):
         return entry[:first] + new + entry[last:]
     others = [each for part in (entry[:start], entry[stop:]) for each in _CLAUSE_BREAK.split(part)[::2]]
-    # Words that a clause shares with the corrected one do not show that `new` repeats it.
+    # `new` is the whole entry if it repeats every other clause. Words also in the corrected clause do not count.
     clause, new_words = _words(entry[start:stop]), _words(new)
     if all(_has_half(new_words, _words(each) - clause or _words(each)) for each in others):
         return new
@@ -146,4 +142,4 @@ def _is_negated(sentence: str) -> bool:
 
 
 def _words(text: str) -> set[str]:
-    return set(_TERM.findall(normalise(text)))
+    return set(plain_words(normalise(text)))

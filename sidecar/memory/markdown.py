@@ -48,7 +48,7 @@ def block_starts(lines: Sequence[str]) -> dict[int, BlockStart]:
     simplified = [_simplify(line) for line in lines]
     if simplified[:1] == ["---"] and "---" in simplified[1:]:  # front matter does not underline a heading
         simplified[simplified.index("---", 1)] = "***"
-    # The middle of a run of one-line items parses like its start, so the parser is spared it.
+    # The middle of a run of one-line items parses like its start, so it is left out, for speed.
     repeats = [at for at in range(1, len(lines) - 1) if simplified[at - 1 : at + 2] == [_SIMPLE_ITEM] * 3]
     numbers = sorted(set(range(len(lines))).difference(repeats))
     starts: dict[int, BlockStart] = {}

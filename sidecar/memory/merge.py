@@ -1,7 +1,7 @@
 """The three-way merge of two trees, which serves reverts, races, proposals, sync and stock git.
 
 Each side's nodes are matched with the base's, and get the same ids. Then each node's text, parent and place
-among its siblings are merged apart. So no line changes its heading unless one side moved it.
+among its siblings are merged separately. So no line changes its heading unless one side moved it.
 """
 
 from bisect import bisect_left
@@ -17,14 +17,14 @@ from sidecar.memory.notes import parse_note
 from sidecar.memory.text import with_line_ends
 
 T = TypeVar("T")
-Id = int  # a node's place in the base, or a larger number for a node that a side added
+Id = int  # a node's index in the base, or a larger number for a node that a side added
 Tree = dict[Id, Node]  # in the file's order, and each node's `parent` is an id
 
 _MAX_PAIRS = 2500  # in a larger rewrite, old and new nodes are paired by position alone
 _REWORDED = 0.5  # the overlap from which a new node is reported as the rewording of a removed one
 
 
-class Clash(NamedTuple):
+class MergeConflict(NamedTuple):
     """Both sides changed one node in different ways. None is a removal."""
 
     base: str | None
@@ -40,7 +40,7 @@ class Edit(NamedTuple):
 @dataclass(frozen=True)
 class Merged:
     data: bytes | None
-    clashes: tuple[Clash, ...] = ()
+    conflicts: tuple[MergeConflict, ...] = ()
 
 
 def merge_file(
@@ -48,7 +48,7 @@ def merge_file(
 ) -> Merged:
     """Apply the change from `base` to `theirs` to `ours`. None is an absent file.
 
-    After a clash a list keeps both versions, unless `theirs_wins`; a note keeps theirs. An edit always
+    After a conflict a list keeps both versions, unless `theirs_wins`; a note keeps theirs. An edit always
     beats a removal.
     """
     if theirs in (base, ours):
@@ -56,45 +56,47 @@ def merge_file(
     if ours == base:
         return Merged(theirs)
     base_text, our_text, their_text = (as_text(data or b"") for data in (base, ours, theirs))
-    whole = Merged(ours if theirs is None else theirs, (Clash(base_text, our_text, their_text),))
+    whole = Merged(ours if theirs is None else theirs, (MergeConflict(base_text, our_text, their_text),))
     is_note = kind_of(path) == "note"
     if base_text is None or our_text is None or their_text is None or ours is None:
         return whole
     if is_note and None in (base, theirs):
         return whole
-    text, clashes = merge(base_text, our_text, their_text, theirs_wins=theirs_wins or is_note)
+    text, conflicts = merge(base_text, our_text, their_text, theirs_wins=theirs_wins or is_note)
     if is_note and parse_note(path, text).problem != parse_note(path, their_text).problem:
         return whole
-    return Merged(text.encode() if text or theirs is not None else None, clashes)
+    return Merged(text.encode() if text or theirs is not None else None, conflicts)
 
 
-def merge(base: str, ours: str, theirs: str, *, theirs_wins: bool = False) -> tuple[str, tuple[Clash, ...]]:
+def merge(
+    base: str, ours: str, theirs: str, *, theirs_wins: bool = False
+) -> tuple[str, tuple[MergeConflict, ...]]:
     documents = parse(base), parse(ours), parse(theirs)
     old, our, their = _trees(*documents)
     line_end = _pick(*(document.line_end for document in documents)) if theirs else documents[1].line_end
-    clashes, losers = _clashes(old, our, their)
+    conflicts, losers = _replacement_conflicts(old, our, their)
     nodes: Tree = their | our
-    order = {1: list(our), 2: list(their)}  # by document: the id at each place
-    places = {side: {id: at for at, id in enumerate(ids)} for side, ids in order.items()}
+    order = {1: list(our), 2: list(their)}  # by document: the id at each index
+    indexes = {side: {id: at for at, id in enumerate(ids)} for side, ids in order.items()}
     for id in old.keys() & our.keys() & their.keys():
         nodes[id] = Node._make(map(_pick, old[id], our[id], their[id]))
         if len({old[id].text, our[id].text, their[id].text}) == 3:
-            clashes.append(Clash(old[id].text, our[id].text, their[id].text))
-            mine = documents[1].block(places[1][id]).raw  # an item's version keeps its nested items
+            conflicts.append(MergeConflict(old[id].text, our[id].text, their[id].text))
+            mine = documents[1].block(indexes[1][id]).raw  # an item's version keeps its nested items
             nodes[id] = their[id]._replace(raw=("" if theirs_wins else mine) + their[id].raw)
         elif their[id].text == old[id].text != our[id].text:  # they may have changed its bullet or line end
             nodes[id] = nodes[id]._replace(raw=our[id].raw)
     _break_cycles(nodes, our)
     removed = {id for id in old.keys() & (our.keys() ^ their.keys()) if nodes[id].text == old[id].text}
     if any(our[id].kind == "item" for id in our.keys() - old.keys()):
-        removed -= {id for id in our if our[id].kind == "marker"}  # they still enclose something
+        removed -= {id for id in our if our[id].kind == "marker"}  # keep the markers around our new items
     kept = _with_ancestors(nodes.keys() - removed - (losers if theirs_wins else set()), nodes)
     for id in sorted(kept & old.keys() & (our.keys() ^ their.keys())):
         if nodes[id].kind == "item":  # one side removed it, and the other changed it or added to it
             keeper = 1 if id in our else 2
-            kept.update(order[keeper][at] for at in documents[keeper].subtree(places[keeper][id]))
-            clashes.append(
-                Clash(old[id].text, *(side[id].text if id in side else None for side in (our, their)))
+            kept.update(order[keeper][at] for at in documents[keeper].subtree(indexes[keeper][id]))
+            conflicts.append(
+                MergeConflict(old[id].text, *(side[id].text if id in side else None for side in (our, their)))
             )
     merged = []
     for id in _in_order(kept, nodes, old, our, their):
@@ -111,7 +113,7 @@ def merge(base: str, ours: str, theirs: str, *, theirs_wins: bool = False) -> tu
         _pick(*(document.tail for document in documents)),
         _pick(*(document.terminated for document in documents)),
     )
-    return str(document), tuple(clashes)
+    return str(document), tuple(conflicts)
 
 
 def rewordings(before: str, after: str) -> dict[str, str]:
@@ -146,7 +148,7 @@ def _trees(base: Document, *sides: Document) -> list[Tree]:
 
 
 def _match(base: Document, side: Document) -> dict[int, Id]:
-    """For each node of `side` that the base has too, by its place: its place in the base."""
+    """For each node of `side` that the base has too, by its index: its index in the base."""
     ids: dict[int, Id] = {}
 
     def pair(name: Callable[[Document, int], object], *, unique: bool = False) -> None:
@@ -186,11 +188,8 @@ def _pair_renamed(base: Document, side: Document, ids: dict[int, Id], in_place: 
         if old != new and overlap(old, new) < _REWORDED:
             del ids[at]
     # A new parent of most of a removed parent's children is that parent, renamed. Inner ones are settled first.
-    taken, before, after = (
-        set(ids.values()),
-        _children(enumerate(base.nodes)),
-        _children(enumerate(side.nodes)),
-    )
+    taken = set(ids.values())
+    before, after = _children(enumerate(base.nodes)), _children(enumerate(side.nodes))
     for at in reversed(range(len(side.nodes))):
         if at not in ids:
             parents = Counter(base.nodes[ids[child]].parent for child in after[at] if child in ids)
@@ -280,11 +279,11 @@ def _sibling_order(nodes: Tree, old: dict[Id, None], our: dict[Id, None], their:
 
 def _unmoved(old: Iterable[Id], new: Iterable[Id]) -> set[Id]:
     """The most nodes that both have in the same order: a longest increasing subsequence."""
-    places = {id: at for at, id in enumerate(old)}
+    indexes = {id: at for at, id in enumerate(old)}
     ends: list[Id] = []
     before: dict[Id, Id | None] = {}
-    for id in filter(places.__contains__, new):
-        length = bisect_left(ends, places[id], key=places.__getitem__)
+    for id in filter(indexes.__contains__, new):
+        length = bisect_left(ends, indexes[id], key=indexes.__getitem__)
         before[id] = ends[length - 1] if length else None
         ends[length : length + 1] = [id]
     unmoved, last = set(), ends[-1] if ends else None
@@ -320,18 +319,18 @@ def _edits(old: Tree, new: Tree) -> dict[Id, Edit]:
     return edits
 
 
-def _clashes(old: Tree, our: Tree, their: Tree) -> tuple[list[Clash], set[Id]]:
-    """The clashes over nodes that both sides replaced or removed, and our nodes that would give way in them."""
+def _replacement_conflicts(old: Tree, our: Tree, their: Tree) -> tuple[list[MergeConflict], set[Id]]:
+    """The conflicts over nodes that both sides replaced or removed, and our nodes that lose if theirs win."""
     contested = [id for id in old if id not in our and id not in their]
     our_edits, their_edits = (_edits(old, our), _edits(old, their)) if contested else ({}, {})
-    clashes, losers = [], set()
+    conflicts, losers = [], set()
     for id in contested:
         mine, other = our_edits.get(id), their_edits.get(id)
         mine = None if mine and mine.new in their else mine
         other = None if other and other.new in our else other
         if (mine and other) or any(edit and edit.alike for edit in (mine, other)):
             texts = our[mine.new].text if mine else None, their[other.new].text if other else None
-            clashes.append(Clash(old[id].text, *texts))
+            conflicts.append(MergeConflict(old[id].text, *texts))
         if mine and other:
             losers.add(mine.new)
-    return clashes, losers
+    return conflicts, losers

@@ -15,7 +15,7 @@ from sidecar.memory.text import normalise, one_line, with_line_ends
 from sidecar.times import end_of
 
 NoteType = Literal["user", "feedback", "project", "reference"]
-MAX_NAME = 64
+MAX_NAME = 64  # characters
 MAX_DESCRIPTION = 200
 RETIRED = ("superseded", "disputed")  # the values of `status` that hide a note
 

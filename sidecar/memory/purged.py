@@ -18,6 +18,8 @@ from sidecar.memory.text import normalise, one_line
 MARK = "PURGED"
 SHORTEST = 6  # bytes
 LONGEST = 8000  # characters
+_LONG_NAME = 60  # a note's name this long is distinctive, though it was cut from a longer text
+_LONGEST_QUOTE = 300  # subjects and messages cut what they quote before this many characters
 _STRUCTURE = (
     f"{MARK} {START} {END} {HEADING} identity.md memory.md description: pinned: disabled: reference feedback "
     "origin: review origin: nightly origin: revert origin: import origin: agent origin: edit origin: user "
@@ -38,10 +40,9 @@ class Secret:
             )
         if any(line.lower() in _STRUCTURE for line in self.lines):
             raise Invalid("That text is part of the memory's own format. Give more of the secret.")
-        # As a note's name, unless that is much shorter, and so might be an ordinary word.
-        self.lines += {slug(line) for line in self.lines if len(slug(line)) >= min(len(line), 60)} - {
-            *self.lines
-        }
+        # Also its form as a note's name, unless that lost characters and so might be an ordinary word.
+        names = {slug(line) for line in self.lines if len(slug(line)) >= min(len(line), _LONG_NAME)}
+        self.lines += names.difference(self.lines)
         spellings = {each for line in self.lines for each in _spellings(line)}
         utf8 = {spelling.encode().lower(): MARK.encode() for spelling in spellings}
         self._marks = {
@@ -94,9 +95,8 @@ def purged_name(path: str, erase: Callable[[str], str]) -> str:
     stem, dot, suffix = name.rpartition(".")
     if erase(stem) == stem or kind_of(f"projects/any/{name}") == "daily":
         return path
-    return (
-        f"{folder}{slash}{erase(stem).lower()}-{hashlib.sha256(name.encode()).hexdigest()[:3]}{dot}{suffix}"
-    )
+    digest = hashlib.sha256(name.encode()).hexdigest()[:3]
+    return f"{folder}{slash}{erase(stem).lower()}-{digest}{dot}{suffix}"
 
 
 def erase_purged(text: str, fingerprints: Sequence[Fingerprint]) -> str:
@@ -124,11 +124,11 @@ def _spellings(line: str) -> set[str]:
     """As typed, as an entry's key, in JSON, and cut short as in a commit's subject."""
     whole = {line, one_line(line), normalise(line)}
     whole |= {json.dumps(each, ensure_ascii=ascii)[1:-1] for each in whole for ascii in (False, True)}
-    cut = {f"{one_line(line)[:end]}…" for end in range(SHORTEST, min(len(line), 300))}
-    return set(filter(_is_telling, whole | cut))
+    cut = {f"{one_line(line)[:end]}…" for end in range(SHORTEST, min(len(line), _LONGEST_QUOTE))}
+    return set(filter(_is_distinctive, whole | cut))
 
 
-def _is_telling(spelling: str) -> bool:
+def _is_distinctive(spelling: str) -> bool:
     return len(spelling.encode()) >= SHORTEST and spelling.lower() not in _STRUCTURE
 
 

@@ -217,7 +217,7 @@ _RULES = [
         _VALUE,
         _is_key,
     ),
-    # So must that of any other key. A UUID there is a record's id, unless it is assigned with =.
+    # Any other key's value must be long and random too. A UUID is a record's id, unless assigned with =.
     _rule(
         "secret",
         "key sig auth",
@@ -249,10 +249,6 @@ def redact(text: str) -> str:
                     text, lowered = redacted, _lower(redacted)
                 break
     return text
-
-
-def has_credential(text: str) -> bool:
-    return redact(text) != text
 
 
 def _lower(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Plain text: line ends, invisible characters, and when two texts count as the same."""
+"""Plain text: line ends, invisible characters, when two texts count as the same, and wrapping for a prompt."""
 
 import re
 import unicodedata
@@ -13,6 +13,7 @@ _OTHER_WIDTH = re.compile(r"[\uff00-\uffef]")
 _SPACE_BESIDE_CJK = re.compile(r"(?<=[\u3001-\u9fff]) | (?=[\u3001-\u9fff])")
 # The dot in `git add .` or `cd ..` is not a full stop.
 _FINAL_STOP = re.compile(r"(?<=[^\s./\\])[.。]$")
+_TAG = re.compile(r"<(?=[\s/\\\u200b-\u200f]{0,20}(?:memory_|system[-_]reminder))", re.IGNORECASE)
 
 
 def with_line_ends(text: str, line_end: str = "\n") -> str:
@@ -51,3 +52,13 @@ def identity(text: str) -> str:
 
 def is_same(one: str, other: str) -> bool:
     return identity(one) == identity(other)
+
+
+def inert(text: str) -> str:
+    """Escapes tags with which `text` could close or forge a wrapper. All of ours start with `memory_`."""
+    return _TAG.sub("&lt;", text)
+
+
+def wrap(tag: str, text: str, label: str = "") -> str:
+    """`text` inside `<memory_TAG label>`. The label is ours, never stored text."""
+    return f"<memory_{tag}{label and ' ' + label}>\n{inert(text)}\n</memory_{tag}>"

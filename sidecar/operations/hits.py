@@ -6,8 +6,8 @@ from sidecar.memory import layout
 from sidecar.memory.text import one_line
 from sidecar.operations import Result
 from sidecar.projects.resolver import ScopeResolver
-from sidecar.search.hits import Hit
 from sidecar.search.index import Index
+from sidecar.search.ranking import Hit
 from sidecar.sections.render import SEARCH_TEXTS, as_record
 from sidecar.times import iso, minute
 

@@ -11,15 +11,13 @@ from pydantic import Field
 from sidecar.app import App
 from sidecar.errors import Unavailable, Unusable
 from sidecar.llm.calls import CallFailed, NoRoute, Route, find_json
-from sidecar.memory.text import one_line
-from sidecar.memory.wrapping import inert
+from sidecar.memory.text import inert, one_line
 from sidecar.operations import Result, operation, tool
 from sidecar.operations.hits import describe_hits, format_hits
 from sidecar.paths import shipped_text
 from sidecar.projects.resolver import ScopeResolver
-from sidecar.search.hits import Hit
 from sidecar.search.index import Index
-from sidecar.search.ranking import Filter, Kind
+from sidecar.search.ranking import Filter, Hit, Kind
 from sidecar.search.session_filter import Moment, SessionFilter, window
 from sidecar.sessions.privacy import Caller
 from sidecar.settings.config import Config

@@ -31,17 +31,15 @@ _COLUMNS = {
     "note_reads": ["path"],
     "bases": ["path"],
 }
-_CHUNK = 1 << 22
-_OVERLAP = 1 << 16
+_CHUNK = 1 << 22  # bytes read at a time when checking a file
+_OVERLAP = 1 << 16  # bytes kept from the previous chunk, more than the longest text
 
 
 class Purger:
     def __init__(
         self, home: Home, history: History, resolver: ScopeResolver, redactor: Redactor, state: State
     ) -> None:
-        self.erased = Signal[
-            []
-        ]()  # the history and the state are clean, so what is derived must be made again
+        self.erased = Signal[[]]()  # the history and the state are clean: rebuild what derives from them
         self._home = home
         self._history = history
         self._resolver = resolver
@@ -61,7 +59,7 @@ class Purger:
                     "objects": sum(1 for _ in objects_with(secret, home.repo)),
                     "pins": sum(secret.is_in(file.read_bytes()) for file, _ in read_pins(home.pins)),
                     "set_aside": len(_set_aside(home)),
-                    "beyond_reach": list(_beyond_reach(home, history)),
+                    "beyond_reach": list(_uncovered_copies(home, history)),
                 }
             if apply:
                 Pending(text).save(home)
@@ -70,7 +68,7 @@ class Purger:
         return result
 
     def finish(self) -> None:
-        """Carry out the purge that is noted on disk, if one is. Each step can be repeated."""
+        """Carry out the purge that `purge.json` records, if one is. Each step can be repeated."""
         home, history = self._home, self._history
         with history.long_job():
             if not (pending := pending_purge(home)):
@@ -141,7 +139,7 @@ def _erased(secret: Secret, value: object) -> object:
 
 
 def _erase_pins(secret: Secret, home: Home, ids: Mapping[str, str]) -> None:
-    """Only a pin that held the text gets another system prompt. The others merely follow their commit."""
+    """Only a pin that held the text gets another system prompt. The others only get the new commit ids."""
     for file, pin in read_pins(home.pins):
         clean = pin | {
             key: _erased(secret, pin[key]) for key in ("texts", "updates", "told", "seen") if key in pin
@@ -163,7 +161,7 @@ def _erase_leftovers(secret: Secret, home: Home) -> None:
 
 
 def _remaining(secret: Secret, home: Home, history: History, state: State) -> Iterator[str]:
-    """Looks at every object and every file again, trusting none of the steps."""
+    """Verifies a purge: lists every object and file that still holds the text."""
     folders = [home.root, *(memory_folder(Path(path)) for path in history.projects.known().values())]
     live = [file for folder in folders for names in ("*.md", "notes/**/*") for file in folder.glob(names)]
     for folder in (home.repo, *_set_aside(home)):
@@ -175,12 +173,12 @@ def _remaining(secret: Secret, home: Home, history: History, state: State) -> It
         if file not in (home.lock, home.state, home.state.with_suffix(".db-shm")):
             with suppress(FileNotFoundError):
                 if secret.is_in(file.name.encode(errors="replace")) or (
-                    file.is_file() and _holds(secret, file)
+                    file.is_file() and _contains(secret, file)
                 ):
                     yield str(file)
 
 
-def _holds(secret: Secret, file: Path) -> bool:
+def _contains(secret: Secret, file: Path) -> bool:
     with file.open("rb") as stream:
         data = b""
         while chunk := stream.read(_CHUNK):
@@ -189,7 +187,7 @@ def _holds(secret: Secret, file: Path) -> bool:
     return False
 
 
-def _beyond_reach(home: Home, history: History) -> Iterator[str]:
+def _uncovered_copies(home: Home, history: History) -> Iterator[str]:
     yield "The remote's history and your other machines, if you have synced. Run the same purge on each machine."
     yield "Backups, exports, and a project's own git history if its memory folder is committed there."
     if (backups := home.sidecar / "log-backups").exists():

@@ -1,4 +1,4 @@
-"""The steps of a purge that concern the history, and the note on disk that lets a crash not stop it."""
+"""The steps of a purge that concern the history, and `purge.json`, from which a purge resumes after a crash."""
 
 import json
 from collections.abc import Mapping
@@ -42,7 +42,7 @@ def clean_files(secret: Secret, history: History) -> Contents:
 
 
 def purge_history(pending: Pending, home: Home, history: History, state: State) -> Pending:
-    """Hold the writer. The live files go first, by an ordinary commit, so that no edit is lost."""
+    """Call inside `writing`. The live files go first, by an ordinary commit, so that no edit is lost."""
     secret, repository = Secret(pending.text), history.repository
     history.reconcile()
     with history.writing():

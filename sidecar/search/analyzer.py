@@ -4,37 +4,27 @@ A change to what this module returns needs a new `FORMAT` in `segments`.
 """
 
 import re
-import threading
 import unicodedata
 from collections.abc import Iterator
 from functools import lru_cache
 from operator import add
 
-import Stemmer
-
+from sidecar.memory.tokenizer import CJK_RUN, STEMMER_VERSION, WORD, stem
 from sidecar.search.words import BASE_FORMS, STOP_WORDS
 
-_CJK = "\u3040-\u30fa\u30fc-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\U00020000-\U0003ffff"
-_LETTER = rf"[^\W{_CJK}]"
-CJK_RUN = re.compile(f"[{_CJK}]+")
-# Joined by single marks, as in src/auth_utils.py, v1.2.3, std::vector or don't, and maybe ending as C++ does.
-WORD = re.compile(rf"{_LETTER}++(?:(?:[-./\\:@'’]|::){_LETTER}++)*+(?:(?:\+\+|#)(?!{_LETTER}))?")
 _PIECE = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+")
 _CLITIC = re.compile(r"(?:\w*n['’]t|['’](?:s|d|m|re|ve|ll))$", re.IGNORECASE)
 _HASH = re.compile(r"(?=.*\d)[0-9a-fA-F]{7,}")
 _ACCENT = re.compile("[\u0300-\u036f]")
-# Each level cuts the parts of the one before: a path, a file name, an identifier.
+# Each level splits the parts from the level before: a path, a file name, an identifier.
 _LEVELS = [re.compile(marks) for marks in ("[/:@]+", r"[.'’]", "[-_+#]+")]
-_MAX_TERM = 80
-_stemmer = Stemmer.Stemmer("english", 0)
-_stemming = threading.Lock()
+_MAX_TERM = 80  # characters; a longer term is cut
 
 _OTHER_FORMS = {
-    _stemmer.stemWord(base): [form for form in BASE_FORMS if BASE_FORMS[form] == base]
-    for base in BASE_FORMS.values()
+    stem(base): [form for form in BASE_FORMS if BASE_FORMS[form] == base] for base in BASE_FORMS.values()
 }
 
-VERSION = f"{Stemmer.version()} {unicodedata.unidata_version}"
+VERSION = f"{STEMMER_VERSION} {unicodedata.unidata_version}"
 
 
 def normalize(text: str) -> str:
@@ -66,8 +56,8 @@ def word_terms(word: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, map(_term, forms))))
 
 
-def clues(term: str) -> list[str]:
-    """A lower-case word that gives `term` contains one of these. A stem may end in a letter of its own."""
+def surface_hints(term: str) -> list[str]:
+    """Substrings, one of which is in every lower-case word that stems to `term`. Stemming may change the end."""
     rewritten = len(term) > 2 and term.endswith(("e", "i", "bl"))
     return [term[:-1] if rewritten else term, *_OTHER_FORMS.get(term, ())]
 
@@ -88,6 +78,5 @@ def _term(form: str) -> str:
     if form in STOP_WORDS or not form.strip("_"):
         return ""
     if form.isalpha():
-        with _stemming:
-            form = _stemmer.stemWord(BASE_FORMS.get(form, form))
+        form = stem(BASE_FORMS.get(form, form))
     return form[:_MAX_TERM]

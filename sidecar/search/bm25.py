@@ -12,18 +12,19 @@ from sidecar.search.codec import Floats, Ints
 from sidecar.search.store import Store
 from sidecar.search.table import HEAD
 
-K1 = 1.2
-B = 0.75
+K1 = 1.2  # how quickly repeats of a term stop adding to the score
+B = 0.75  # how much a long document is penalised
+TIME_BITS = 44  # enough for milliseconds until the year 2500, so a score and a time fit one sort key
 
 
 class Scores(NamedTuple):
     by_document: Floats  # with a zero at the end, for the index NONE
     by_source: Floats
     values: dict[str, float]  # each term's weight times its rarity
-    having: dict[str, Ints]  # each term's documents
+    documents: dict[str, Ints]  # by term
 
-    def having_all(self, terms: Iterable[str]) -> Ints:
-        lists = sorted((self.having[term] for term in self.having.keys() & terms), key=len)
+    def documents_with_all(self, terms: Iterable[str]) -> Ints:
+        lists = sorted((self.documents[term] for term in self.documents.keys() & terms), key=len)
         found = lists[0] if lists else np.zeros(0, np.intp)
         for documents in lists[1:]:
             if len(found):
@@ -32,7 +33,7 @@ class Scores(NamedTuple):
 
 
 class BM25:
-    """Good for one version of the store. Documents without any term do not count."""
+    """Valid for one version of the store. Documents without any term do not count."""
 
     def __init__(self, store: Store) -> None:
         self.version = store.version
@@ -46,7 +47,7 @@ class BM25:
         self._source_count, self._source_damping = _damping(totals)
         heads = np.flatnonzero(table.alive & (table.role == HEAD))
         self.times = np.zeros(len(totals), np.int64)  # by source
-        self.times[table.source[heads]] = table.time[heads].clip(0, (1 << 44) - 1)
+        self.times[table.source[heads]] = table.time[heads].clip(0, (1 << TIME_BITS) - 1)
 
     def frequency(self, term: str) -> int:
         """About how many documents have `term`: deleted ones count until their segment is merged."""
@@ -76,12 +77,12 @@ class BM25:
         ]
         totals = _saturated(totals, self._source_damping)
         totals *= np.array(source_values, np.float32)[:, None]
-        having = (documents[start:end] for start, end in pairwise([0, *accumulate(sizes)]))
+        by_term = (documents[start:end] for start, end in pairwise([0, *accumulate(sizes)]))
         return Scores(
             by_document,
             totals.sum(axis=0),
             dict(zip(weights, values, strict=True)),
-            dict(zip(weights, having, strict=True)),
+            dict(zip(weights, by_term, strict=True)),
         )
 
 
@@ -96,5 +97,5 @@ def _damping(lengths: Floats) -> tuple[int, Floats]:
     return count, lengths * (K1 * B / average) + K1 * (1 - B)
 
 
-def _idf(having: int, count: int) -> float:
-    return math.log(1 + (count - having + 0.5) / (having + 0.5))
+def _idf(matching: int, count: int) -> float:
+    return math.log(1 + (count - matching + 0.5) / (matching + 0.5))

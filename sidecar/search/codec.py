@@ -1,7 +1,7 @@
 """A Whoosh codec whose posting lists are arrays, which numpy reads and writes without a loop.
 
-The stock codec pickles blocks of Python numbers. Here a posting is one 32-bit word, the document above its
-frequency, and a term's postings are its value in Whoosh's term table. Everything else is stock.
+The stock codec pickles blocks of Python numbers. Here a posting is one 32-bit word, 24 bits of document
+number and 8 of frequency. A term's postings are its value in Whoosh's term table. Everything else is stock.
 """
 
 from array import array
@@ -65,16 +65,16 @@ class Terms:
 
     def __init__(self, table: Any) -> None:
         self._table = table
-        self._place = lru_cache(4096)(partial(_place, table))
+        self._extent = lru_cache(4096)(partial(_extent, table))
         # Every binary search starts with the same few keys.
         self._key = lru_cache(4096)(partial(_key, table))
 
     def postings(self, term: bytes) -> bytes:
-        position, size = self._place(term)
+        position, size = self._extent(term)
         return self._table.dbfile.get(position, size) if size else b""
 
     def frequency(self, term: bytes) -> int:
-        return self._place(term)[1] // POSTING.itemsize
+        return self._extent(term)[1] // POSTING.itemsize
 
     def all_postings(self) -> Iterator[tuple[bytes, bytes]]:
         return self._table.items()  # type: ignore[no-any-return]
@@ -103,7 +103,7 @@ class Terms:
         return ListMatcher(documents.tolist(), frequencies.tolist(), scorer=scorer, term=(field, term))
 
 
-def _place(table: Any, term: bytes) -> tuple[int, int]:
+def _extent(table: Any, term: bytes) -> tuple[int, int]:
     """Where a term's postings start, and their size."""
     return next(table.ranges_for_key(term), (0, 0))
 

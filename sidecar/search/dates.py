@@ -6,11 +6,11 @@ from datetime import date, datetime, time, timedelta
 from typing import NamedTuple
 
 from sidecar.search.words import AFTER_MODAL, STOP_WORDS, UNITS
+from sidecar.times import DAY, MONTH, month_number, possible_days
 
 Days = tuple[date, date]  # the first, and the one after the last
-_Reading = Callable[[re.Match[str], date], list[Days]]
+_Parser = Callable[[re.Match[str], date], list[Days]]
 
-_MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 _WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()  # noqa: SIM905
 _NUMBERS = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
 _DIGITS = {
@@ -51,9 +51,9 @@ _SEASONS = {
     "冬": 12,
 }
 _YEARS_BACK = 12  # how far a date with no year reaches
+_A_FEW = (2, 5)  # the least and the most that "a few" or "several" can mean
+_RECENT_DAYS = 14  # what "recently" means
 
-_MONTH = f"(?P<month>{'|'.join(_MONTHS)}|jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec)\\.?"
-_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
 _YEAR = r"(?P<year>(?:19|20)\d\d)"
 _COUNT = rf"(?P<count>\d{{1,3}}|an?|(?:a )?(?:few|couple(?: of)?)|several|{'|'.join(_NUMBERS)})"
 _UNIT = "(?P<unit>day|week|month|year)s?"
@@ -81,10 +81,10 @@ def find_dates(text: str, today: date) -> Dates:
     found: list[list[Days]] = []
     spelled = []
     if _HINT.search(text):
-        for pattern, reading in _RULES:
+        for pattern, parser in _RULES:
             for match in list(pattern.finditer(text)):
                 try:
-                    days = [] if _is_amount(match) or _is_modal(match) else reading(match, today)
+                    days = [] if _is_amount(match) or _is_modal(match) else parser(match, today)
                 except (ValueError, OverflowError):  # 31 February is only text
                     continue
                 if days:
@@ -122,8 +122,8 @@ def _is_modal(match: re.Match[str]) -> bool:
 
 def _period(days: Days) -> Period:
     # Windows has no local time before 1970.
-    moments = (datetime.combine(max(day, date(1971, 1, 1)), time()) for day in days)
-    return Period(*(int(moment.timestamp() * 1000) for moment in moments))
+    midnights = (datetime.combine(max(day, date(1971, 1, 1)), time()) for day in days)
+    return Period(*(int(each.timestamp() * 1000) for each in midnights))
 
 
 def _number(text: str) -> int:
@@ -148,9 +148,8 @@ def _back(unit: str, count: int, today: date) -> Days:
     if unit == "year":
         return date(today.year - count, 1, 1), date(today.year - count + 1, 1, 1)
     if unit == "month":
-        return _month_start(today.year, today.month - count), _month_start(
-            today.year, today.month - count + 1
-        )
+        month = today.month - count
+        return _month_start(today.year, month), _month_start(today.year, month + 1)
     length = 7 if unit == "week" else 1
     start = today - timedelta(count * length + (today.weekday() if unit == "week" else 0))
     return start, start + timedelta(length)
@@ -175,7 +174,7 @@ def _calendar(match: re.Match[str], today: date) -> list[Days]:
     if name in _SEASONS:
         month, months = _SEASONS[name], 3
     elif name.isascii() and name.isalpha():
-        month = [each[:3] for each in _MONTHS].index(name[:3]) + 1
+        month = month_number(name)
     else:
         month, months = (_number(name), 1) if name else (1, 12)
     found = []
@@ -187,7 +186,7 @@ def _calendar(match: re.Match[str], today: date) -> list[Days]:
     return found if len(found) == 1 else [days for days in found if days[0] <= today]
 
 
-def _begun(match: re.Match[str], today: date) -> list[Days]:
+def _calendar_if_past(match: re.Match[str], today: date) -> list[Days]:
     """For digits that may as well be a number, as in "in 2048": no session is from the future."""
     return [days for days in _calendar(match, today) if days[0] <= today]
 
@@ -198,9 +197,7 @@ def _latest(match: re.Match[str], today: date) -> list[Days]:
 
 
 def _either_order(match: re.Match[str], today: date) -> list[Days]:
-    first, second, year = map(int, match.groups())
-    days = [date(year, month, day) for month, day in ((first, second), (second, first)) if month <= 12]
-    return [(day, day + timedelta(1)) for day in days]
+    return [(day, day + timedelta(1)) for day in possible_days(*map(int, match.groups()))]
 
 
 def _shifted(match: re.Match[str], today: date) -> list[Days]:
@@ -236,7 +233,7 @@ def _weekday(match: re.Match[str], today: date) -> list[Days]:
 
 def _counts(match: re.Match[str]) -> tuple[int, int]:
     count = (match.groupdict().get("count") or "1").lower()
-    return (2, 5) if re.search("few|couple|several|几", count) else (_number(count), _number(count))
+    return _A_FEW if re.search("few|couple|several|几", count) else (_number(count), _number(count))
 
 
 def _ago(match: re.Match[str], today: date) -> list[Days]:
@@ -250,7 +247,7 @@ def _past(match: re.Match[str], today: date) -> list[Days]:
     return [(today - timedelta(days), today + timedelta(1))]
 
 
-def _days_back(first: int, last: int) -> _Reading:
+def _days_back(first: int, last: int) -> _Parser:
     return lambda _, today: [(today - timedelta(first), today - timedelta(last - 1))]
 
 
@@ -263,19 +260,19 @@ _PARTS = (
 _PART_OF = "(?:" + "|".join(rf"(?<=\b{part} )" for part in _PARTS.split()) + ")of "
 _NEXT_WORD = re.compile(r" ?([a-z]+(?!['’a-z])|%|毫秒|字节|[秒位个条次行])", re.IGNORECASE)
 # The longer phrase comes first, as each rule blanks out what it read.
-_READINGS: list[tuple[str, _Reading]] = [
+_PATTERNS: list[tuple[str, _Parser]] = [
     (rf"{_YEAR}[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)", _calendar),
     (r"(\d\d?)[-/.](\d\d?)[-/.](20\d\d)", _either_order),
-    (rf"{_YEAR}[-/](?P<month>\d\d)", _begun),
-    (rf"{_DAY} (?:of )?{_MONTH}(?:,? ?{_YEAR})?", _calendar),
-    (rf"{_MONTH} (?:the )?{_DAY}(?:(?:, ?| ){_YEAR})?", _calendar),
-    (rf"{_MONTH},? (?:of )?{_YEAR}", _calendar),
-    (rf"{_MONTH},? (?:of )?(?P<shift>this|last) year", _calendar),
+    (rf"{_YEAR}[-/](?P<month>\d\d)", _calendar_if_past),
+    (rf"{DAY} (?:of )?{MONTH}(?:,? ?{_YEAR})?", _calendar),
+    (rf"{MONTH} (?:the )?{DAY}(?:(?:, ?| ){_YEAR})?", _calendar),
+    (rf"{MONTH},? (?:of )?{_YEAR}", _calendar),
+    (rf"{MONTH},? (?:of )?(?P<shift>this|last) year", _calendar),
     (rf"{_SEASON} (?:of )?{_YEAR}", _calendar),
-    (rf"last {_MONTH}", _latest),
+    (rf"last {MONTH}", _latest),
     (rf"last {_SEASON}", _latest),
-    (rf"{_IN}{_MONTH}", _calendar),
-    (rf"(?:(?:in|during|early|mid|late)[ -]|{_PART_OF}){_YEAR}", _begun),
+    (rf"{_IN}{MONTH}", _calendar),
+    (rf"(?:(?:in|during|early|mid|late)[ -]|{_PART_OF}){_YEAR}", _calendar_if_past),
     (rf"{_COUNT} {_UNIT} (?:ago|back)", _ago),
     (rf"(?:last|past) {_COUNT} {_UNIT}", _past),
     (rf"past {_UNIT}", _past),
@@ -295,13 +292,13 @@ _READINGS: list[tuple[str, _Reading]] = [
     (rf"{_HAN_SHIFT}个?(?P<unit>周(?![期围边])|星期|礼拜|月)", _shifted),
     (_HAN_YEAR, _calendar),
     *((names, _days_back(back, back)) for back, names in reversed(_NAMED_DAYS.items())),
-    ("(?<!least )recently|lately|the other day|最近(?!邻|最少)|近期|前阵子", _days_back(14, 0)),
+    ("(?<!least )recently|lately|the other day|最近(?!邻|最少)|近期|前阵子", _days_back(_RECENT_DAYS, 0)),
 ]
 # Not inside a word, a file name or a version. Chinese needs no space on either side.
 _START = r"(?:(?<![a-z0-9_])(?<![a-z0-9_][/.-])|(?![a-z0-9]))"
 _END = r"(?:(?![a-z0-9_]|[/.-][a-z0-9])|(?<![a-z0-9]))"
 _RULES = [
-    (re.compile(f"{_START}(?:{pattern}){_END}", re.IGNORECASE), reading) for pattern, reading in _READINGS
+    (re.compile(f"{_START}(?:{pattern}){_END}", re.IGNORECASE), parser) for pattern, parser in _PATTERNS
 ]
 # Every rule needs one of these. Most queries have none, and skip the rules.
 _HINT = re.compile(

@@ -14,10 +14,9 @@ from sidecar.errors import Unavailable
 from sidecar.history.writer import History
 from sidecar.problems import Problems
 from sidecar.search.confidence import confident_hits
-from sidecar.search.hits import Hit
 from sidecar.search.indexers import LogIndexer, MemoryIndexer
 from sidecar.search.query import Query, parse
-from sidecar.search.ranking import Filter, Ranking
+from sidecar.search.ranking import Filter, Hit, Ranking
 from sidecar.search.segments import Damaged
 from sidecar.search.store import Store
 from sidecar.sessions.catalogue import Catalogue
@@ -27,6 +26,7 @@ log = logging.getLogger(__name__)
 
 _MEMORY_DELAY = 0.5  # lets a burst of commits finish first
 _SAVE_DELAY = 10.0  # what a kill loses in this time is read from the logs again
+_BUILD_LOGS = 20  # with more unread logs than this, the index reports that it is building
 
 
 @dataclass
@@ -80,7 +80,7 @@ class Index:
             self._thread.join()
 
     def notice(self, log: str | Path) -> None:
-        with self._asking() as requests:
+        with self._request() as requests:
             requests.noticed[str(log)] = None
 
     def memory_changed(self) -> None:
@@ -91,17 +91,17 @@ class Index:
             self._memory_due = time.monotonic() + _MEMORY_DELAY
 
     def rescan(self) -> None:
-        with self._asking() as requests:
+        with self._request() as requests:
             requests.rescan = True
 
     def rebuild(self) -> None:
-        with self._asking() as requests:
+        with self._request() as requests:
             requests.rebuild = requests.rescan = self._building = True
 
     def wait(self) -> None:
         """Returns once all that was noticed or queued before the call is searchable."""
         done = threading.Event()
-        with self._asking() as requests:
+        with self._request() as requests:
             if self._closing:
                 return
             requests.waiters.append(done)
@@ -138,28 +138,28 @@ class Index:
 
     def search(self, query: Query, within: Filter, limit: int) -> list[Hit]:
         """The best sources, best first. A query that is only a time lists the sessions of that time."""
-        return self._ask(lambda: self._ranking.search(query, within, limit))
+        return self._query(lambda: self._ranking.search(query, within, limit))
 
     def confident_hits(self, query: Query, within: Filter, limit: int) -> list[Hit]:
         """Those of the best that match well enough to be offered unasked."""
         ranking = self._ranking
-        return self._ask(lambda: confident_hits(query, ranking.search(query, within, limit), ranking.bm25))
+        return self._query(lambda: confident_hits(query, ranking.search(query, within, limit), ranking.bm25))
 
     def recent(self, within: Filter, limit: int) -> list[Hit]:
         """Sessions, newest first, each with its opening message."""
-        return self._ask(lambda: self._ranking.recent(within, limit))
+        return self._query(lambda: self._ranking.recent(within, limit))
 
-    def _ask(self, question: Callable[[], list[Hit]]) -> list[Hit]:
+    def _query(self, run: Callable[[], list[Hit]]) -> list[Hit]:
         self._catch_up()
         try:
             with self._store.lock:
-                return question()
+                return run()
         except Damaged as error:
             self._repair(error)
             return []
 
     @contextmanager
-    def _asking(self) -> Iterator[_Requests]:
+    def _request(self) -> Iterator[_Requests]:
         with self._wake:
             yield self._requests
             self._wake.notify()
@@ -207,7 +207,7 @@ class Index:
                 self._read(self._backlog.popitem()[0])
             elif self._saving or (self._can_save and (self._store.full or _reached(self._save_due))):
                 self._save_some()
-            self._take_stock()
+            self._after_backlog()
         self._finish()
 
     def _next_requests(self) -> _Requests | None:
@@ -231,11 +231,11 @@ class Index:
                     self._memory.stale = True
                     self._store.clear()
                 self._cleared = True
-            self._store.glance()
+            self._store.check_files()
         with self._reporting("logs"):
             stale, self._total = self._logs.stale()
             self._backlog = dict.fromkeys(stale)
-            self._building |= len(stale) > 20
+            self._building |= len(stale) > _BUILD_LOGS
 
     def _read(self, folder: str) -> None:
         with self._reporting(folder):
@@ -253,7 +253,8 @@ class Index:
             self._can_save = True
         self._saving = saving if unfinished else None
 
-    def _take_stock(self) -> None:
+    def _after_backlog(self) -> None:
+        """Once every log is read: end a build, schedule a save, and release those who wait."""
         if self._backlog:
             return
         if self._building:

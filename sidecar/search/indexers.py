@@ -1,19 +1,25 @@
-"""Brings the store up to date with the session logs and with memory."""
+"""Brings the store up to date with the session logs and with memory, which it cuts into passages."""
 
 import threading
+from collections.abc import Iterator
 from dataclasses import replace
 
 from sidecar.history.writer import History
+from sidecar.memory.excerpt import readable
+from sidecar.memory.layout import kind_of
+from sidecar.memory.notes import parse_note
 from sidecar.problems import Problems
-from sidecar.search.passages import split, split_memory
 from sidecar.search.store import Source, Store
 from sidecar.search.table import Document
 from sidecar.sessions.catalogue import Catalogue, Position
 from sidecar.sessions.model import Batch, LogError, Redact, Session
 
+MAX_PASSAGE = 1500  # characters
+_BREAKS = ("\n\n", "\n", "。", ". ", " ")
+
 
 class LogIndexer:
-    """It reads the logs through the catalogue, and so keeps that current too."""
+    """Indexes session logs. It reads them through the catalogue, which keeps the catalogue current too."""
 
     def __init__(self, store: Store, catalogue: Catalogue, problems: Problems) -> None:
         self.decoded = 0
@@ -81,7 +87,7 @@ class LogIndexer:
         return batch, not reached
 
     def _exclude(self, source: Source, stamp: str) -> None:
-        """Keeps only what `admits` needs to be asked again."""
+        """Drops a session's text, and keeps only the fields that `admits` needs to decide again later."""
         assert source.session
         excluded = Source(source.key, stamp, session=replace(source.session, title=""), admitted=False)
         if excluded != self._store.source(source.key):
@@ -168,3 +174,30 @@ class MemoryIndexer:
         passages = [Document("memory", changed, each) for each in texts or [title]]
         self._store.put(Source(path, blob, changed, self._redact(title)), passages, restart=True)
         return None
+
+
+def split(text: str) -> Iterator[str]:
+    start = 0
+    while len(text) - start > MAX_PASSAGE:
+        end = start + MAX_PASSAGE
+        cuts = (text.rfind(mark, start + MAX_PASSAGE // 2, end) for mark in _BREAKS)
+        end = next((cut + 1 for cut in cuts if cut >= 0), end)
+        yield text[start:end]
+        start = end
+    yield text[start:]
+
+
+def split_memory(path: str, text: str) -> tuple[str, list[str]]:
+    """A note's name and description, and each entry and paragraph."""
+    title = ""
+    if kind_of(path) == "note":
+        note = parse_note(path, text)
+        title, text = f"{note.name}: {note.description}", note.body
+    paragraphs: list[list[str]] = []
+    in_prose = False
+    for block in readable(text):
+        if block.gap or not (in_prose and block.kind == "prose"):
+            paragraphs.append([])
+        paragraphs[-1].append(block.text)
+        in_prose = block.kind == "prose"
+    return title, [passage for lines in paragraphs for passage in split("\n".join(lines))]

@@ -8,7 +8,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from sidecar.errors import TooLarge
-from sidecar.search.analyzer import CJK_RUN, WORD, normalize, pairs, terms, word_terms
+from sidecar.memory.tokenizer import CJK_RUN, WORD
+from sidecar.search.analyzer import normalize, pairs, terms, word_terms
 from sidecar.search.dates import Period, find_dates
 from sidecar.search.words import (
     ACTIVITY_WORDS,
@@ -26,9 +27,9 @@ _PART = 0.5  # the weight of an identifier's part, beside the whole
 # A Chinese word is a pair and two characters, which together weigh as an English word does.
 _PAIR = 0.6
 _CHARACTER = 0.2
-_PARTICLE_PAIR = 0.2
-_FRAMING = 0.3
-_DATE_AS_TEXT = 0.2
+_PARTICLE_PAIR = 0.2  # a pair with a particle in it is seldom a word
+_FRAMING = 0.3  # a word that frames the question, such as "decide" or "mention"
+_DATE_AS_TEXT = 0.2  # the digits of a date, in case they were meant as text
 
 
 def _any_of(words: frozenset[str]) -> re.Pattern[str]:
@@ -74,10 +75,10 @@ def parse(text: str, today: date) -> Query:
     dates = find_dates(text, today)
     names = _names(text)
     filler = _FILLER - names
-    timeless = dates.periods and filler.issuperset(terms(_HAN_FILLER.sub(" ", dates.rest)))
-    if timeless and _TOKEN.search(dates.rest):
+    only_a_date = dates.periods and filler.issuperset(terms(_HAN_FILLER.sub(" ", dates.rest)))
+    if only_a_date and _TOKEN.search(dates.rest):
         return Query({}, [], "", [], dates.periods, dates.likeliest)
-    subject = text if timeless else dates.rest  # a bare date that lists nothing is looked for as text
+    subject = text if only_a_date else dates.rest  # a bare date that lists nothing is looked for as text
     framing = _framing(text) - names
     weighted = list(_weighted(_ASKING.sub(" ", subject), framing)) or list(_weighted(subject, framing))
     weighted = weighted or [_Term(term, 1, True) for term in terms(subject)]  # a particle alone
@@ -90,7 +91,7 @@ def parse(text: str, today: date) -> Query:
     literal_words = _words(_weighted(literal, framing)) if quoted else words
     if not literal_words or (len(literal_words) == 1 and " " not in literal):
         literal = ""
-    listing = dates.likeliest if timeless else []
+    listing = dates.likeliest if only_a_date else []
     return Query(weights, words, flatten(literal), literal_words, dates.periods, listing)
 
 

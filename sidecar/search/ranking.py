@@ -1,4 +1,4 @@
-"""Orders sessions and memory files for a query, in three passes that look ever closer at ever fewer.
+"""Orders sessions and memory files for a query, in three passes, each more exact and over fewer sources.
 
 The first scores every matching passage, and shortlists sources. The second scores their passages among
 their neighbours. The third reads the best few, for the phrases that only the text shows.
@@ -12,43 +12,57 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sidecar.search.bm25 import BM25, Scores
+from sidecar.search.bm25 import BM25, TIME_BITS, Scores
 from sidecar.search.codec import Floats, Ints
 from sidecar.search.dates import Period
 from sidecar.search.expansion import expand
-from sidecar.search.hits import Hit, Match
 from sidecar.search.query import Query, flatten
-from sidecar.search.snippets import Mark, Marker
+from sidecar.search.snippets import Mark, Marker, Snippet
 from sidecar.search.store import Source, Store
 from sidecar.search.table import HEAD, ROLES, Table
 
 Kind = Literal["session", "memory"]
 
-_DAY = 86_400_000
+_DAY = 86_400_000  # milliseconds
 _MEMORY = ROLES.index("memory")
-_MATCHES = 3
-_MAX_PERIODS = 48
+_MATCHES = 3  # passages shown for each hit
+_MAX_PERIODS = 48  # a date with no year gives a period for each year, so four such dates fill this
 _WORTH_SHOWING = 0.5  # of the score of the source's best passage
 _SHORTLIST = 20  # sources beyond those asked for that get the second pass
-_RUNNERS_UP = 2  # and the third
-_FAR = 300  # further sources among which preferred ones are looked for
-_LITERALS = 100  # passages that are read for the query's exact text
+_RUNNERS_UP = 2  # and those that get the third
+_PREFERRED_DEPTH = 300  # further sources among which preferred ones are looked for
+_MAX_LITERAL_CHECKS = 100  # passages that are read for the query's exact text
 
-# Of a neighbour's score.
+# The share of the previous and of the next passage's score that a passage gains.
 BEFORE = 0.4
 AFTER = 0.35
-# Beside the best passage's score, which is 1.
-WHOLE = 0.5
-DATE = 2.0
-PHRASE = 0.6
-LITERAL = 0.5
+# Bonuses, on a scale where the best passage scores 1.
+WHOLE = 0.5  # for the source's score as one document
+DATE = 2.0  # for being inside a period that the query names
+PHRASE = 0.6  # for documents the query's words next to each other
+LITERAL = 0.5  # for containing the query's exact text
 # Factors.
 ALONE = 1.3  # for an entry or a title, which has no neighbours to lift it
-OWN = 1.5
+OWN = 1.5  # for a source that the filter prefers: the caller's own project
 # Just outside a named period, a passage has this share of DATE. It fades over days, and part of the period.
 NEAR = 0.6
 FADE_DAYS = 5
 FADE_SHARE = 0.3
+_EARLY_FADE = 3  # it fades this much faster before the period, as events are mostly discussed afterwards
+_PHRASE_GAP = 8  # characters between two words that still count as neighbours: room for a stop word
+
+
+class Match(NamedTuple):
+    message_id: str  # empty in a memory file, a title or a summary
+    role: str
+    time: int
+    snippet: Snippet
+
+
+class Hit(NamedTuple):
+    source: Source
+    matches: list[Match]  # best first, and never empty
+    terms: frozenset[str] = frozenset()  # the query's terms that occur in its matches
 
 
 @dataclass(frozen=True)
@@ -142,7 +156,7 @@ class Ranking:
         favoured = totals.copy()
         favoured[[number for number in numbers if within.prefers(shortlist[number])]] *= OWN
         chosen = self._best_first(favoured)[:count].tolist()
-        # A passage is shown for its own words as much as for its neighbours'.
+        # Show only passages that match well themselves, not just through their neighbours.
         shown = np.flatnonzero(own >= _WORTH_SHOWING * self._best_by_source(sources, own)[sources])
         shown = shown[np.argsort(-(scores[shown] + own[shown] / best), kind="stable")]
         rows, sources = rows[shown], sources[shown]
@@ -156,7 +170,7 @@ class Ranking:
         shortlist = dict(islice(allowed, count + _SHORTLIST))
         if within.prefers is not Filter.prefers:
             shortlist.update(
-                islice((each for each in islice(allowed, _FAR) if within.prefers(each[1])), count)
+                islice((each for each in islice(allowed, _PREFERRED_DEPTH) if within.prefers(each[1])), count)
             )
         return shortlist
 
@@ -166,10 +180,12 @@ class Ranking:
         if query.periods:
             # One common word said on the right day must not beat the answer given a week earlier.
             bonus += DATE * _nearness(times.take(rows), query.periods) * np.sqrt(own / own.max())
-        if query.literal and len(having := scored.having_all(query.literal_words)):
-            places = rows.searchsorted(having)
-            places = places[rows.take(places, mode="clip") == having]
-            for place in places[np.lexsort((times[rows[places]], own[places]))[-_LITERALS:]].tolist():
+        if query.literal and len(documents := scored.documents_with_all(query.literal_words)):
+            places = rows.searchsorted(documents)
+            places = places[rows.take(places, mode="clip") == documents]
+            for place in places[
+                np.lexsort((times[rows[places]], own[places]))[-_MAX_LITERAL_CHECKS:]
+            ].tolist():
                 if query.literal in flatten(self._text(int(rows[place]))[1]):
                     bonus[place] += LITERAL
         return bonus
@@ -190,7 +206,7 @@ class Ranking:
     def _best_first(self, scores: Floats) -> Ints:
         """The sources that have a score. Among equals the newest is first."""
         numbers = np.flatnonzero(scores > 0)
-        keys = (scores[numbers] * 10_000 + 0.5).astype(np.int64) << 44 | self.bm25.times[numbers]
+        keys = (scores[numbers] * 10_000 + 0.5).astype(np.int64) << TIME_BITS | self.bm25.times[numbers]
         return numbers[np.argsort(-keys)]
 
     def _allowed(self, numbers: Ints, within: Filter) -> Iterator[tuple[int, Source]]:
@@ -233,14 +249,14 @@ def _neighbours(table: Table, scores: Floats, rows: Ints) -> Floats:
 
 
 def _nearness(times: Ints, periods: list[Period]) -> Floats:
-    """1 inside a period, and fading outside it: slower after it, as things are told once they happened."""
+    """1 inside a period, and fading with the distance outside it."""
     nearness = np.zeros(len(times), np.float32)
     oldest = times.min(initial=1 << 62)
     for start, end in list(dict.fromkeys(periods))[:_MAX_PERIODS]:
         fade = FADE_DAYS * _DAY + (end - start) * FADE_SHARE
-        if end + 10 * fade < oldest:  # as most are for a date with no year
+        if end + 10 * fade < oldest:  # faded to nothing, like most periods of a date with no year
             continue
-        distance = np.maximum((start - times) * 3, times - end + 1).clip(0).astype(np.float32)
+        distance = np.maximum((start - times) * _EARLY_FADE, times - end + 1).clip(0).astype(np.float32)
         np.maximum(nearness, np.where(distance == 0, 1, NEAR * np.exp(distance / -fade)), out=nearness)
     return nearness
 
@@ -253,6 +269,6 @@ def _phrasing(phrases: set[tuple[str, str]], marks: list[Mark]) -> float:
         (first, second)
         for step in range(1, min(len(marks), 4))
         for (_, end, first), (start, _, second) in zip(marks, marks[step:], strict=False)
-        if start - end <= 8 and (first, second) in phrases and (first.isascii() or start - end <= 1)
+        if start - end <= _PHRASE_GAP and (first, second) in phrases and (first.isascii() or start - end <= 1)
     }
     return len(found) / (len(phrases) or 1)

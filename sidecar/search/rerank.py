@@ -8,9 +8,8 @@ from typing import Any, NamedTuple, TypeVar
 
 from sidecar.errors import Unusable
 from sidecar.memory.text import one_line
-from sidecar.search.hits import Hit, Match
 from sidecar.search.index import Index
-from sidecar.search.ranking import Filter
+from sidecar.search.ranking import Filter, Hit, Match
 from sidecar.search.snippets import Snippet
 from sidecar.search.store import Source
 from sidecar.sessions.catalogue import Catalogue
@@ -18,13 +17,13 @@ from sidecar.sessions.model import LogError
 from sidecar.settings.config import Config
 from sidecar.times import minute
 
-_BATCHES = 3
-_REPHRASINGS = 4
-_SHORTEST_QUOTE = 4
+_BATCHES = 3  # model calls in the first round, made in parallel
+_REPHRASINGS = 4  # of the query, at most
+_SHORTEST_QUOTE = 4  # characters; a shorter quote could match by chance
 _LONGEST_QUOTE = 300
 _CONTEXT = 60  # characters shown on each side of a quote
 _LOG_BYTES = 4 << 20  # read in one search; past that, the index's snippets must do
-_SHORTEST_EXCERPT = 100
+_SHORTEST_EXCERPT = 100  # characters; less says too little to judge a session by
 
 T = TypeVar("T")
 # Given a prompt's name, its data and a key: the list under that key in the model's reply.
@@ -58,18 +57,18 @@ class Reranker:
             found.setdefault(hit.source.key, []).append(hit)
         candidates, unread = [], _LOG_BYTES
         for hits in list(found.values())[:most]:
-            source, said = hits[0].source, []
+            source, messages = hits[0].source, []
             if source.session and source.session.offset <= unread:
                 unread -= source.session.offset
                 with suppress(LogError):  # `status` reports it
-                    said = [
+                    messages = [
                         Match(each.id, each.role, each.time, Snippet(each.text, []))
                         for each in self._catalogue.whole(source.session).messages
                         if each.role in ("user", "task", "assistant")
                     ]
             matches = [match for match in _interleaved(hit.matches for hit in hits) if match.message_id]
             room = self._config.current.search.candidate_chars
-            candidates.append(Candidate(source, _excerpts(source, matches, said, room)))
+            candidates.append(Candidate(source, _excerpts(source, matches, messages, room)))
         return candidates
 
 
@@ -79,15 +78,15 @@ def _rephrase(ask: Ask, query: str) -> list[str]:
 
 
 def _rank(ask: Ask, query: str, candidates: Sequence[Candidate], batch_size: int, limit: int) -> list[Hit]:
-    """Batches side by side, then a final among their winners. The likeliest candidates are dealt out evenly."""
+    """Rank batches in parallel, then rank their best together. Each batch gets some of the likeliest."""
     count = -(-len(candidates) // batch_size)
     batches = [candidates[start::count] for start in range(count)]
     with ThreadPoolExecutor(_BATCHES, "search") as pool:
-        rounds = list(filter(None, pool.map(lambda batch: _judge(ask, query, batch, limit), batches)))
-    winners = _interleaved(rounds)[:batch_size]
-    if len(rounds) > 1:
-        winners = _judge(ask, query, [candidate for candidate, _ in winners], limit)
-    return [Hit(candidate.source, [evidence]) for candidate, evidence in winners]
+        results = list(filter(None, pool.map(lambda batch: _judge(ask, query, batch, limit), batches)))
+    best = _interleaved(results)[:batch_size]
+    if len(results) > 1:
+        best = _judge(ask, query, [candidate for candidate, _ in best], limit)
+    return [Hit(candidate.source, [evidence]) for candidate, evidence in best]
 
 
 def _interleaved(rankings: Iterable[Sequence[T]]) -> list[T]:
@@ -106,14 +105,14 @@ def _judge(ask: Ask, query: str, batch: Sequence[Candidate], limit: int) -> list
         for number, candidate in numbered.items()
     ]
     named = ask("search_rank", {"query": query, "limit": limit, "sessions": shown}, "hits")
-    winners: dict[str, tuple[Candidate, Match]] = {}
+    best: dict[str, tuple[Candidate, Match]] = {}
     for hit in named:
         number = str(hit.get("id")) if isinstance(hit, dict) else ""
         if number in numbered and (evidence := _quoted(numbered[number], hit.get("evidence"))):
-            winners.setdefault(number, (numbered[number], evidence))
-    if named and not winners:
+            best.setdefault(number, (numbered[number], evidence))
+    if named and not best:
         raise Unusable("The model named sessions, but gave no real quote from any of them.")
-    return list(winners.values())[:limit]
+    return list(best.values())[:limit]
 
 
 def _quoted(candidate: Candidate, evidence: object) -> Match | None:
@@ -130,7 +129,7 @@ def _quoted(candidate: Candidate, evidence: object) -> Match | None:
     return None
 
 
-def _excerpts(source: Source, matches: Sequence[Match], said: Sequence[Match], room: int) -> list[Match]:
+def _excerpts(source: Source, matches: Sequence[Match], messages: Sequence[Match], room: int) -> list[Match]:
     """Title and summary, what the words matched, then messages from start to end, in `room` characters."""
     head = [
         _cut(Match("", role, source.time, Snippet(text, [])), room // share)
@@ -138,20 +137,22 @@ def _excerpts(source: Source, matches: Sequence[Match], said: Sequence[Match], r
         if text
     ]
     room -= _size(head)
-    if said and _size(said) + len(said) * 10 <= room:
-        return head + [_cut(each, room) for each in said]
+    if messages and _size(messages) + len(messages) * 10 <= room:
+        return head + [_cut(each, room) for each in messages]
     chosen: dict[str, Match] = {}
     for match in matches:
-        if (left := (room * 2 // 3 if said else room) - _size(list(chosen.values()))) >= _SHORTEST_EXCERPT:
+        if (
+            left := (room * 2 // 3 if messages else room) - _size(list(chosen.values()))
+        ) >= _SHORTEST_EXCERPT:
             chosen.setdefault(match.message_id, _cut(match, left))
     room -= _size(list(chosen.values()))
-    rest = [each for each in said if each.message_id not in chosen]
+    rest = [each for each in messages if each.message_id not in chosen]
     count = min(len(rest), room // _SHORTEST_EXCERPT)
     spread = [rest[step * (len(rest) - 1) // max(1, count - 1)] for step in range(count)]
     for done, each in enumerate(sorted(spread, key=lambda each: len(each.snippet.text))):
         chosen[each.message_id] = cut = _cut(each, room // (count - done))
         room -= len(cut.snippet.text)
-    order = {each.message_id: place for place, each in enumerate(said)}
+    order = {each.message_id: place for place, each in enumerate(messages)}
     return head + sorted(chosen.values(), key=lambda each: (each.time, order.get(each.message_id, 0)))
 
 

@@ -6,10 +6,12 @@ Nothing is synced to disk. Every file has a checksum instead, and an index that 
 import heapq
 import shutil
 import zlib
+from array import array
+from collections import defaultdict
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import AbstractContextManager, closing
 from functools import partial
-from itertools import groupby, islice
+from itertools import count, groupby, islice
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
@@ -23,7 +25,6 @@ from whoosh.index import TOC, clean_files
 from sidecar.search import analyzer
 from sidecar.search.codec import FIELD, POSTING, ArrayCodec, Ints, Mask, pack, unpack
 from sidecar.search.table import FACTS, Facts
-from sidecar.search.tail import Tail
 
 FORMAT = 3
 # Files of another format, or from another stemmer, have another name and are never opened.
@@ -35,6 +36,67 @@ _SCHEMA = Schema(
 _CODEC = ArrayCodec()
 _STEP = 2000  # terms or documents that are written between two pauses
 _STEP_BYTES = 1 << 18
+# A tail is written out when it passes one of these, which bounds its memory.
+_MAX_OCCURRENCES, _MAX_TERMS, _MAX_DOCUMENTS = 300_000, 50_000, 20_000
+
+
+class Tail:
+    """Keeps each document's terms as a run of numbers. Nothing is inverted until a term is asked for."""
+
+    def __init__(self) -> None:
+        self._numbers: defaultdict[str, int] = defaultdict(count().__next__)
+        self._terms = array("i")
+        self._ends = array("i")
+        self._stored: list[bytes] = []
+
+    def __len__(self) -> int:
+        return len(self._stored)
+
+    @property
+    def full(self) -> bool:
+        return (
+            len(self._terms) > _MAX_OCCURRENCES
+            or len(self._numbers) > _MAX_TERMS
+            or len(self) > _MAX_DOCUMENTS
+        )
+
+    def add(self, terms: list[str], stored: bytes) -> None:
+        self._terms.extend(map(self._numbers.__getitem__, terms))
+        self._ends.append(len(self._terms))
+        self._stored.append(stored)
+
+    def stored(self, document: int) -> bytes:
+        return self._stored[document]
+
+    def postings(self, term: str) -> bytes:
+        if term not in self._numbers:
+            return b""
+        places = np.flatnonzero(np.frombuffer(self._terms, np.intc) == self._numbers[term])
+        documents = np.frombuffer(self._ends, np.intc).searchsorted(places, "right")
+        return pack(*np.unique(documents, return_counts=True))
+
+    def frequency(self, term: str) -> int:
+        return len(self.postings(term)) // POSTING.itemsize
+
+    def starting(self, prefix: str, start: str) -> Iterator[str]:
+        return iter(sorted(term for term in self._numbers if term.startswith(prefix) and term >= start))
+
+    def all_postings(self) -> Iterator[tuple[bytes, bytes]]:
+        """In the order of the terms' UTF-8 bytes, which is also the order of their characters."""
+        ordered = sorted(self._numbers)
+        ranks = np.empty(len(ordered), np.int64)
+        ranks[[self._numbers[term] for term in ordered]] = np.arange(len(ordered))
+        postings, ends = self._invert(ranks)
+        start = 0
+        for term, end in zip(ordered, ends * POSTING.itemsize, strict=True):
+            yield term.encode(), postings[start:end]
+            start = end
+
+    def _invert(self, ranks: Ints) -> tuple[bytes, Ints]:
+        keys = ranks[np.frombuffer(self._terms, np.intc)] << 32
+        keys |= np.repeat(np.arange(len(self), dtype=np.int32), np.diff(self._ends, prepend=0))
+        keys, frequencies = np.unique(keys, return_counts=True)
+        return pack(keys & 0xFFFFFFFF, frequencies), np.cumsum(np.bincount(keys >> 32))
 
 
 class Damaged(Exception):
@@ -42,7 +104,7 @@ class Damaged(Exception):
 
 
 class reading(AbstractContextManager[None]):
-    """Whoosh meets a damaged file with any error at all. A class, as a generator costs more than a read."""
+    """Turns any error into `Damaged`, as Whoosh may raise any. A class, since `@contextmanager` is slower."""
 
     def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
         if isinstance(error, Exception):
@@ -101,7 +163,7 @@ class Folder:
             for entry in contents.segments:
                 self.verify(entry)
         self._generation = contents.generation
-        self._settle(contents.segments)
+        self._remove_old_files(contents.segments)
         return list(contents.segments)
 
     def clear(self) -> None:
@@ -114,7 +176,7 @@ class Folder:
     def commit(self, entries: list[Any]) -> None:
         TOC(_SCHEMA, entries, self._generation + 1).write(self._storage, NAME)
         self._generation += 1
-        self._settle(entries)
+        self._remove_old_files(entries)
 
     def open(self, entry: Any) -> Segment:
         return Segment(self._storage, entry)
@@ -124,7 +186,7 @@ class Folder:
         alive[list(entry.deleted_docs())] = False
         return np.fromfile(self._path / _CODEC.column_filename(entry, "facts"), FACTS), alive
 
-    def glance(self) -> None:
+    def check_files(self) -> None:
         """Raises if a file is gone or has another size."""
         with reading():
             for name, size in self._sizes.items():
@@ -165,7 +227,7 @@ class Folder:
         entry.checksums = {name: self._checksum(name) for name in entry.list_files(self._storage)}
         return entry
 
-    def _settle(self, entries: list[Any]) -> None:
+    def _remove_old_files(self, entries: list[Any]) -> None:
         clean_files(self._storage, NAME, self._generation, entries)
         names = [f"_{NAME}_{self._generation}.toc", *(name for entry in entries for name in entry.checksums)]
         self._sizes = {name: (self._path / name).stat().st_size for name in names}

@@ -1,4 +1,4 @@
-"""Which sessions and memory files a search reaches. A filter runs once per source, so none touches the disk."""
+"""Which sessions and memory files a search may return. A filter runs once per source, so none touches the disk."""
 
 from dataclasses import replace
 from typing import Annotated
@@ -36,7 +36,7 @@ class SessionFilter:
         resolver.refresh()
         try:
             project = resolver.project_at(workspace, cwd)
-        except NotFound:  # what is no project matches nothing
+        except NotFound:  # an unknown project matches nothing
             return replace(within, allows=lambda _: False)
 
         def is_inside(source: Source) -> bool:
@@ -83,6 +83,6 @@ def _milliseconds(moment: Moment | None) -> int | None:
     if not isinstance(moment, str):
         return moment
     text = moment.strip()
-    if text.isdecimal() and 11 <= len(text) <= 15:
+    if text.isdecimal() and 11 <= len(text) <= 15:  # epoch milliseconds; fewer digits may be a date
         return int(text)
     return int(parse_time(text) * 1000) if text else None

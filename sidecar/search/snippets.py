@@ -6,10 +6,12 @@ from collections.abc import Collection, Iterable, Mapping
 from functools import lru_cache, partial
 from typing import NamedTuple
 
-from sidecar.search.analyzer import CJK_RUN, WORD, clues, normalize, word_terms
+from sidecar.memory.tokenizer import CJK_RUN, WORD
+from sidecar.search.analyzer import normalize, surface_hints, word_terms
 
-_WIDTH = 200
-_LEAD = 40
+_WIDTH = 200  # characters in a snippet
+_LEAD = 40  # characters shown before the first match
+_WORD_SLACK = 15  # a snippet may be this much shorter, to end between two words
 _BLANK = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
 _UNFOLDED = re.compile(r"[^\0-\x7f\u3000-\ud7af，？！]")
 
@@ -23,16 +25,16 @@ class Snippet(NamedTuple):
 
 class Marker:
     def __init__(self, values: Mapping[str, float], words: Collection[str] = ()) -> None:
-        """`values` says how much each term tells, and `words` which of them stand for a whole word."""
+        """`values` are the terms' scores, and `words` the terms that stand for a whole word."""
         self._values = values
         cjk = [term for term in values if CJK_RUN.match(term)]
         self._cjk = [term for term in cjk if len(term) > 1 or term in words]
         self._characters = [term for term in cjk if term not in self._cjk]
         self._words = frozenset(values).difference(cjk)
-        self._clues: list[str] = []
-        for clue in sorted(clue for term in self._words for clue in clues(term)):
-            if not (self._clues and clue.startswith(self._clues[-1])):
-                self._clues.append(clue)
+        self._hints: list[str] = []
+        for hint in sorted(hint for term in self._words for hint in surface_hints(term)):
+            if not (self._hints and hint.startswith(self._hints[-1])):
+                self._hints.append(hint)
 
     def marks(self, text: str) -> list[Mark]:
         """In order of position."""
@@ -40,13 +42,13 @@ class Marker:
             return self._word_marks(text)
         folded = _UNFOLDED.sub(lambda found: _fold(found[0]), text) if self._words else text
         marks = self._word_marks(folded) + _occurrences(self._cjk, folded)
-        # A character is shown only where nothing else explains the match.
+        # Single CJK characters are highlighted only if no word or pair matched.
         return sorted(marks or _occurrences(self._characters, folded))
 
     def _word_marks(self, text: str) -> list[Mark]:
-        """Analyzing every word would take longer than the whole ranking, so only those with a clue are."""
+        """Analyzing every word would take longer than the whole ranking, so only those with a hint are."""
         marks, end = [], 0
-        for position, _, _ in sorted(_occurrences(self._clues, text.lower())):
+        for position, _, _ in sorted(_occurrences(self._hints, text.lower())):
             if position < end:
                 continue
             end = text.rfind(" ", end, position) + 1 or end
@@ -64,7 +66,7 @@ class Marker:
             start = max(0, min(first - _LEAD, len(text) - _WIDTH))
             start = start and (text.find(" ", start, first) + 1 or start)
         end = min(len(text), start + _WIDTH)
-        if end < len(text) and (space := text.rfind(" ", end - 15, end)) > 0:
+        if end < len(text) and (space := text.rfind(" ", end - _WORD_SLACK, end)) > 0:
             end = space
         shown, highlights, position = "…" * (start > 0), [], start
         plain = text[start:end].isprintable() and "  " not in text[start:end]

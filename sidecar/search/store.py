@@ -16,12 +16,14 @@ import numpy as np
 
 from sidecar.search import analyzer
 from sidecar.search.codec import MAX_DOCUMENTS, POSTING, Ints, unpack
-from sidecar.search.segments import Folder, Part, Segment, reading
+from sidecar.search.segments import Folder, Part, Segment, Tail, reading
 from sidecar.search.table import FACTS, HEAD, ROLES, Document, Table
-from sidecar.search.tail import Tail
 from sidecar.sessions.model import Session
 
 _LARGE = 1 << 16  # documents. Merging such segments gains a search little, and costs a build another pass
+# A segment is merged once the newer documents are this many times its size: when idle, and during a build.
+_IDLE_MERGE_RATIO, _BUSY_MERGE_RATIO = 0.25, 15
+_MIN_ALIVE = 0.7  # a segment with a smaller share of undeleted documents is rewritten
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,7 @@ class Store:
         if not entries:
             return
         with self.lock, reading():
-            self._arrange([*map(self._folder.open, entries), Tail()])
+            self._set_parts([*map(self._folder.open, entries), Tail()])
             facts, alive = zip(*map(self._folder.facts, entries), strict=True)
             self.table = table = Table(np.concatenate(facts), np.concatenate(alive))
             self._next_number = int(table.source.max()) + 1
@@ -67,7 +69,7 @@ class Store:
     def close(self) -> None:
         with self.lock:
             _close(self._parts)
-            self._arrange([Tail()])
+            self._set_parts([Tail()])
             self.table = Table(np.zeros(0, FACTS), np.zeros(0, np.bool_))
             self.sources: dict[int, Source] = {}
             self.numbers: dict[str, int] = {}
@@ -80,8 +82,8 @@ class Store:
         self.close()
         self._folder.clear()
 
-    def glance(self) -> None:
-        self._folder.glance()
+    def check_files(self) -> None:
+        self._folder.check_files()
 
     @property
     def full(self) -> bool:
@@ -97,7 +99,7 @@ class Store:
         documents = [*passages, Document("head", source.time, f"{source.title}\n{source.summary}", record)]
         analyzed = [analyzer.terms(document.text) for document in documents]
         with self.lock:
-            number, earlier = self._retire_header(source.key)
+            number, earlier = self._retire_head(source.key)
             if restart:
                 self.drop(source.key)
                 earlier = earlier[:0]
@@ -130,7 +132,7 @@ class Store:
             return sum([part.frequency(term) for part in self._parts])
 
     def postings(self, terms: list[str]) -> tuple[Ints, Ints, list[int]]:
-        """Term after term, the living documents that have it and how often. Then how many each term has."""
+        """All terms' undeleted documents and frequencies, concatenated, and the number of documents per term."""
         with reading():
             lists = [part.postings(term) for term in terms for part in self._parts]
             sizes = np.array(list(map(len, lists)), np.intp).reshape(-1, len(self._parts)) // POSTING.itemsize
@@ -145,7 +147,7 @@ class Store:
         return documents, frequencies, totals.tolist()
 
     def completions(self, prefix: str, limit: int) -> list[str]:
-        """The first terms that go on from `prefix` with a letter or, if it has more than letters, anyhow."""
+        """The first terms that start with `prefix`. A prefix of letters only must be followed by a letter."""
         start = prefix + "a" * prefix.isalpha()
         with reading():
             found = {term for part in self._parts for term in islice(part.starting(prefix, start), limit)}
@@ -161,13 +163,13 @@ class Store:
     def save(self, *, tidy: bool = False, merge: bool = True) -> Iterator[None]:
         """Commits all that is in memory now, in steps between which the store may change.
 
-        Segments join the new one once they are small beside it. With `tidy` that is much sooner, and so do
-        those that hold an erased session or are mostly dead.
+        Segments that are small beside the new one are merged into it. `tidy` merges much sooner, and also
+        rewrites segments that hold an erased session or many deleted documents.
         """
         with self.lock:
-            self._folder.glance()
+            self._folder.check_files()
             if len(self._parts[-1]):
-                self._arrange([*self._parts, Tail()])
+                self._set_parts([*self._parts, Tail()])
             first = self._first_to_write(tidy, merge)
             kept, parts, start = self._parts[:first], self._parts[first:-1], self._bases[first]
             alive = self.table.alive[: self.table.size].copy()
@@ -188,7 +190,7 @@ class Store:
             if len(rows) < self.table.size:
                 self.table = Table(self.table.facts(rows), self.table.alive[rows])
             _close(parts)  # Windows cannot delete an open file
-            self._arrange([*kept, *segments, self._parts[-1]])
+            self._set_parts([*kept, *segments, self._parts[-1]])
             changed = self.version != version
             self._changed()
             version = self.version
@@ -214,21 +216,22 @@ class Store:
         if table.size - rows.start >= MAX_DOCUMENTS:
             return False
         size = rows.stop - rows.start
-        if table.size - rows.stop >= size * (0.25 if tidy and size < _LARGE else 15):
+        ratio = _IDLE_MERGE_RATIO if tidy and size < _LARGE else _BUSY_MERGE_RATIO
+        if table.size - rows.stop >= size * ratio:
             return True
         return tidy and bool(
-            table.alive[rows].mean() < 0.7 or np.isin(table.source[rows], [*self._erased]).any()
+            table.alive[rows].mean() < _MIN_ALIVE or np.isin(table.source[rows], [*self._erased]).any()
         )
 
     def _reopened(self, part: Part, stack: ExitStack) -> Part:
-        """A reader of our own, as searches go on using theirs. Damage must not get a fresh checksum."""
+        """A second reader, as searches keep using the first. Verify it, or damage would get a new checksum."""
         if isinstance(part, Tail):
             return part
         self._folder.verify(part.entry)
         return stack.enter_context(closing(self._folder.open(part.entry)))
 
-    def _retire_header(self, key: str) -> tuple[int, Ints]:
-        """The source's number and its passages."""
+    def _retire_head(self, key: str) -> tuple[int, Ints]:
+        """Deletes a source's head document. Returns the source's number and its passages' rows."""
         if key not in self.numbers:
             self._next_number += 1
             return self._next_number - 1, np.zeros(0, np.intp)
@@ -241,7 +244,7 @@ class Store:
         self.sources[number] = source
         self.numbers[source.key] = number
 
-    def _arrange(self, parts: list[Part]) -> None:
+    def _set_parts(self, parts: list[Part]) -> None:
         self._parts = parts
         self._bases = [0, *accumulate(map(len, parts[:-1]))]
 

@@ -14,7 +14,7 @@ from sidecar.history.writer import History
 from sidecar.memory import layout
 from sidecar.memory.budgets import budget_of, size
 from sidecar.memory.excerpt import fit
-from sidecar.memory.wrapping import inert
+from sidecar.memory.text import inert
 from sidecar.paths import Home
 from sidecar.problems import Problems
 from sidecar.projects.instructions import without_shared
@@ -22,7 +22,7 @@ from sidecar.sections import render
 from sidecar.sections.manifest import Manifest
 from sidecar.sections.ranking import NoteRanking
 from sidecar.sections.render import TEXTS
-from sidecar.sections.updates import Pin, Told, Update, find_updates, render_updates, told_after
+from sidecar.sections.updates import Announced, Pin, Update, announced_after, find_updates, render_updates
 from sidecar.settings.config import Config
 from sidecar.signals import Signal
 
@@ -158,29 +158,27 @@ class Sections:
         budget = self._config.current.budgets.notes_bytes
         return {"used": len(index.text.encode()), "budget": budget, "left_out": index.left_out}
 
-    def updates(self, session_id: str, project: str | None, pin: Pin) -> tuple[str, Told]:
-        """What to tell a session that is now in `project`, and all that it will then have been told."""
-        history, settings, told = self._history, self._config.current, pin.told
+    def updates(self, session_id: str, project: str | None, pin: Pin) -> tuple[str, Announced]:
+        """The update block for a session that is now in `project`, and all texts announced to it so far."""
+        history, settings, announced = self._history, self._config.current, pin.announced
         pinned = None if pin.key == layout.GLOBAL else layout.project_scope(pin.key)
         blocks = [TEXTS["project_changed"]] if pin.moved else []
         if pinned and project != pinned:
             blocks.append(TEXTS["project_left"])
-        if not pin.commit or not history.journal.position(
-            pin.commit
-        ):  # it pinned nothing, or that history is gone
+        if not pin.commit or not history.journal.position(pin.commit):  # no snapshot, or its commit is gone
             blocks += [self.text(project or layout.GLOBAL, name) for name in ("persona", "memory", "notes")]
-            return "\n".join(filter(None, blocks)), told
+            return "\n".join(filter(None, blocks)), announced
         if project and project != pinned:
             blocks += self._whole_project(project)
         scopes = [layout.GLOBAL, *([project] if project and project == pinned else [])]
-        found = find_updates(history.repository, history.journal, pin.commit, scopes, session_id, told)
+        found = find_updates(history.repository, history.journal, pin.commit, scopes, session_id, announced)
         found = [update for update in found if update.new or not self._was_shared(update)]
         if not settings.notes.user_scope:
             found = [update for update in found if not update.path.startswith("global/notes/")]
         if settings.sections.updates:
             blocks.append(text := render_updates(found, settings.budgets.updates))
-            told = told_after(told, found, text)
-        return "\n".join(filter(None, blocks)), told
+            announced = announced_after(announced, found, text)
+        return "\n".join(filter(None, blocks)), announced
 
     def _was_shared(self, update: Update) -> bool:
         """Such a fact is still true, and the session has it already."""

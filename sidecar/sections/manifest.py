@@ -1,4 +1,4 @@
-"""What the plugin is told besides memory: the tools, the skill, the reminders, and how to start the sidecar."""
+"""The plugin's configuration in `manifest.json`: the tools, the skill, the reminders, and how to start the sidecar."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -26,7 +26,7 @@ class Manifest:
         self._notice = ""
 
     def set_notice(self, *, proposals: bool, failing: bool) -> None:
-        """The one line that a new session gets, so that neither goes unseen."""
+        """One line for each new session, if proposals are waiting or reviews are failing."""
         self._notice = " ".join([TEXTS["proposals_wait"]] * proposals + [TEXTS["reviews_fail"]] * failing)
 
     def describe(self) -> dict[str, Any]:

@@ -9,10 +9,11 @@ from typing import NamedTuple
 from sidecar.history.note_store import NoteStore
 from sidecar.memory.layout import scope_of
 from sidecar.memory.notes import Note, Use
-from sidecar.memory.wrapping import inert
+from sidecar.memory.text import inert
 
 _TYPE_WEIGHTS = {"feedback": 8, "user": 7, "project": 6, "reference": 4}
 _HALF_LIFE_SECONDS = 90 * 86400
+_READ_BONUS, _MAX_READS = 0.15, 20  # reading a note raises its weight, up to fourfold
 
 
 class Row(NamedTuple):
@@ -32,9 +33,9 @@ def note_row(note: Note) -> str:
 
 
 def row_of(note: Note, use: Use) -> Row:
-    """Worth halves every 90 days. That shrinks all notes alike, so the order needs no clock."""
-    worth, text = _TYPE_WEIGHTS[note.type] * (1 + 0.15 * min(use.reads, 20)), note_row(note)
-    rank = -math.log2(worth) - use.latest / _HALF_LIFE_SECONDS
+    """A note's weight halves every 90 days. That shrinks all notes alike, so the order needs no clock."""
+    weight, text = _TYPE_WEIGHTS[note.type] * (1 + _READ_BONUS * min(use.reads, _MAX_READS)), note_row(note)
+    rank = -math.log2(weight) - use.latest / _HALF_LIFE_SECONDS
     return Row(not note.pinned, rank, note.path, text, len(text.encode()) + 1)
 
 

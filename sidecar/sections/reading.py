@@ -17,8 +17,9 @@ from sidecar.sections.render import TEXTS, as_record
 from sidecar.times import parse_day
 
 _PAGE_CHARS = 12_000
-_LINKS = 5
-_OLD_DAYS = 30
+_LINKS = 5  # linked notes listed under a note
+_OLD_DAYS = 30  # from this age a note comes with a warning that it may be outdated
+_LISTED_DAYS = 40  # the newest daily logs that a listing names
 _GLOBAL_FILES = {
     "user": layout.USER,
     "global": layout.MEMORY,
@@ -84,7 +85,7 @@ def _listing(history: History, store: NoteStore, project: str | None, scopes: li
         (layout.file_name(path)[:-3] for path in files if layout.kind_of(path) == "daily"), reverse=True
     )
     lines = [f"Files: user, global, {'project, ' if project else ''}soul, identity"]
-    lines += [f"Daily logs: {', '.join(days[:40])}"] if days else []
+    lines += [f"Daily logs: {', '.join(days[:_LISTED_DAYS])}"] if days else []
     return "\n".join([*lines, f"Notes: {len(rows)}", *rows])
 
 

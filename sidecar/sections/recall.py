@@ -7,13 +7,11 @@ from datetime import date
 from sidecar.history.note_store import NoteStore
 from sidecar.memory import layout
 from sidecar.memory.notes import Note
-from sidecar.memory.text import one_line
-from sidecar.memory.wrapping import wrap
+from sidecar.memory.text import one_line, wrap
 from sidecar.paths import shipped_text
-from sidecar.search.hits import Hit
 from sidecar.search.index import Index
 from sidecar.search.query import parse
-from sidecar.search.ranking import Filter
+from sidecar.search.ranking import Filter, Hit
 from sidecar.search.session_filter import SessionFilter
 from sidecar.search.store import Source
 from sidecar.sections.folder import Sections
@@ -22,8 +20,8 @@ from sidecar.sessions.catalogue import Catalogue
 from sidecar.sessions.privacy import Caller
 from sidecar.times import iso
 
-_POINTERS = 3
-_END = 400  # characters
+_POINTERS = 3  # per message, at most
+_END = 400  # characters searched from each end of a long message
 _INTRO = shipped_text("prompts/recall.md").strip()
 
 
@@ -56,11 +54,10 @@ class Recall:
             )
 
         hits = self._index.confident_hits(parse(_ends(text), date.today()), Filter(allows=allows), _POINTERS)
-        # What was seen still competes, or the second best would be offered for the same words next time.
+        # Drop already offered hits only after ranking, or repeating a message would offer ever worse ones.
         rows = {_id(hit): _row(hit, notes) for hit in hits if _id(hit) not in seen}
-        return wrap(
-            "recall", "\n".join([_INTRO, *rows.values()]), TEXTS["record_label"]
-        ) if rows else "", list(rows)
+        block = wrap("recall", "\n".join([_INTRO, *rows.values()]), TEXTS["record_label"])
+        return block if rows else "", list(rows)
 
     def _unlisted_notes(self, project: str | None) -> dict[str, Note]:
         store, listed, now = self._notes, self._sections.listed(project or layout.GLOBAL), time.time()
@@ -69,7 +66,7 @@ class Recall:
 
 
 def _ends(text: str) -> str:
-    """A long message says what it wants before or after what was pasted into it, and the plugin cannot wait."""
+    """The start and end of a long message. Its middle is usually pasted text, and slow to search."""
     return text if len(text) <= 2 * _END else f"{text[:_END]} {text[-_END:]}"
 
 

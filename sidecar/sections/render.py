@@ -9,8 +9,7 @@ from typing import NamedTuple
 from sidecar.memory import layout
 from sidecar.memory.budgets import budget_of
 from sidecar.memory.excerpt import fit
-from sidecar.memory.text import visible
-from sidecar.memory.wrapping import wrap
+from sidecar.memory.text import visible, wrap
 from sidecar.paths import shipped_text
 from sidecar.sections.ranking import Row
 from sidecar.settings.schema import Budgets
@@ -62,7 +61,7 @@ def file_block(path: str, text: str, budget: int) -> str:
 
 
 def notes_index(ranked: Sequence[Row], budget: int) -> NotesIndex:
-    """As many rows as fit in `budget` bytes. Rank decides which; they are shown by name, which is steady."""
+    """As many rows as fit in `budget` bytes. Rank decides which; they are sorted by name, for stable text."""
     chosen = _choose(ranked, budget)
     rows = [row.text for row in sorted(chosen, key=lambda row: (row.unpinned, row.text))]
     left_out = len(ranked) - len(chosen)

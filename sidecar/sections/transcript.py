@@ -57,7 +57,7 @@ def _line(message: Message) -> str:
 
 
 def _around(messages: Sequence[Message], lines: Sequence[str], place: int) -> str:
-    """The message's turn and the one on each side. What was said comes before tool calls, nearest first."""
+    """The message's turn and the one on each side. Room goes to messages before tool calls, nearest first."""
     near = [at for at, each in enumerate(messages) if abs(each.turn - messages[place].turn) <= 1]
     near.sort(key=lambda at: (at != place, messages[at].role in ("tool", "result"), abs(at - place)))
     shown, room = {}, _PAGE_CHARS

@@ -1,4 +1,4 @@
-"""What a running session is told about memory that changed after its snapshot."""
+"""The block that informs a running session of memory that changed after its snapshot."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
@@ -13,13 +13,12 @@ from sidecar.memory.layout import kind_of
 from sidecar.memory.likeness import overlap
 from sidecar.memory.merge import merge_file, rewordings
 from sidecar.memory.notes import Note, parse_note
-from sidecar.memory.text import one_line
-from sidecar.memory.wrapping import inert, wrap
+from sidecar.memory.text import inert, one_line, wrap
 from sidecar.sections.render import TAGS, TEXTS
 
-Told = Mapping[str, Sequence[str]]  # by path: the texts that earlier blocks added or withdrew
+Announced = Mapping[str, Sequence[str]]  # by path: the texts that earlier blocks added or withdrew
 
-_MAX_TOLD = 100  # for each file
+_MAX_ANNOUNCED = 100  # for each file
 _CORRECTED = 0.3  # the overlap from which a new line is shown as the correction of a withdrawn one
 
 
@@ -28,7 +27,7 @@ class Pin(NamedTuple):
 
     key: str  # of the project whose sections it was given, or `global`
     commit: str | None
-    told: Told
+    announced: Announced  # stored as `told`
     moved: bool  # it has changed project, and been given new sections
 
 
@@ -38,7 +37,7 @@ class Update(NamedTuple):
     new: str  # empty for a withdrawal
 
     def line(self) -> str:
-        where, old, new = _place(self.path), one_line(self.old), one_line(self.new)
+        where, old, new = _file_label(self.path), one_line(self.old), one_line(self.new)
         if old == new:
             return TEXTS["update_changed"].format(where=where, new=new)
         if old and new:
@@ -49,35 +48,40 @@ class Update(NamedTuple):
 
 
 def find_updates(
-    repository: Repository, journal: Journal, commit: str, scopes: Sequence[str], session_id: str, told: Told
+    repository: Repository,
+    journal: Journal,
+    commit: str,
+    scopes: Sequence[str],
+    session_id: str,
+    announced: Announced,
 ) -> list[Update]:
-    """The net change since `commit`, but for what the session wrote itself."""
+    """The net change since `commit`, except what the session wrote itself."""
     pinned = repository.changes(repository.head, commit)
     known = {path: repository.data(blob) for path, blob in pinned.items() if _is_shown(path, scopes)}
     own = _own_writes(repository, journal, commit, session_id)
     known |= {path: data for path, data in own.files.items() if _is_shown(path, scopes)}
     then, updates = repository.commit(commit).commit_time, list[Update]()
-    for path in sorted({*known, *(each for each in told if _is_shown(each, scopes))}):
+    for path in sorted({*known, *(each for each in announced if _is_shown(each, scopes))}):
         new = journal.good_text(path)
         old = layout.as_text(known[path] or b"") if path in known else new
         old = journal.good_text(path, commit) if old is None else old
-        announced = [text for text in told.get(path, ()) if text not in own.texts]
+        earlier = [text for text in announced.get(path, ()) if text not in own.texts]
         if layout.kind_of(path) == "note":
             updates += _compare_notes(
-                path, _note(path, old, then), _note(path, new, journal.changed.get(path, 0)), announced
+                path, _note(path, old, then), _note(path, new, journal.changed.get(path, 0)), earlier
             )
         else:
-            updates += _compare_files(path, old, new, announced)
+            updates += _compare_files(path, old, new, earlier)
     return updates
 
 
-def told_after(told: Told, updates: Sequence[Update], block: str) -> dict[str, list[str]]:
-    """Earlier blocks stay in the conversation, so what one said must be unsaid once it no longer holds."""
-    texts = {path: list(each) for path, each in told.items()}
+def announced_after(announced: Announced, updates: Sequence[Update], block: str) -> dict[str, list[str]]:
+    """Earlier blocks stay in the conversation, so record their texts, to withdraw any that is removed later."""
+    texts = {path: list(each) for path, each in announced.items()}
     for update in updates:
         if inert(update.line()) in block:
             texts.setdefault(update.path, []).extend(filter(None, [update.old, update.new]))
-    return {path: list(dict.fromkeys(each))[-_MAX_TOLD:] for path, each in texts.items()}
+    return {path: list(dict.fromkeys(each))[-_MAX_ANNOUNCED:] for path, each in texts.items()}
 
 
 def render_updates(updates: Sequence[Update], budget: int) -> str:
@@ -86,7 +90,7 @@ def render_updates(updates: Sequence[Update], budget: int) -> str:
     lines = [inert(update.line()) for update in ranked]
     if not lines or len(_block(lines)) <= budget:
         return _block(lines) if lines else ""
-    names = one_line(", ".join(dict.fromkeys(_place(update.path) for update in ranked)), 80)
+    names = one_line(", ".join(dict.fromkeys(_file_label(update.path) for update in ranked)), 80)
     kept, room = [], budget - len(_block([TEXTS["updates_more"].format(count=len(lines), names=names)]))
     for line in lines:
         if len(line) < room:
@@ -99,7 +103,7 @@ def _block(lines: Sequence[str]) -> str:
     return wrap("updates", "\n".join([TEXTS["updates"], *lines]))
 
 
-def _place(path: str) -> str:
+def _file_label(path: str) -> str:
     if layout.kind_of(path) == "note":
         return "notes"
     return layout.file_name(path) if layout.kind_of(path) == "persona" else TAGS.get(path, "project")
@@ -109,19 +113,19 @@ def _is_shown(path: str, scopes: Sequence[str]) -> bool:
     return layout.scope_of(path) in scopes and layout.kind_of(path) not in ("daily", None)
 
 
-def _compare_files(path: str, old: str, new: str, told: Sequence[str]) -> Iterator[Update]:
+def _compare_files(path: str, old: str, new: str, announced: Sequence[str]) -> Iterator[Update]:
     before, after = _lines(old), _lines(new)
     gone = {
         line: text
-        for line, text in (before | {one_line(text): text for text in told}).items()
+        for line, text in (before | {one_line(text): text for text in announced}).items()
         if line not in after
     }
     lines = {block.text: one_line(label(block)) for text in (old, new) for block in readable(text)}
     pairs = rewordings(without_comments(old), without_comments(new)) if gone else {}
     reworded = {lines.get(now): lines.get(was, "") for now, was in pairs.items()}
-    announced = set(map(one_line, told))
+    earlier = set(map(one_line, announced))
     for line, text in after.items():
-        if line not in before or line in announced:
+        if line not in before or line in earlier:
             was = reworded.get(line, "")
             yield Update(
                 path, gone.pop(was) if was in gone and overlap(was, line) >= _CORRECTED else "", text
@@ -135,12 +139,14 @@ def _lines(text: str) -> dict[str, str]:
     return {one_line(label(block)): label(block) for block in blocks}
 
 
-def _compare_notes(path: str, old: Note | None, new: Note | None, told: Sequence[str]) -> Iterator[Update]:
+def _compare_notes(
+    path: str, old: Note | None, new: Note | None, announced: Sequence[str]
+) -> Iterator[Update]:
     before, after = (f"{note.name}: {note.description}" if note else "" for note in (old, new))
     if before != after:
         yield Update(path, before, after)
-    elif told or (old and new and old.body != new.body):
-        yield Update(path, after or told[-1], after)
+    elif announced or (old and new and old.body != new.body):
+        yield Update(path, after or announced[-1], after)
 
 
 def _note(path: str, text: str, now: float) -> Note | None:
@@ -163,7 +169,7 @@ _NONE = OwnWrites([], {}, frozenset())
 def _own_writes(repository: Repository, journal: Journal, pinned: str, session_id: str) -> OwnWrites:
     """Each write is merged once, or a long session's steps would grow slower and slower."""
     commits = journal.commits(session_id=one_line(session_id), after=pinned)[::-1]
-    kept = _kept(pinned, session_id)
+    kept = _own_writes_cache(pinned, session_id)
     last = kept[0] if kept[0].commits == commits[: len(kept[0].commits)] else _NONE  # a purge changes ids
     files, texts = dict(last.files), set(last.texts)
     for record in map(journal.record, commits[len(last.commits) :]):
@@ -180,5 +186,5 @@ def _own_writes(repository: Repository, journal: Journal, pinned: str, session_i
 
 
 @lru_cache(maxsize=64)
-def _kept(pinned: str, session_id: str) -> list[OwnWrites]:
+def _own_writes_cache(pinned: str, session_id: str) -> list[OwnWrites]:
     return [_NONE]

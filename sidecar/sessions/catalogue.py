@@ -86,7 +86,7 @@ class Catalogue:
         return not self._privacy.is_excluded(caller) and not self._privacy.is_private(caller)
 
     def check_privacy(self) -> None:
-        """Follows a change of the settings, or `/memory off`."""
+        """Call after a change of the settings, or `/memory off`."""
         with self._lock:
             self._admitted = {id: each for id, each in self._known.items() if self.admits(each)}
             for key, position in list(self._positions.items()):
@@ -119,7 +119,7 @@ class Catalogue:
             self.summary_changed.emit()
 
     def redact_again(self) -> None:
-        """Follows a purge."""
+        """Call after a purge."""
         with self._lock:
             self._whole.clear()
             for key, (session, stamp) in list(self._positions.items()):
@@ -167,7 +167,7 @@ class Catalogue:
     def read_next(self, key: str, position: Position) -> tuple[Batch | None, str]:
         """The batch after a reader's position, and the log's stamp if that is its last batch.
 
-        A reader that is exactly as far as the catalogue takes it along, so a log is decoded only once.
+        If the reader is at the catalogue's own position, the catalogue advances too, so a log is decoded once.
         """
         source = self._source(key)
         if not (file := source.file_of(key)):
@@ -204,7 +204,7 @@ class Catalogue:
         return known != stamp
 
     def _put(self, key: str, position: Position) -> None:
-        """Of a session that is not admitted, only what is needed to ask again is kept."""
+        """Stores a position. A session that is not admitted keeps only the fields that `admits` needs."""
         with self._lock:
             old, session = self._positions.pop(key, Position()).session, position.session
             if old and (not session or session.id != old.id) and self._known.get(old.id) == old:
@@ -228,7 +228,7 @@ class Catalogue:
                 json.dumps(asdict(session), ensure_ascii=False),
             )
             if session.id in self._parents and session.id not in self._admitted and (not old or old.offset):
-                self.check_privacy()  # its subagents go with it
+                self.check_privacy()  # its subagents are excluded too
 
 
 def _stamp(log: Path) -> Stamp:

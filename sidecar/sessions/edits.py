@@ -1,4 +1,4 @@
-"""Telling the agent's edit of a project memory file from a person's, by the tool call in a session's log."""
+"""Distinguishes the agent's edit of a project memory file from a person's, by the tool call in a session's log."""
 
 import json
 import re
@@ -48,7 +48,7 @@ class AgentEdits:
                     if -_CLOCK_SLACK < when - call.time / 1000 < _WINDOW_SECONDS
                     and file.name.lower() in call.text.lower()
                 ]
-                if used := _explanation(candidates, old, new):
+                if used := _matching_calls(candidates, old, new):
                     # A call counts once: doing the same again by hand is a person's edit.
                     calls[:] = [call for call in calls if call not in used]
                     return session_id
@@ -60,15 +60,13 @@ class AgentEdits:
                 earlier = self._calls.pop(batch.session.id, [])
                 self._calls[batch.session.id] = [*earlier, *calls][-_MOST_KEPT:]
                 if len(self._calls) > _MOST_KEPT:
-                    del self._calls[
-                        min(
-                            self._calls,
-                            key=lambda id: max((call.time for call in self._calls[id]), default=0),
-                        )
-                    ]
+                    del self._calls[min(self._calls, key=self._last_call_time)]
+
+    def _last_call_time(self, session_id: str) -> int:
+        return max((call.time for call in self._calls[session_id]), default=0)
 
 
-def _explanation(calls: Sequence[Message], old: str, new: str) -> Sequence[Message]:
+def _matching_calls(calls: Sequence[Message], old: str, new: str) -> Sequence[Message]:
     """The calls that made this edit. Several in quick succession can reach us as one."""
     for first in reversed(range(len(calls))):
         text = old
@@ -82,7 +80,7 @@ def _explanation(calls: Sequence[Message], old: str, new: str) -> Sequence[Messa
 
 
 def _replay(call: Message, text: str, outcome: str) -> str:
-    """`text` after a call. A command cannot be replayed: it gives the `outcome` if it writes all that differs."""
+    """`text` after a call. A shell command is assumed to give `outcome` if it quotes every changed line."""
     try:
         arguments = json.loads(call.arguments)
     except (ValueError, RecursionError):
@@ -94,9 +92,9 @@ def _replay(call: Message, text: str, outcome: str) -> str:
             was and text.count(was) * len(now) <= MAX_FILE
         ):
             return text.replace(plain(was), plain(now))
-        case {"command": str(command)} if _SHELL_WRITE.search(said := normalise(command)):
+        case {"command": str(command)} if _SHELL_WRITE.search(script := normalise(command)):
             changed = _keys(text) ^ _keys(outcome)
-            return outcome if changed and all(key in said for key in changed) else text
+            return outcome if changed and all(key in script for key in changed) else text
     return text
 
 

@@ -24,21 +24,30 @@ from sidecar.memory.merge import Merged, merge_file
 from sidecar.memory.purged import purged_name
 from sidecar.purge.redactor import Redactor
 from sidecar.state import State
-from sidecar.sync.holds import HOLDS_FILE, read_holds, write_holds
 from sidecar.sync.names import SyncNames
-from sidecar.sync.remote import Offline, Overtaken, Remote, shown
+from sidecar.sync.remote import (
+    HOLDS_FILE,
+    Offline,
+    PushRejected,
+    Remote,
+    read_holds,
+    without_credentials,
+    write_holds,
+)
 from sidecar.times import iso
 
 # A list's empty skeleton and an approved proposal have this origin too, so only the reason marks a pull.
 _PULL = Provenance("sync", reason="pulled from the remote")
-_ATTEMPTS = 4
+_ATTEMPTS = 4  # when other machines keep pushing first
 
 
 class Base(NamedTuple):
     blobs: Blobs
     names: Mapping[str, str]  # local scope: remote scope
     snapshot: str | None = None
-    after: int | None = None  # as the next base: it holds if a pull follows this place in the history
+    after: int | None = (
+        None  # for a pending base: it is valid only if a pull was committed after this position
+    )
 
 
 @dataclass
@@ -85,14 +94,14 @@ class Sync:
         """The remote, and how the last sync went."""
         url = self._state.mark("remote")
         last: dict[str, Any] = self._state.mark("sync") or {"state": "new" if url else "off"}
-        return {"url": url and shown(url), "time": None, "message": "", "synced": None} | last
+        return {"url": url and without_credentials(url), "time": None, "message": "", "synced": None} | last
 
     def set_remote(self, url: str | None) -> None:
         if url is not None and (
             not url or url.startswith("-") or "::" in url.partition("/")[0] or not url.isprintable()
         ):
             raise Invalid(
-                f"{shown(url)[:200]!r} is not a git address. Give an https or ssh URL, or a folder."
+                f"{without_credentials(url)[:200]!r} is not a git address. Give an https or ssh URL, or a folder."
             )
         with self._history.long_job(), self._state.transaction(durable=True):
             remove_git_folder(self._cache)
@@ -133,7 +142,7 @@ class Sync:
                 try:
                     self._exchange(remote, exchange)
                     break
-                except Overtaken:
+                except PushRejected:
                     if not left:
                         raise
             keep_cache = True
@@ -159,14 +168,7 @@ class Sync:
             }
             their_holds = {scope: found.pop(f"{scope}/{HOLDS_FILE}", None) for scope in names}
             skipped = {path for path, data in found.items() if data is None}
-            base = self._pull(
-                base,
-                names,
-                tip,
-                {path: data for path, data in found.items() if data is not None},
-                skipped,
-                exchange,
-            )
+            base = self._pull(base, names, tip, found, exchange)
             ours = {path: blob for scope in names for path, blob in self._repository.files(scope).items()}
             differing = {
                 path for path in ours.keys() | found.keys() if ours.get(path) != blob_id(found.get(path))
@@ -192,7 +194,7 @@ class Sync:
             )
         remote.push(snapshot)
         with self._history.writing():
-            self._settle(happened=True)
+            self._resolve_pending_base(happened=True)
         exchange.pushed = list(outgoing)
 
     def _is_unsafe(self, path: str, data: bytes | None) -> bool:
@@ -207,7 +209,7 @@ class Sync:
         holds, outgoing = self._history.holds, {}
         for scope, data in theirs.items():
             if (received := read_holds(scope, data or b"[]")) is None:
-                continue  # a later release's, perhaps
+                continue  # unreadable, perhaps written by a later release, so leave it alone
             if received:
                 holds.put(hold for hold in received if self._is_clean(f"{hold.text} {hold.path}"))
             ours = write_holds(
@@ -221,11 +223,9 @@ class Sync:
         return self._redactor(text) == text
 
     def _names(self, remote_projects: list[str]) -> dict[str, str]:
-        """The scopes to sync. A project keeps the name under which it first travels."""
-        excluded, names = (
-            {*self._sync_names.excluded(), *self._history.merges()},
-            {layout.GLOBAL: layout.GLOBAL},
-        )
+        """The scopes to sync. A project keeps the name under which it was first synced."""
+        excluded = {*self._sync_names.excluded(), *self._history.merges()}
+        names = {layout.GLOBAL: layout.GLOBAL}
         used = {*self._repository.scopes, *self._history.holds.scopes()}
         for scope, name in self._sync_names.names().items():
             if scope not in excluded and (scope in used or name in remote_projects):
@@ -234,20 +234,16 @@ class Sync:
         return names
 
     def _pull(
-        self,
-        base: Base,
-        names: Mapping[str, str],
-        tip: str | None,
-        found: Mapping[str, bytes],
-        skipped: set[str],
-        exchange: Exchange,
+        self, base: Base, names: Mapping[str, str], tip: str | None, found: Contents, exchange: Exchange
     ) -> Base:
-        """After a clash the remote's version wins, so every machine ends the same."""
+        """After a conflict the remote's version wins, so every machine ends the same."""
         history, repository = self._history, self._repository
         theirs = {
             purged_name(path, self._redactor.without_purged): self._clean(data)
             for path, data in found.items()
+            if data is not None
         }
+        skipped = {path for path, data in found.items() if data is None}
         same_name = {scope for scope, name in base.names.items() if names.get(scope, name) == name}
         old = {path: blob for path, blob in base.blobs.items() if layout.scope_of(path) in same_name}
         paths = {path for path in old.keys() | theirs.keys() if layout.scope_of(path) in names} - skipped
@@ -266,11 +262,9 @@ class Sync:
                 return base
             self._save(SYNC_NEXT, new)
             contents = {path: each.data for path, each in merged.items() if each.data != versions[path][1]}
-            for path in (path for path in changed if merged[path].clashes):
-                loser, reason = (
-                    _other_outcome(path, *versions[path], merged[path]),
-                    "Two machines changed the same entry. This is the change that gave way.",
-                )
+            for path in (path for path in changed if merged[path].conflicts):
+                loser = _other_outcome(path, *versions[path], merged[path])
+                reason = "Two machines changed the same entry. This is the change that gave way."
                 if loser != merged[path].data:
                     exchange.proposals.append(
                         self._proposals.propose(
@@ -280,16 +274,16 @@ class Sync:
             if commit := history.commit(contents, _PULL, allow_lag=True):
                 exchange.commits.append(commit)
                 exchange.pulled += contents
-            self._settle(happened=True)
+            self._resolve_pending_base(happened=True)
         return new
 
     def _clean(self, data: bytes) -> bytes:
         return self._redactor.without_purged(data.decode()).encode()
 
     def _base(self, remote: Remote, tip: str | None) -> Base:
-        """Empty if the remote is new or was rewound: then what it lacks was not deleted, and the two only add up."""
+        """The merge base. It is empty if the remote is new or was rewound, so that the merge deletes nothing."""
         if pending := self._load(SYNC_NEXT):
-            self._settle(
+            self._resolve_pending_base(
                 happened=remote.includes(tip, pending.snapshot)
                 if pending.after is None
                 else self._last_pull() > pending.after
@@ -315,7 +309,8 @@ class Sync:
         )
         self._repository.set_ref(ref, commit)
 
-    def _settle(self, *, happened: bool) -> None:
+    def _resolve_pending_base(self, *, happened: bool) -> None:
+        """Adopt the pending base if its commit or push happened, and otherwise discard it."""
         if happened:
             self._repository.set_ref(SYNC_BASE, self._repository.ref(SYNC_NEXT))
         self._repository.set_ref(SYNC_NEXT, None)
@@ -324,13 +319,17 @@ class Sync:
 def _other_outcome(
     path: str, base: bytes | None, ours: bytes | None, theirs: bytes | None, merged: Merged
 ) -> bytes | None:
-    """The file as it would be had each clash gone the other way. There, a removal beats an edit."""
+    """The file as it would be had each conflict gone the other way. There, a removal beats an edit."""
     if layout.kind_of(path) == "note" and None in (ours, theirs):
         return None
     data = merge_file(path, base, theirs, ours, theirs_wins=True).data
     if (text := layout.as_text(data or b"")) is None:
         return data
-    edited = {clash.ours or clash.theirs for clash in merged.clashes if None in (clash.ours, clash.theirs)}
+    edited = {
+        conflict.ours or conflict.theirs
+        for conflict in merged.conflicts
+        if None in (conflict.ours, conflict.theirs)
+    }
     document = parse(text)
     for item in reversed(document.items):
         if document.nodes[item.span.start].text in edited:

@@ -1,5 +1,6 @@
 """The sync branch at a remote, reached with the user's own git and credentials, through a disposable cache."""
 
+import json
 import os
 import re
 import shutil
@@ -7,19 +8,23 @@ import signal
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterable
+from itertools import accumulate
 from pathlib import Path
 
+from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
+
 from sidecar.errors import Conflict, Unavailable
+from sidecar.history.holds import Hold
 from sidecar.history.repository import Contents, Repository
-from sidecar.memory.layout import as_text, is_key, kind_of
+from sidecar.memory.layout import MAX_FILE, as_text, is_key, kind_of, name_in_scope
 from sidecar.memory.redaction import redact
 from sidecar.memory.text import one_line
 from sidecar.processes import NO_WINDOW, git_environment
-from sidecar.sync.holds import HOLDS_FILE
 
 BRANCH = "refs/heads/dsh-memory"
 _FETCHED = "refs/sidecar/fetched"
-_TIMEOUT = 120
+_TIMEOUT = 120  # seconds for one git command
 _NO_PROMPTS = {
     "GIT_TERMINAL_PROMPT": "0",
     "GIT_ASKPASS": "",
@@ -38,13 +43,14 @@ _OTHER_HASH = re.compile(
     r"mismatched algorithms|does not support this repository's (hash algorithm|object format)"
 )
 _RACE = re.compile(r"fetch first|non-fast-forward|cannot lock ref|failed to update ref|incorrect old value")
+HOLDS_FILE = "holds.json"
 
 
 class Offline(Unavailable):
     code = "offline"
 
 
-class Overtaken(Conflict):
+class PushRejected(Conflict):
     """Another machine pushed first."""
 
 
@@ -66,11 +72,8 @@ class Remote:
         return bool(tip and commit and self._cache.includes(tip, commit))
 
     def projects(self, tip: str | None) -> list[str]:
-        return (
-            sorted(each.name for each in self._cache.listing(tip, "projects") if is_key(each.name))
-            if tip
-            else []
-        )
+        folders = self._cache.listing(tip, "projects") if tip else ()
+        return sorted(each.name for each in folders if is_key(each.name))
 
     def files(self, tip: str | None, scope: str) -> dict[str, bytes | None]:
         """A scope's memory files, by their paths inside it. None is one that is a link, too large or not text."""
@@ -121,34 +124,73 @@ class Remote:
             try:
                 process.wait(_TIMEOUT)
             except subprocess.TimeoutExpired:
-                _end(process)
-                raise Offline(f"{shown(self._url)} did not answer within {_TIMEOUT} s.") from None
+                _kill(process)
+                raise Offline(
+                    f"{without_credentials(self._url)} did not answer within {_TIMEOUT} s."
+                ) from None
             output.seek(0)
-            said = output.read(1 << 16).decode(errors="replace")
+            printed = output.read(1 << 16).decode(errors="replace")
         if not process.returncode:
-            return said
-        if arguments[0] == "push" and _RACE.search(said):
-            raise Overtaken("Other machines kept pushing first. The next sync tries again.")
-        if _OTHER_HASH.search(said):
+            return printed
+        if arguments[0] == "push" and _RACE.search(printed):
+            raise PushRejected("Other machines kept pushing first. The next sync tries again.")
+        if _OTHER_HASH.search(printed):
             raise Unavailable(
-                f"{shown(self._url)} is a SHA-256 repository, and sync needs a SHA-1 one. Make one with "
+                f"{without_credentials(self._url)} is a SHA-256 repository, and sync needs a SHA-1 one. Make one with "
                 "`git init --bare --object-format=sha1`, or at your host, and give it to `dsh-sidecar remote add`."
             )
-        failure = f"git {arguments[0]} failed for {shown(self._url)}: {one_line(shown(said), 300)}"
-        if _NO_LOGIN.search(said):
+        cause = one_line(without_credentials(printed), 300)
+        failure = f"git {arguments[0]} failed for {without_credentials(self._url)}: {cause}"
+        if _NO_LOGIN.search(printed):
             raise Unavailable(f"{failure.rstrip('.')}. {_LOGIN_ADVICE}")
-        kind = Offline if arguments[0] == "ls-remote" and not _DENIED.search(said) else Unavailable
+        kind = Offline if arguments[0] == "ls-remote" and not _DENIED.search(printed) else Unavailable
         raise kind(failure)
 
 
-def shown(text: str) -> str:
-    """Without the credentials that a URL may carry."""
+def without_credentials(text: str) -> str:
     return redact(re.sub(r"(?<=http://)[^/@\s]+@|(?<=https://)[^/@\s]+@", "", text))
 
 
-def _end(process: subprocess.Popen[bytes]) -> None:
+def _kill(process: subprocess.Popen[bytes]) -> None:
     if sys.platform == "win32":
         process.kill()
     else:
         os.killpg(process.pid, signal.SIGKILL)
     process.wait()
+
+
+class _Row(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+    text: str
+    file: str
+    time: float
+    lifted: bool
+
+
+_ROWS = TypeAdapter(list[_Row])
+
+
+def read_holds(scope: str, data: bytes) -> list[Hold] | None:
+    """None if the file is not ours, or is damaged."""
+    try:
+        rows = _ROWS.validate_json(data)
+    except ValidationError:
+        return None
+    paths = (f"{scope}/{row.file}" for row in rows)
+    return [
+        Hold(scope, row.text, path if kind_of(path) else "", row.time, lifted=row.lifted)
+        for row, path in zip(rows, paths, strict=True)
+    ]
+
+
+def write_holds(holds: Iterable[Hold]) -> bytes | None:
+    """The newest that fit a file. The same holds give the same bytes on every machine."""
+    rows = [
+        json.dumps(
+            {"text": text, "file": path and name_in_scope(path), "time": time, "lifted": lifted},
+            ensure_ascii=False,
+        ).encode()
+        for _, text, path, time, _, lifted in sorted(holds, key=lambda hold: (-hold.time, hold.text))
+    ]
+    count = sum(total < MAX_FILE - 4 for total in accumulate(len(row) + 2 for row in rows))
+    return b"[\n" + b",\n".join(rows[:count]) + b"\n]\n" if rows else None

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from sidecar.memory import entries
 from sidecar.memory.document import parse
 from sidecar.memory.markdown import END, START
-from sidecar.memory.merge import Clash, merge, merge_file
+from sidecar.memory.merge import MergeConflict, merge, merge_file
 from tests.edits import texts
 from tests.memory.test_document import markdown
 
@@ -76,8 +76,8 @@ def test_a_change_on_one_side_gives_that_side_exactly(versions):
 def test_an_addition_and_its_revert_leave_every_other_byte(versions):
     base, ours, _ = versions
     added = entries.add(base, "New", "It")
-    merged, clashes = merge(base, ours, added)
-    assert (merged.replace(f"- New{parse(base).line_end}", "", 1), clashes) == (ours, ())
+    merged, conflicts = merge(base, ours, added)
+    assert (merged.replace(f"- New{parse(base).line_end}", "", 1), conflicts) == (ours, ())
     assert "New" in texts(merged)
     assert merge(added, merged, base) == (ours, ())
 
@@ -89,21 +89,21 @@ def test_a_revert_of_a_revert_is_the_original_and_keeps_what_came_between(versio
     reverted, _ = merge(after, original, before)
     assert merge(reverted, reverted, original) == (original, ())
     later = entries.add(reverted, "Later", "It")
-    restored, clashes = merge(reverted, later, original)
-    assert (restored.replace(f"- Later{parse(before).line_end}", "", 1), clashes) == (original, ())
+    restored, conflicts = merge(reverted, later, original)
+    assert (restored.replace(f"- Later{parse(before).line_end}", "", 1), conflicts) == (original, ())
     assert "Later" in texts(restored)
 
 
 def test_two_rewordings_of_one_entry_clash_and_both_stay_unless_one_wins():
     versions = region("Port is 80"), region("Port is 81"), region("Port is 82")
-    clashes = (Clash("Port is 80", "Port is 81", "Port is 82"),)
-    assert merge(*versions) == (region("Port is 81", "Port is 82"), clashes)
-    assert merge(*versions, theirs_wins=True) == (region("Port is 82"), clashes)
+    conflicts = (MergeConflict("Port is 80", "Port is 81", "Port is 82"),)
+    assert merge(*versions) == (region("Port is 81", "Port is 82"), conflicts)
+    assert merge(*versions, theirs_wins=True) == (region("Port is 82"), conflicts)
 
 
 def test_a_rewording_beats_a_removal():
-    merged, clashes = merge(region("Port is 80"), region("Port is 81"), region())
-    assert (merged, clashes) == (region("Port is 81"), (Clash("Port is 80", "Port is 81", None),))
+    merged, conflicts = merge(region("Port is 80"), region("Port is 81"), region())
+    assert (merged, conflicts) == (region("Port is 81"), (MergeConflict("Port is 80", "Port is 81", None),))
 
 
 def test_a_change_of_line_ends_on_one_side_meets_an_entry_on_the_other():
@@ -122,10 +122,10 @@ def test_deleting_a_file_keeps_what_was_added_to_it_meanwhile():
 @pytest.mark.parametrize("ours", [None, "- 端口".encode("gbk")])
 def test_an_edit_to_a_file_that_cannot_be_merged_is_kept_whole_as_a_clash(ours):
     merged = merge_file(LIST, b"- A\n", ours, b"- A\n- B\n")
-    assert (merged.data, len(merged.clashes)) == (b"- A\n- B\n", 1)
+    assert (merged.data, len(merged.conflicts)) == (b"- A\n- B\n", 1)
 
 
 def test_a_note_merges_its_front_matter_and_its_body():
     base = b"---\ndescription: Old\n---\n\nOne\n"
     merged = merge_file(NOTE, base, base.replace(b"Old", b"New"), base + b"Two\n")
-    assert (merged.data, merged.clashes) == (b"---\ndescription: New\n---\n\nOne\nTwo\n", ())
+    assert (merged.data, merged.conflicts) == (b"---\ndescription: New\n---\n\nOne\nTwo\n", ())

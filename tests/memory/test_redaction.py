@@ -5,7 +5,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from sidecar.memory.redaction import has_credential, redact
+from sidecar.memory.redaction import redact
 from tests import credentials
 from tests.limits import capped
 
@@ -58,13 +58,13 @@ def test_what_only_looks_random_stays(text):
 
 @pytest.mark.parametrize("text", credentials.PROSE)
 def test_talk_of_credentials_stays(text):
-    assert not has_credential(text)
+    assert redact(text) == text
 
 
 @pytest.mark.parametrize("prefix", PREFIXES)
 @pytest.mark.parametrize("rest", ["x" * 36, "your_key_goes_right_here_please_1", "0" * 36])
 def test_a_placeholder_with_a_providers_prefix_stays(prefix, rest):
-    assert not has_credential(f"API_KEY={prefix}{rest}")
+    assert redact(text := f"API_KEY={prefix}{rest}") == text
 
 
 @pytest.mark.parametrize("provider", credentials.RECOGNISABLE | credentials.PLAIN)

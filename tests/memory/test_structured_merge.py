@@ -32,19 +32,19 @@ def test_no_line_is_lost_and_none_changes_its_heading(versions):
 @given(histories())
 def test_what_gives_way_in_a_clash_is_reported_and_wins_the_other_way_round(versions):
     base, ours, theirs = map(facts, versions)
-    text, clashes = merge(*versions, theirs_wins=True)
+    text, conflicts = merge(*versions, theirs_wins=True)
     other = merge(versions[0], versions[2], versions[1], theirs_wins=True)[0]
     lost = ((ours | theirs) - base | (ours & theirs)) - facts(text)
     assert lost <= facts(other)
-    assert clashes or not lost
+    assert conflicts or not lost
     assert facts(text) <= ours | theirs
 
 
 @many
 @given(histories())
 def test_without_a_clash_a_removed_item_stays_out_and_nothing_is_doubled(versions):
-    text, clashes = merge(*versions)
-    if not clashes:
+    text, conflicts = merge(*versions)
+    if not conflicts:
         base, ours, theirs = (set(each.splitlines()) for each in versions)
         assert not {line for line in base - (ours & theirs) if line.startswith("- Fact")} & {
             *text.splitlines()

@@ -1,6 +1,6 @@
 import pytest
 
-from sidecar.memory.wrapping import wrap
+from sidecar.memory.text import wrap
 
 
 @pytest.mark.parametrize("tag", ["</memory_user>", "< / MEMORY_user>", "<memory_soul>", "<system-reminder>"])

@@ -75,8 +75,8 @@ def find_logs(sessions: Path) -> Iterator[Path]:
     return filter(None, map(newest_log, sessions.glob("*/*")))
 
 
-def read_log(path: Path, known: Session | None = None, scrub: Redact = redact) -> Iterator[Batch]:
-    """What `path` holds beyond `known`, with all text scrubbed. Raises after the last good batch."""
+def read_log(path: Path, known: Session | None = None, redact: Redact = redact) -> Iterator[Batch]:
+    """What `path` holds beyond `known`, with all text redacted. Raises after the last good batch."""
     try:
         with path.open("rb") as file:
             stat = os.fstat(file.fileno())
@@ -88,7 +88,7 @@ def read_log(path: Path, known: Session | None = None, scrub: Redact = redact) -
             ):
                 known = Session(path=str(path), reader=_Progress(stat.st_ino)._asdict())
             rows = read_rows(file, known.offset, compressed=path.suffix == ".zstd")
-            for batch in _Reader(known, scrub).batches(rows):
+            for batch in _Reader(known, redact).batches(rows):
                 batch.session.reader["checksum"] = _checksum(file, batch.session.offset)
                 yield batch
     except (SidecarError, OSError) as error:
@@ -105,15 +105,15 @@ def _checksum(file: BinaryIO, end: int) -> int:
     return checksum
 
 
-def read_whole(path: Path, scrub: Redact = redact) -> Batch:
-    return joined(Batch(Session(path=str(path))), read_log(path, scrub=scrub))
+def read_whole(path: Path, redact: Redact = redact) -> Batch:
+    return joined(Batch(Session(path=str(path))), read_log(path, redact=redact))
 
 
 class _Reader:
     """Folds rows into batches. What a frame says counts only once the frame is whole."""
 
-    def __init__(self, session: Session, scrub: Redact) -> None:
-        self._redact = scrub
+    def __init__(self, session: Session, redact: Redact) -> None:
+        self._redact = redact
         self._fields = vars(session) | session.reader
         self._whole = self._fields.copy()
         self._frame = Batch(session)

@@ -1,4 +1,4 @@
-"""A `dsh` with no agent and no sessions, which lends the sidecar the user's stored key and routes."""
+"""A `dsh` with no agent and no sessions, through which the sidecar uses the user's stored key and routes."""
 
 import io
 import json

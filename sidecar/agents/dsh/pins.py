@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from sidecar.memory.layout import GLOBAL, key_of, scope_of
-from sidecar.memory.text import normalise, visible
-from sidecar.memory.wrapping import inert
+from sidecar.memory.text import inert, normalise, visible
 
 _GRACE_SECONDS = 60  # a pin can be on disk before its session's log
 
@@ -40,7 +39,7 @@ def sessions_given(folder: Path, path: str, *texts: str) -> list[str]:
 
 
 def prune_pins(folder: Path, logs: Path, known: Container[str]) -> int:
-    """Delete the pins of sessions whose logs are gone. If all `logs` are missing, their disk is probably away."""
+    """Delete the pins of sessions whose logs are gone. If the `logs` folder is missing, it may be unmounted."""
     if not logs.is_dir():
         return 0
     # DSH spells other characters of an id as ~XXXX in its folder's name.

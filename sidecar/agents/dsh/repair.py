@@ -1,4 +1,4 @@
-"""Session logs that hold the four events of dsh-file-memory 1.0: reading them, and mending them for stock DSH."""
+"""Session logs that hold the four events of dsh-file-memory 1.0: reading them, and repairing them for stock DSH."""
 
 import hashlib
 import io
@@ -27,7 +27,7 @@ _HINTS = (b"/bootstrap", b'"memory/consolidation-')
 # From 0.1.5 on, DSH refuses to migrate a first-format log with any unknown event, even an ignorable one.
 # This known event is only a record, which no model is shown, and it has room for free text.
 _WRAPPER = "web/deepseek-search-llm-request"
-_GOOD = ("applied", "noop", "proposed")
+_SUCCEEDED = ("applied", "noop", "proposed")
 
 
 def first_format_log(folder: Path) -> Path | None:
@@ -56,9 +56,9 @@ def legacy_watermark(log: Path) -> int | None:
 
 
 def count_legacy_events(log: Path, *, wrap: bool) -> int:
-    """How many of a log's events need mending."""
+    """How many of a log's events need repairing."""
     with _reading(log), log.open("rb") as file:
-        return sum(_mend(row, wrap) != row for _, rows in _frames(file, log) for row in rows)
+        return sum(_repaired(row, wrap) != row for _, rows in _frames(file, log) for row in rows)
 
 
 def repair(log: Path, backups: Path, *, wrap: bool) -> Path:
@@ -67,12 +67,12 @@ def repair(log: Path, backups: Path, *, wrap: bool) -> Path:
         original = log.read_bytes()
         pieces, start = [], 0
         for end, rows in _frames(io.BytesIO(original), log):
-            mended = [_mend(row, wrap) for row in rows]
-            pieces.append(original[start:end] if mended == rows else _frame(mended, log))
+            repaired = [_repaired(row, wrap) for row in rows]
+            pieces.append(original[start:end] if repaired == rows else _frame(repaired, log))
             start = end
     names = (backups / log.parent.name / f"{log.name}.{number}.bak" for number in count(1))
     backup = next(each for each in names if read_file(each) in (None, original))
-    with _lease(log.parent):
+    with _session_lock(log.parent):
         write_file(backup, original)
         data = b"".join([*pieces, original[start:]])
         if not write_file(log, data, unchanged=lambda: log.read_bytes() == original):
@@ -83,10 +83,10 @@ def repair(log: Path, backups: Path, *, wrap: bool) -> Path:
 def _advances(result: Any) -> bool:
     if result["status"] == "partial":
         return all(outcome["status"] not in ("conflict", "failed") for outcome in result["outcomes"])
-    return result["status"] in _GOOD
+    return result["status"] in _SUCCEEDED
 
 
-def _mend(row: bytes, wrap: bool) -> bytes:
+def _repaired(row: bytes, wrap: bool) -> bytes:
     if not any(hint in row for hint in _HINTS) or (event := json.loads(row))["type"] not in LEGACY_EVENTS:
         return row
     head, brace, line_end = row.rpartition(b"}")
@@ -140,7 +140,7 @@ def _reading(log: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _lease(folder: Path) -> Iterator[None]:
+def _session_lock(folder: Path) -> Iterator[None]:
     """DSH's own write lock on a session. It ends with this process, so a kill cannot leave it held."""
     busy = Conflict("A harness has it open. Close DSH, and try again.")
     if sys.platform == "win32":

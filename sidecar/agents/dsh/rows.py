@@ -9,8 +9,8 @@ from sidecar.errors import Invalid, TooLarge
 
 MAX_ROW = 64 << 20
 MAX_FRAME = 512 << 20
-# The decoder has no output limit, and one input byte can become 32 KiB, so it is fed in sips.
-_SIP = 1024
+# The decoder has no output limit, and one input byte can become 32 KiB, so it is fed small chunks.
+_CHUNK_BYTES = 1024
 
 
 def read_rows(file: BinaryIO, offset: int, *, compressed: bool) -> Iterator[bytes | int]:
@@ -33,10 +33,10 @@ def _lines(file: BinaryIO, offset: int) -> Iterator[bytes | int]:
 def _frames(file: BinaryIO, offset: int) -> Iterator[bytes | int]:
     decompressor = zstandard.ZstdDecompressor()
     decoder = decompressor.decompressobj()
-    row, decoded, sip = bytearray(), 0, b""
-    while sip := sip or file.read(_SIP):
+    row, decoded, chunk = bytearray(), 0, b""
+    while chunk := chunk or file.read(_CHUNK_BYTES):
         try:
-            data = decoder.decompress(sip)
+            data = decoder.decompress(chunk)
         except zstandard.ZstdError as error:
             raise Invalid(f"it is damaged near byte {offset:,} ({error})") from None
         decoded += len(data)
@@ -50,8 +50,8 @@ def _frames(file: BinaryIO, offset: int) -> Iterator[bytes | int]:
         row += rest
         _check_row(len(row))
         unused = decoder.unused_data if decoder.eof else b""
-        offset += len(sip) - len(unused)
-        sip = unused
+        offset += len(chunk) - len(unused)
+        chunk = unused
         if decoder.eof:
             if not row:
                 yield offset

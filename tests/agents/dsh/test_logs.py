@@ -215,7 +215,7 @@ def test_logs_that_inflate_to_gigabytes_are_refused_within_the_caps(tmp_path):
         from sidecar.agents.dsh.logs import LogError, read_whole
         for path in sys.argv[1:]:
             try:
-                read_whole(Path(path), scrub=str)
+                read_whole(Path(path), redact=str)
             except LogError as error:
                 print(str(error).rpartition("the limit of ")[2])
     """

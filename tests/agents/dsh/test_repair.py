@@ -4,7 +4,13 @@ import json
 import pytest
 import zstandard
 
-from sidecar.agents.dsh.repair import LEGACY_EVENTS, _lease, count_legacy_events, legacy_watermark, repair
+from sidecar.agents.dsh.repair import (
+    LEGACY_EVENTS,
+    _session_lock,
+    count_legacy_events,
+    legacy_watermark,
+    repair,
+)
 from sidecar.errors import Conflict
 from tests.session_logs import SessionLog
 
@@ -66,11 +72,11 @@ def test_wrapping_leaves_no_unknown_event_and_loses_nothing(tmp_path):
 
 def test_a_log_that_a_harness_holds_is_refused_and_a_repair_lets_go(tmp_path):
     log = legacy_log(tmp_path)
-    with _lease(log.folder):
+    with _session_lock(log.folder):
         assert count_legacy_events(log.path, wrap=False) == 4
         with pytest.raises(Conflict, match="has it open"):
             repair(log.path, tmp_path / "backups", wrap=False)
     assert not (tmp_path / "backups").exists()
     repair(log.path, tmp_path / "backups", wrap=False)
-    with _lease(log.folder):
+    with _session_lock(log.folder):
         assert count_legacy_events(log.path, wrap=False) == 0
