@@ -5,6 +5,7 @@ import shutil
 import stat
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from graphlib import TopologicalSorter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -54,6 +55,12 @@ class Objects:
         with suppress(ValueError, OSError, pygit2.GitError):  # a damaged pack
             found.update(map(str, self._odb))
         return found
+
+    def commits_in_order(self, ids: Iterable[str]) -> list[str]:
+        """The commits among `ids`, each before its parents."""
+        raws = ((id, self.read(id)) for id in ids)
+        parents = {id: raw.links()[1:] for id, raw in raws if raw and raw.kind == ObjectType.COMMIT}
+        return [id for id in TopologicalSorter(parents).static_order() if id in parents][::-1]
 
     def walk(self, tips: Iterable[str]) -> Iterator[tuple[str, Raw | None]]:
         """Everything that `tips` lead to, once. None is an object that cannot be read."""

@@ -59,12 +59,11 @@ def _write_pack(git_folder: Path, ids: Collection[str], *, whole: bool) -> set[P
     scratch = pygit2.init_repository(draft, bare=True)  # the real one may be too damaged to open
     scratch.odb.add_disk_alternate(git_folder / "objects")
     builder = pygit2.PackBuilder(scratch)
-    # `add_recur` gives libgit2 each object's path, so it finds better deltas and the pack is half the size.
+    # `add_recur`, in the history's order, puts each file's versions side by side, which halves the pack.
     # In a partial pack it would repeat every file that is packed already.
-    for id in ids if whole else ():
+    for id in Objects(git_folder).commits_in_order(ids) if whole else ():
         with suppress(KeyError, pygit2.GitError):  # a commit may lead to an object that is lost
-            if scratch.odb.read_header(id)[0] == pygit2.enums.ObjectType.COMMIT:
-                builder.add_recur(pygit2.Oid(hex=id))
+            builder.add_recur(pygit2.Oid(hex=id))
     for id in ids:
         builder.add(pygit2.Oid(hex=id))
     builder.write(draft / "objects" / "pack")

@@ -39,7 +39,7 @@ AFTER = 0.35
 # Bonuses, on a scale where the best passage scores 1.
 WHOLE = 0.5  # for the source's score as one document
 DATE = 2.0  # for being inside a period that the query names
-PHRASE = 0.6  # for documents the query's words next to each other
+PHRASE = 0.6  # for having the query's words next to each other
 LITERAL = 0.5  # for containing the query's exact text
 # Factors.
 ALONE = 1.3  # for an entry or a title, which has no neighbours to lift it
