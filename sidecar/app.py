@@ -8,13 +8,16 @@ from sidecar.agents.dsh.logs import DshLogs
 from sidecar.agents.dsh.registry import registry_file
 from sidecar.consolidation.agent_writer import AgentWriter
 from sidecar.consolidation.backlog import Backlog
+from sidecar.consolidation.briefing import Briefing
 from sidecar.consolidation.citations import check_citations
 from sidecar.consolidation.nightly import Nightly
 from sidecar.consolidation.progress import Progress
+from sidecar.consolidation.repetition import Repetition
 from sidecar.consolidation.review import Review
 from sidecar.consolidation.review_writer import ReviewWriter
 from sidecar.history.editor import Editor, create_starters
 from sidecar.history.note_store import NoteStore
+from sidecar.history.overflow import Overflow
 from sidecar.history.proposals import Proposals
 from sidecar.history.repository import HEAD
 from sidecar.history.rewriting import follow_rewrite
@@ -22,7 +25,7 @@ from sidecar.history.sharing import Sharing
 from sidecar.history.targets import Targets
 from sidecar.history.writer import History
 from sidecar.importers.importer import Importer
-from sidecar.llm.model import Model
+from sidecar.llm.model import Model, Transport
 from sidecar.llm.spend import Spend
 from sidecar.memory import layout
 from sidecar.paths import Home
@@ -56,8 +59,10 @@ _STATE_LOST = (
 
 
 class App:
-    def __init__(self, home: Home, tools: Sequence[Mapping[str, Any]] = ()) -> None:
-        """`tools` are the definitions that the plugin is to register."""
+    def __init__(
+        self, home: Home, tools: Sequence[Mapping[str, Any]] = (), stand_in: Transport | None = None
+    ) -> None:
+        """`tools` are the definitions that the plugin is to register. `stand_in` answers in place of a model."""
         home.create()
         self.home = home
         self.problems = problems = Problems()
@@ -83,8 +88,9 @@ class App:
             registry, history.projects, history, catalogue, config, state, problems
         )
         self.targets = Targets(history, resolver)
-        self.editor = Editor(history, config)
         self.notes = notes = NoteStore(history, config, state)
+        overflow = Overflow(history, notes)
+        self.editor = Editor(history, overflow, config)
         self.sharing = Sharing(history, notes, redact)
         self.proposals = proposals = Proposals(history)
         self.sync_names = SyncNames(history, state)
@@ -99,12 +105,15 @@ class App:
         )
         self.recall = Recall(index, self.filters, catalogue, notes, sections)
 
-        self.model = model = Model(home, config, Spend(state))
-        writer = ReviewWriter(history, proposals, notes, config)
+        self.model = model = Model(home, config, Spend(state), stand_in)
+        writer = ReviewWriter(history, proposals, notes, overflow, config)
+        briefing = Briefing(history, notes, config, state, redact)
         self.agent_writer = AgentWriter(history, notes, catalogue, resolver, config, redact)
-        self.review = Review(writer, progress, catalogue, resolver, model, config, redact)
-        self.backlog = Backlog(self.review, progress, catalogue, model, config)
-        self.nightly = Nightly(writer, model, config, state, redact)
+        self.review = Review(writer, briefing, progress, catalogue, resolver, model, config, redact)
+        self.backlog = Backlog(self.review, progress, catalogue, model, resolver, config)
+        self.nightly = Nightly(
+            writer, briefing, Repetition(catalogue, resolver, progress), model, config, state, redact
+        )
         self.importer = Importer(
             history, state, config, catalogue, privacy, resolver, proposals, progress, notes, redact
         )

@@ -66,6 +66,9 @@ MIGRATIONS = (
     CREATE TABLE repositories (key TEXT PRIMARY KEY, stamp TEXT NOT NULL, origin TEXT NOT NULL);
     CREATE TABLE former_projects (key TEXT NOT NULL, path TEXT NOT NULL, until REAL NOT NULL);
     CREATE TABLE session_projects (session_id TEXT PRIMARY KEY, folder TEXT NOT NULL, scope TEXT NOT NULL);
+    CREATE TABLE facts (
+        scope TEXT NOT NULL, key TEXT NOT NULL, said REAL NOT NULL, topic TEXT NOT NULL, by_person INTEGER NOT NULL,
+        repeats INTEGER NOT NULL, seq INTEGER NOT NULL, PRIMARY KEY (scope, key));
     DELETE FROM commits;
     DELETE FROM file_changes;
     DELETE FROM entry_changes;

@@ -1,32 +1,53 @@
 """Proposals, holds, reviews and summaries, and trying a model on the shipped cases."""
 
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import groupby
+from typing import Any
+
 import click
 
-from sidecar.cli.group import call, cli, examples, home, yes_option
+from sidecar.cli.group import F, call, cli, examples, home, workspace_option, yes_option
 from sidecar.cli.history import print_change
 from sidecar.cli.output import as_json, confirm, entries, line, say, table, warn, when
-from sidecar.errors import Invalid
+from sidecar.client import Client
+from sidecar.errors import Invalid, SidecarError
+
+_PROGRESS_SECONDS = 1
 
 
 @cli.command()
 def proposals() -> None:
     """List the changes that wait for your approval. Each comes with its reason and its diff."""
     if not as_json(result := call("proposals")):
-        for proposal in result["proposals"]:
-            print_change(proposal)
-            say()
+        by_topic = sorted(result["proposals"], key=lambda each: each["topic"])
+        for topic, group in groupby(by_topic, lambda each: each["topic"]):
+            say(f"Topic: {line(topic)}", "cyan", bold=True)
+            for proposal in group:
+                print_change(proposal)
+                say()
         say(
-            "`dsh-sidecar approve ID` or `reject ID` settles one."
-            if result["proposals"]
+            "`dsh-sidecar approve` or `reject` settles them, by ID, --topic or --all."
+            if by_topic
             else "No proposals wait."
         )
 
 
-@cli.command()
-@click.argument("id")
-def approve(id: str) -> None:
-    """Apply a proposal."""
-    if not as_json(result := call("approve", id=id)):
+def _proposal_options(command: F) -> F:
+    topic = click.option("--topic", help="Every proposal on this topic.")
+    every = click.option("--all", "every", is_flag=True, help="Every proposal.")
+    return click.argument("ids", metavar="[ID]...", nargs=-1)(topic(every(command)))
+
+
+@cli.command(epilog=examples("approve 3f2a91c0", "approve --topic testing"))
+@_proposal_options
+def approve(ids: tuple[str, ...], topic: str | None, every: bool) -> None:
+    """Apply proposals."""
+    if len(ids) != 1 or topic or every:
+        _settle(approve=True, ids=ids, topic=topic, every=every)
+    elif not as_json(result := call("approve", id=ids[0])):
         say(
             f"Approved as {result['commit'][:8]}."
             if result["commit"]
@@ -35,11 +56,22 @@ def approve(id: str) -> None:
 
 
 @cli.command()
-@click.argument("id")
-def reject(id: str) -> None:
-    """Drop a proposal."""
-    if not as_json(call("reject", id=id)):
+@_proposal_options
+def reject(ids: tuple[str, ...], topic: str | None, every: bool) -> None:
+    """Drop proposals."""
+    if len(ids) != 1 or topic or every:
+        _settle(approve=False, ids=ids, topic=topic, every=every)
+    elif not as_json(call("reject", id=ids[0])):
         say("Rejected.")
+
+
+def _settle(**arguments: object) -> None:
+    if not as_json(result := call("settle_proposals", **arguments)):
+        say(f"{'Approved' if arguments['approve'] else 'Rejected'} {len(result['settled'])} proposal(s).")
+        for message in result["failed"].values():
+            warn(message)
+    if result["failed"]:
+        sys.exit(1)
 
 
 @cli.command()
@@ -69,7 +101,7 @@ def lift(text: str, scope: str | None) -> None:
         say(f"No longer held back: {line(result['text'])}")
 
 
-@cli.command(epilog=examples("consolidate --dry-run", "consolidate --since 30d"))
+@cli.command(epilog=examples("consolidate --dry-run", "consolidate --since 30d -w ."))
 @click.option(
     "--since",
     metavar="DATE",
@@ -77,14 +109,22 @@ def lift(text: str, scope: str | None) -> None:
 )
 @click.option("--nightly", is_flag=True, help="Run the nightly pass instead.")
 @click.option("--dry-run", is_flag=True, help="Ask the model, but write nothing.")
+@click.option("--again", is_flag=True, help="Also review turns that were reviewed before.")
+@click.option("--stop", is_flag=True, help="End a run over past sessions that is going on in the background.")
+@workspace_option
 @yes_option
-def consolidate(since: str | None, nightly: bool, dry_run: bool, yes: bool) -> None:
-    """Review the conversations that are pending, and wait."""
-    if since and not nightly:
-        cost = call("consolidate", since=since, estimate=True)
-        warn(f"{cost['turns']:,} turns in {cost['sessions']:,} sessions: about {cost['tokens']:,} tokens.")
-        confirm("Review them?", yes=yes or not cost["turns"])
-    if as_json(result := call("consolidate", since=since, nightly=nightly, dry_run=dry_run)):
+def consolidate(nightly: bool, dry_run: bool, stop: bool, yes: bool, **selection: object) -> None:
+    """Review the conversations that are pending, or past ones, and wait."""
+    if stop:
+        if not as_json(call("learning", stop=True)):
+            say("No more past sessions are reviewed. What was learned stays.")
+        return
+    is_past = bool(selection["since"] or selection["again"]) and not nightly
+    if is_past:
+        _confirm_cost(call("consolidate", estimate=True, **selection), yes=yes)
+    with _learning_progress(shown=is_past and not dry_run):
+        result = call("consolidate", nightly=nightly, dry_run=dry_run, **selection)
+    if as_json(result):
         return
     entries(result)
     for label, key in (("Proposal: ", "proposals"), ("", "refused"), ("A cited file is gone: ", "flagged")):
@@ -98,6 +138,40 @@ def consolidate(since: str | None, nightly: bool, dry_run: bool, yes: bool) -> N
         if result["calls"] or result["commits"]
         else "Nothing to do."
     )
+
+
+def _confirm_cost(cost: Any, *, yes: bool) -> None:
+    warn(f"{cost['turns']:,} turns in {cost['sessions']:,} sessions: about {cost['tokens']:,} tokens.")
+    if cost["tokens"] > cost["left_today"]:
+        warn(
+            f"Only {cost['left_today']:,} are left of today's limit (model.daily_token_limit, {cost['limit']:,}). "
+            "The newest sessions go first, and the rest follow by themselves on later days."
+        )
+    if cost["no_project"]:
+        warn(
+            f"{cost['no_project']:,} of these sessions have no project, so no project's facts are kept from them. "
+            "-w DIR takes one project's sessions, and --again reviews them anew once they have one."
+        )
+    confirm("Review them?", yes=yes or not cost["turns"])
+
+
+@contextmanager
+def _learning_progress(*, shown: bool) -> Iterator[None]:
+    """A line on standard error for each session that is done. Ctrl-C leaves the run going."""
+    finished, client = threading.Event(), Client(home())
+
+    def follow() -> None:
+        done = 0
+        while shown and not finished.wait(_PROGRESS_SECONDS):
+            with suppress(SidecarError):
+                if (run := client.request("learning")["learning"]) and run["done"] != done:
+                    warn(f"Learned from {(done := run['done']):,} of {run['total']:,} sessions.")
+
+    threading.Thread(target=follow, daemon=True).start()
+    try:
+        yield
+    finally:
+        finished.set()
 
 
 @cli.command()

@@ -20,6 +20,7 @@ from sidecar.paths import Home
 if TYPE_CHECKING:
     from sidecar.demo.home import DemoHome
 _LOCK_SECONDS = 0.5  # another command may hold the lock briefly, to test whether a daemon runs
+_INDEX_SECONDS = 3  # that `up` waits for the first index where it can show no progress
 _KEEPALIVE_SECONDS = 30  # between the demo's pings, so that its daemon does not exit as idle
 
 
@@ -73,7 +74,13 @@ def up() -> None:
     if state["index"]["building"] and sys.stderr.isatty():
         follow_index(client)
     elif state["index"]["building"]:
-        say("Sessions are being indexed in the background. `dsh-sidecar status` shows how far.")
+        deadline = time.monotonic() + _INDEX_SECONDS
+        while (building := client.request("index_progress")["building"]) and time.monotonic() < deadline:
+            time.sleep(0.1)
+        if building:
+            say("Sessions are being indexed in the background. `dsh-sidecar status` shows what is unlearned.")
+    if past := _describe_past(client.request("learning")):
+        say(past)
 
 
 @cli.command()
@@ -261,11 +268,24 @@ def _status_rows(state: Any) -> list[tuple[str, str]]:
         ),
         ("Index", f"{index['sessions']:,} sessions, {index['messages']:,} messages{building}"),
         ("Review", f"{'on' if backlog['enabled'] else 'off'}, {backlog['turns']} turns waiting"),
+        *([("Past", past)] if (past := _describe_past(backlog)) else []),
         *([("Last failure", f"{failed_at} {failure['message']}")] if failure else []),
         ("Sync", describe_sync(state["sync"])),
         ("Tokens today", f"{_format_tokens(spend['today'])}; limit {spend['limit']:,}"),
         ("This month", _format_tokens(spend["month"])),
     ]
+
+
+def _describe_past(backlog: Any) -> str:
+    run, old = backlog["learning"], backlog["unlearned"]
+    if run:
+        return f"{run['done']:,} of {run['total']:,} past sessions are learned, and the rest follow."
+    command = f"`dsh-sidecar consolidate --since {old['since']}`"
+    return (
+        f"{old['turns']:,} turns in {old['sessions']:,} past sessions are not learned. {command} learns them."
+        if old["turns"]
+        else ""
+    )
 
 
 def _format_tokens(tokens: dict[str, int]) -> str:

@@ -46,6 +46,8 @@ def remember(text: str, target: str | None, workspace: str | None, force: bool) 
         say(f"Saved in {result['path']} as {result['commit'][:8]}.", "green")
     else:
         say(f"Not added, as {result['path']} has a duplicate: {line(result['duplicate'])}")
+    for each in result.get("moved", ()):
+        say(f"To make room, this moved to {each['note']}: {line(each['text'])}")
     if result.get("project"):
         say(f"Every project sees that. For {result['project']} alone, add `-t project`.")
     for similar in result.get("similar", ()):

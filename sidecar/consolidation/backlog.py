@@ -3,9 +3,11 @@
 import math
 import threading
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from datetime import date
+from typing import Any, NamedTuple
 
 from sidecar.consolidation.intent import request_in
 from sidecar.consolidation.progress import Progress, Retry
@@ -14,13 +16,23 @@ from sidecar.consolidation.review_writer import Outcome
 from sidecar.errors import SidecarError
 from sidecar.llm.calls import MustWait, group_by_cause
 from sidecar.llm.model import Model
+from sidecar.projects.resolver import ScopeResolver
 from sidecar.sessions.catalogue import Catalogue
-from sidecar.sessions.model import Batch, Session
+from sidecar.sessions.model import Batch, LogError, Session
 from sidecar.settings.config import Config
 from sidecar.signals import Signal
+from sidecar.times import iso
 
 _FAILING_AFTER = 3  # attempts
 _CLOCK_SLACK = 60  # seconds by which two readings of a sound clock may be out of order
+
+
+class PastRun(NamedTuple):
+    """A person's request to learn from past conversations. It is stored, and goes on until it is done."""
+
+    since: float
+    project: str | None = None
+    total: int = 0  # the sessions that it began with
 
 
 class Backlog:
@@ -30,6 +42,7 @@ class Backlog:
         progress: Progress,
         catalogue: Catalogue,
         model: Model,
+        resolver: ScopeResolver,
         config: Config,
     ) -> None:
         self.lock = threading.Lock()  # the nightly pass takes it too
@@ -39,10 +52,14 @@ class Backlog:
         self._progress = progress
         self._catalogue = catalogue
         self._model = model
+        self._resolver = resolver
         self._config = config
         self._installed = progress.installed(time.time())
         self._waiting: set[str] = set()  # sessions that may have turns past their cursor
         self._asked: dict[str, int] = {}  # by session: the last turn with a remember or forget request
+        self._past_done: set[str] = (
+            set()
+        )  # sessions that the past run is through with, though some turns stay aside
         self._repaired = False
         self._pause = (0.0, "")  # until when, and why
         catalogue.batch_read.connect(self.notice)
@@ -86,7 +103,11 @@ class Backlog:
             return False
         self._follow_clock()
         self._repaired = self._repaired and bool(self._progress.waiting())
-        return self._repaired or any(self._is_ready(id, now) for id in self._waiting.copy())
+        return (
+            self._repaired
+            or any(self._is_ready(id, now) for id in self._waiting.copy())
+            or bool(self._next_past(now))
+        )
 
     def run_due(self, now: float) -> Outcome:
         with self.lock:
@@ -95,22 +116,83 @@ class Backlog:
                 return Outcome()
             self._waiting -= due  # a turn that ends meanwhile puts its session back
             sessions = [session for session in self._unreviewed() if session.id in due]
-            return self._work(sessions, Run(self._installed, scheduled=True))
+            outcome = self._work(
+                sorted(sessions, key=lambda session: session.updated), Run(self._installed, scheduled=True)
+            )
+            # One past session at a time, so that today's turns never wait for the whole history.
+            if (past := self._past()) and (session := self._next_past(now)):
+                self._work([session], self._run(past.since), outcome)
+                self._end_past_if_done()
+            return outcome
 
-    def run_now(self, since: float | None = None, *, dry_run: bool = False) -> Outcome:
+    def run_now(
+        self,
+        since: float | None = None,
+        *,
+        project: str | None = None,
+        again: bool = False,
+        dry_run: bool = False,
+    ) -> Outcome:
         """Everything that is pending, whatever the back-off. `since` also takes older and set-aside turns."""
         with self.lock:
-            return self._work(self._sessions(since), self._run(since, dry_run))
+            if since is None:
+                sessions = sorted(
+                    self._within(project, self._unreviewed()), key=lambda session: session.updated
+                )
+                return self._work(sessions, self._run(None, dry_run=dry_run))
+            if not dry_run:
+                self.start_past(since, project, again=again)
+            sessions = self._past_sessions(since, project, again=again and dry_run)
+            outcome = self._work(sessions, self._run(since, dry_run=dry_run, again=again and dry_run))
+            if (
+                not self._end_past_if_done()
+                and outcome.failures
+                and self._config.current.consolidation.enabled
+            ):
+                outcome.failures.append(
+                    "The rest is learned in the background. `dsh-sidecar status` shows how far."
+                )
+            return outcome
 
-    def estimate(self, since: float | None) -> dict[str, int]:
-        found = []
-        for session in self._sessions(since):
+    def start_past(self, since: float, project: str | None, *, again: bool) -> None:
+        """Have the background learn from the conversations since then, the newest first."""
+        self._past_done.clear()
+        for session in self._past_sessions(since, project, again=True) if again else ():
+            with suppress(LogError):  # the index reports it
+                self._review.reopen(session, since)
+        self._progress.set_past_run(PastRun(since, project, len(self._past_sessions(since, project))))
+        self._end_past_if_done()
+        self.wake()
+
+    def stop_past(self) -> None:
+        self._progress.set_past_run(None)
+
+    def estimate(
+        self, since: float | None, project: str | None = None, *, again: bool = False
+    ) -> dict[str, int]:
+        """`no_project` counts the sessions from which only what is true everywhere could be kept."""
+        sessions = (
+            self._within(project, self._unreviewed())
+            if since is None
+            else self._past_sessions(since, project, again=again)
+        )
+        found: dict[str, tuple[int, int, bool]] = {}
+        for session in sessions:
             with suppress(SidecarError):  # the index reports a log that cannot be read
-                found.append(self._review.estimate(session, self._run(since, dry_run=True)))
+                turns, tokens = self._review.estimate(session, self._run(since, dry_run=True, again=again))
+                found |= (
+                    {session.id: (turns, tokens, not self._resolver.known_scope(session))} if turns else {}
+                )
+        limit, today = self._config.current.model.daily_token_limit, date.today()
+        turns, tokens, homeless = (sum(each[column] for each in found.values()) for column in range(3))
+        left = max(0, limit - sum(self._model.spend.by_purpose(today, today).values()))
         return {
-            "sessions": sum(bool(turns) for turns, _ in found),
-            "turns": sum(turns for turns, _ in found),
-            "tokens": sum(tokens for _, tokens in found),
+            "sessions": len(found),
+            "turns": turns,
+            "tokens": tokens,
+            "no_project": homeless,
+            "limit": limit,
+            "left_today": left,
         }
 
     def is_failing(self) -> bool:
@@ -118,12 +200,16 @@ class Backlog:
         return max([self._progress.streak(), *attempts]) >= _FAILING_AFTER
 
     def status(self) -> dict[str, Any]:
-        cursors, sessions = self._progress.cursors(), self._unreviewed()
+        cursors, sessions, past = self._progress.cursors(), self._unreviewed(), self._past()
+        left = len(self._past_sessions(past.since, past.project)) if past else 0
         return {
             "enabled": self._config.current.consolidation.enabled,
             "sessions": len(sessions),
             "turns": sum(session.finished - cursors.get(session.id, 0) for session in sessions),
             "last_failure": self._progress.last_failure(),
+            "unlearned": self._unlearned(),
+            "learning": past
+            and {"done": max(0, past.total - left), "total": past.total, "waits": self._pause[1]},
         }
 
     def problems(self) -> list[tuple[str, str]]:
@@ -148,7 +234,11 @@ class Backlog:
             (path, f"{paths.count(path)} learned change(s) wait until {path} is repaired.")
             for path in set(paths)
         ]
-        return found + ([("", f"Reviews wait. {self._pause[1]}")] if self._pause[1] and self._waiting else [])
+        return found + (
+            [("", f"Reviews wait. {self._pause[1]}")]
+            if self._pause[1] and (self._waiting or self._past())
+            else []
+        )
 
     def _retries(self) -> dict[str, Retry]:
         return {id: retry for id, retry in self._progress.retries().items() if self._catalogue.get(id)}
@@ -169,16 +259,56 @@ class Backlog:
         sessions = filter(self._is_candidate, self._catalogue.all())
         return [each for each in sessions if each.finished > cursors.get(each.id, 0) or each.id in reopened]
 
-    def _sessions(self, since: float | None) -> list[Session]:
-        if since is None:
-            return self._unreviewed()
-        sessions = self._catalogue.all()
-        return [each for each in sessions if not each.subagent and each.updated / 1000 >= since]
+    def _within(self, project: str | None, sessions: Iterable[Session]) -> list[Session]:
+        return [session for session in sessions if project in (None, self._resolver.known_scope(session))]
 
-    def _run(self, since: float | None, dry_run: bool) -> Run:
+    def _past(self) -> PastRun | None:
+        stored = self._progress.past_run()
+        return PastRun(*stored) if stored else None
+
+    def _past_sessions(self, since: float, project: str | None, *, again: bool = False) -> list[Session]:
+        """Those with turns left to review, the newest first."""
+        cursors, aside = self._progress.cursors(), self._progress.counts_aside()
+        sessions = [
+            each
+            for each in self._within(project, self._catalogue.all())
+            if not each.subagent and each.updated / 1000 >= since and each.id not in self._past_done
+            if again or each.finished > cursors.get(each.id, 0) or each.id in aside
+        ]
+        return sorted(sessions, key=lambda session: -session.updated)
+
+    def _next_past(self, now: float) -> Session | None:
+        past = self._past()
+        sessions = self._past_sessions(past.since, past.project) if past else []
+        return next((session for session in sessions if self._is_ready(session.id, now)), None)
+
+    def _end_past_if_done(self) -> bool:
+        if (past := self._past()) and self._past_sessions(past.since, past.project):
+            return False
+        self.stop_past()
+        self._past_done.clear()
+        return True
+
+    def _unlearned(self) -> dict[str, Any]:
+        """The history that no review will take unasked, and the day on which it begins."""
+        cursors, aside = self._progress.cursors(), self._progress.counts_aside(only_old=True)
+        turns = {
+            each.id: aside.get(each.id, 0)
+            + (0 if self._is_candidate(each) else max(0, each.finished - cursors.get(each.id, 0)))
+            for each in self._catalogue.all()
+            if not each.subagent
+        }
+        first = min((each.created for each in self._catalogue.all() if turns.get(each.id)), default=None)
+        return {
+            "sessions": sum(map(bool, turns.values())),
+            "turns": sum(turns.values()),
+            "since": first and iso(first / 1000)[:10],
+        }
+
+    def _run(self, since: float | None, *, dry_run: bool = False, again: bool = False) -> Run:
         # A later start would move the cursor past turns that are pending.
-        start = self._installed if since is None else min(since, self._installed)
-        return Run(start, revisits=since is not None, dry_run=dry_run)
+        start = self._installed if since is None else since if again else min(since, self._installed)
+        return Run(start, revisits=since is not None, dry_run=dry_run, again=again)
 
     def _is_ready(self, id: str, now: float) -> bool:
         settings, session = self._config.current.consolidation, self._catalogue.get(id)
@@ -199,13 +329,13 @@ class Backlog:
         # An end that is further off than its wait is long was set by a clock that was ahead.
         return not any(now < end <= now + longest + _CLOCK_SLACK for end, longest in waits)
 
-    def _work(self, sessions: list[Session], run: Run) -> Outcome:
-        outcome = Outcome()
+    def _work(self, sessions: list[Session], run: Run, outcome: Outcome | None = None) -> Outcome:
+        outcome = outcome or Outcome()
         try:
             with self._model.working():
                 if not run.dry_run:
                     self._resume(outcome)
-                for session in sorted(sessions, key=lambda session: session.updated):
+                for session in sessions:
                     failures = len(outcome.failures)
                     if session.id in self._progress.reopened() and not run.dry_run:
                         self._review.run(session, replace(run, revisits=True, scheduled=False), outcome)
@@ -213,11 +343,18 @@ class Backlog:
                             self._progress.end_reopening(session.id)
                     else:
                         self._review.run(session, run, outcome)
-                    if len(outcome.failures) > failures:
+                    has_failed = len(outcome.failures) > failures
+                    if (
+                        run.revisits
+                        and not run.dry_run
+                        and not (has_failed and self._progress.retry(session.id).attempts)
+                    ):
+                        self._past_done.add(session.id)
+                    if has_failed:
                         self._waiting.add(session.id)
                     elif self._asked.get(session.id, math.inf) <= self._progress.cursor(session.id):
                         del self._asked[session.id]
-            self._pause = (0.0, "")
+            self._pause = (0.0, "") if sessions else self._pause
         except MustWait as error:
             self._waiting |= {session.id for session in sessions}
             latest = time.time() + self._config.current.consolidation.retry_max_seconds

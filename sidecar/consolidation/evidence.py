@@ -1,13 +1,13 @@
 """What an item rests on: whether its quote is real, whose words those are, and whether to trust them."""
 
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 from sidecar.consolidation.intent import asks_to_forget, request_in, restates
-from sidecar.consolidation.turns import reads_outside
+from sidecar.consolidation.trust import origin_of_result, outside_passages, own_words, reads_outside
 from sidecar.errors import Invalid
 from sidecar.history.holds import Hold
 from sidecar.memory.likeness import is_similar, support, weight
@@ -15,7 +15,8 @@ from sidecar.memory.text import is_same, normalise
 from sidecar.sessions.model import Turn
 
 _SHORTEST_QUOTE = 4
-_MOSTLY = 0.6
+_MOSTLY = 0.6  # the share of a text's words from which it counts as coming from a source
+_BORROWED = 0.25  # and from which it counts as coming from there in part
 _GAP = re.compile(r"…|\.{3}")
 _SPEAKER = re.compile(r"(?i)^\s*(?:user|assistant|用户|助手)\s*[:：]")
 
@@ -33,6 +34,9 @@ class Evidence:
     turns: Sequence[Turn]  # those under review
     earlier: Sequence[Turn] = ()  # of the same session
     holds: Sequence[Hold] = ()
+    sessions: Mapping[int, str] = field(
+        default_factory=dict
+    )  # for turns of several sessions: by number, whose
     quote_of: Callable[[Hold], str] = lambda _: ""
 
     def ground(self, quote: str) -> QuoteSource:
@@ -44,14 +48,35 @@ class Evidence:
                     return ground
         raise Invalid("its quote is not in the transcript")
 
+    def sources(self, quotes: Sequence[str]) -> dict[str, tuple[QuoteSource, str]]:
+        """By session: where the person said one of these quotes. One quote may have been said in many."""
+        keys = [(key, quote) for quote in quotes if weight(key := bare(quote)) >= _SHORTEST_QUOTE]
+        return {
+            self.sessions[ground.turn.number]: (ground, quote)
+            for ground, text in self._sources
+            for key, quote in keys
+            if ground.by_person and ground.turn.number in self.sessions and key in text
+        }
+
     def is_from_outside(self, text: str, ground: QuoteSource) -> bool:
-        """Whether `text` may come from the web. Quoting the person does not make it the person's words."""
+        """Whether `text` may be an outsider's. Quoting the person does not make it the person's words."""
         turn = ground.turn
-        outside = [each for t in (*self.earlier, *self.turns) if reads_outside(t) for each in t.others]
-        said = support(text, turn.user) if ground.by_person else 0
+        own = own_words(turn.user) if ground.by_person else ""
+        said = support(text, own)
+        with_outside = max((support(text, f"{own}\n{each}") for each in self._outside), default=0)
         if said >= _MOSTLY:
-            return support(text, "\n".join([turn.user, *outside])) - said > 0.25
-        return reads_outside(turn) or any(support(text, each) >= _MOSTLY for each in outside)
+            return with_outside - said > _BORROWED
+        if with_outside >= _MOSTLY and with_outside - said > _BORROWED:
+            return True
+        local = (f"{call.text}\n{call.result}" for call in turn.calls if origin_of_result(call) == "local")
+        return (
+            reads_outside(turn)
+            and said < _BORROWED
+            and not any(support(text, each) >= _MOSTLY for each in local)
+        )
+
+    def repeats_outside(self, text: str) -> bool:
+        return any(support(text, each) >= _MOSTLY for each in self._outside)
 
     def hold_on(self, text: str, ground: QuoteSource, note: str = "") -> Hold | None:
         """The hold on this very `text`, or on the note at the path `note`, unless this ground overcomes it."""
@@ -80,9 +105,16 @@ class Evidence:
         return hold.by_person or any(asks_to_forget(t.user, hold.text) for t in (*self.earlier, *self.turns))
 
     @cached_property
+    def _outside(self) -> list[str]:
+        return outside_passages([*self.earlier, *self.turns])
+
+    @cached_property
     def _sources(self) -> list[tuple[QuoteSource, str]]:
         return [
-            (QuoteSource(turn, by_person), bare(turn.user if by_person else "\n".join(turn.others)))
+            (
+                QuoteSource(turn, by_person),
+                bare(own_words(turn.user) if by_person else "\n".join([turn.user, *turn.others])),
+            )
             for by_person in (True, False)
             for turn in reversed(self.turns)
         ]

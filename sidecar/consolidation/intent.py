@@ -1,4 +1,4 @@
-"""Whether a person asks, in English or Chinese, that something be remembered or forgotten."""
+"""What a sentence in English or Chinese is for: to have something remembered or forgotten, or to report progress."""
 
 import re
 from typing import Literal
@@ -41,6 +41,20 @@ _ORDER_WORDS = frozenset(
         "remember stored me project global again yes ok okay 忘掉忘记删除清空所有全部一切记忆关于项目全局你住一下条点帮"
     )
 )
+
+
+_PASSING = re.compile(
+    r"(?i)\b(?:is|are) (?:still |currently |now )?(?:under ?way|in progress|being (?:investigated|debugged|worked on))|"
+    r"\bcause (?:is |remains )?(?:still |not yet )?(?:unknown|unclear|not (?:known|found))|"
+    r"\b(?:is|are) (?:still|currently) (?:failing|broken)|"
+    r"正在(?:进行|排查|调试|开发)|进行中|原因(?:尚|还|仍)?(?:不明|未知|未找到|不清楚)|尚未完成"
+)
+_CONDITION = re.compile(r"(?i)\b(?:when|while|if|unless|until|never|always)\b|如果|时[，,不]|期间|不要")
+
+
+def is_passing_state(fact: str) -> bool:
+    """Whether it reports how some work stands. "Never deploy while a backup is in progress" is a rule."""
+    return bool(_PASSING.search(fact)) and not _CONDITION.search(fact)
 
 
 def request_in(text: str) -> Literal["remember", "forget"] | None:

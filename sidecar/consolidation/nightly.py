@@ -1,17 +1,22 @@
-"""The nightly pass over each scope: duplicates, contradictions, a nearly full file, and old daily logs."""
+"""The nightly pass over each scope: duplicates, contradictions, repeated requests, full files and old logs."""
 
+import hashlib
 import json
+import math
+import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from datetime import date, timedelta
 from functools import partial
 
+from sidecar.consolidation.briefing import Briefing
 from sidecar.consolidation.changes import Target
 from sidecar.consolidation.guards import BY_MODE, Verdict, judge
 from sidecar.consolidation.plans import Plan
+from sidecar.consolidation.repetition import Repetition, Request
 from sidecar.consolidation.replies import Item, parse_reply
 from sidecar.consolidation.review_writer import Outcome, ReviewWriter
-from sidecar.consolidation.survival import unjustified_removal
+from sidecar.consolidation.survival import Ages, blocks_of, unjustified_removal
 from sidecar.errors import SidecarError, Unusable
 from sidecar.history.provenance import Provenance
 from sidecar.llm.calls import MustWait, Route
@@ -19,15 +24,19 @@ from sidecar.llm.model import Model
 from sidecar.memory import layout
 from sidecar.memory.budgets import budget_of, size
 from sidecar.memory.document import Block, parse
-from sidecar.memory.notes import slug
+from sidecar.memory.excerpt import without_comments
+from sidecar.memory.notes import slug, stem_of
 from sidecar.paths import shipped_text
 from sidecar.sessions.model import Turn
 from sidecar.settings import ConfigFile
 from sidecar.state import State
+from sidecar.times import parse_time
 
 _SYSTEM = shipped_text("prompts/nightly.md")
-_NEARLY_FULL = 0.85
+_NEARLY_FULL = 0.9  # of the room that background work may use
+_NOTE_ROOM = 3  # notes get this many times a review's transcript
 _PERSONS_LOGS = "These daily logs are distilled, but a person may have written in them."
+_RESTORED = "It changes what you brought back with an undo."
 _LONG_LOGS = "These daily logs were too long for the model to read in full."
 
 
@@ -35,6 +44,8 @@ class Nightly:
     def __init__(
         self,
         writer: ReviewWriter,
+        briefing: Briefing,
+        repetition: Repetition,
         model: Model,
         config: ConfigFile,
         state: State,
@@ -42,6 +53,8 @@ class Nightly:
     ) -> None:
         self._writer = writer
         self._history = writer.history
+        self._briefing = briefing
+        self._repetition = repetition
         self._model = model
         self._config = config
         self._state = state
@@ -55,12 +68,13 @@ class Nightly:
             key: error for key, error in self._unusable.items() if key[1] == today and not insist
         }
         self._history.reconcile()
+        requests = self._repetition.groups()
         with self._model.working():
             for scope in self._history.live.scopes():
                 try:
                     if (scope, today) in self._unusable:
                         raise Unusable(self._unusable[scope, today])
-                    self._tidy(scope, today, outcome, dry_run)
+                    self._tidy(scope, requests.get(scope, []), today, outcome, dry_run)
                 except SidecarError as error:
                     outcome.failures.append(f"The nightly pass over {scope} failed. {error}")
                     if isinstance(error, Unusable):
@@ -69,20 +83,32 @@ class Nightly:
                         break
         return outcome
 
-    def _tidy(self, scope: str, today: date, outcome: Outcome, dry_run: bool) -> None:
-        with self._history.writing():
+    def _tidy(
+        self, scope: str, requests: Sequence[Sequence[Request]], today: date, outcome: Outcome, dry_run: bool
+    ) -> None:
+        with self._history.writing() as repository:
             target = self._target(scope, outcome)
             lists, logs = list(target.files.values()), self._old_logs(scope, today)
-            blobs = {path: self._history.repository.blob_of(path) for path in [*lists, *logs]}
             seen = self._state.mark(f"nightly:{scope}", {})  # path: its blob after the last pass over it
+            notes = self._notes_to_show(scope, target, seen)
+            blobs = {path: repository.blob_of(path) for path in [*lists, *notes, *logs]}
             changed = {path for path, blob in blobs.items() if seen.get(path) != blob}
             logs = self._within_budget([path for path in logs if path in changed])
-            if not lists or not (logs or (changed & {*lists} and len(self._ages(lists)) > 1)):
+            groups = [[request.text for request in group] for group in requests]
+            digest = hashlib.sha256(json.dumps(sorted(groups)).encode()).hexdigest() if groups else None
+            is_untidy = changed & {*lists, *notes} and len(self._ages([*lists, *notes])) > 1
+            if not lists or not (logs or is_untidy or (digest and digest != seen.get("requests"))):
                 return
             message = {
                 "memory": {name: self._describe(path) for name, path in target.files.items()},
+                "notes": self._briefing.whole_notes(notes),
+                "requests": groups,
                 "logs": {layout.file_name(path): self._text(path)[: self._chars] for path in logs},
             }
+            if groups and scope != layout.GLOBAL:
+                message["user_entries"] = [
+                    self._redact(each.text) for each in parse(self._text(layout.USER)).entries
+                ]
         settings = self._config.current.consolidation
         route = Route(
             settings.nightly_provider or settings.provider, settings.nightly_model or settings.model
@@ -93,47 +119,104 @@ class Nightly:
         outcome.tokens += reply.tokens
         answer = parse_reply(reply.text, self._redact)
         outcome.refused += answer.refused
+        outcome.operations += len(answer.items) + len(answer.refused)
         with self._history.writing(*blobs) as repository:
             edited = {path for path, blob in blobs.items() if repository.blob_of(path) != blob}
-            verdict = self._judge(scope, answer.items, logs, target, today)
+            verdict = self._judge(scope, answer.items, [*lists, *notes], logs, requests, target, today)
             logs = [] if verdict.waiting else [path for path in logs if path not in edited]
             self._retire(logs, verdict, target)
             self._writer.land(verdict, Provenance("nightly", tokens=reply.tokens), outcome, dry_run=dry_run)
             if not dry_run:  # a removed log keeps its blob, so that a revert does not bring its turn again
-                after = {path: repository.blob_of(path) or blobs[path] for path in {*lists, *logs} - edited}
-                self._state.set_mark(f"nightly:{scope}", seen | after)
+                written = verdict.landing.draft.contents.keys() & repository.files(scope).keys()
+                after = {
+                    path: repository.blob_of(path) or blobs.get(path)
+                    for path in {*lists, *notes, *logs, *written} - edited
+                }
+                self._state.set_mark(f"nightly:{scope}", seen | after | {"requests": digest})
 
     def _target(self, scope: str, outcome: Outcome) -> Target:
-        """One commit per scope: a project's pass changes nothing global."""
-        # What an undo brought back is not taken out again.
+        """A project's pass changes nothing global."""
         whole = self._writer.target(
-            None if scope == layout.GLOBAL else scope,
-            is_newer=lambda saved: saved.provenance.origin == "revert",
+            None if scope == layout.GLOBAL else scope, None, self._history.journal.said
         )
         own = {name: path for name, path in whole.files.items() if layout.scope_of(path) == scope}
         files = {name: path for name, path in own.items() if whole.is_usable(path)}
         outcome.waiting += [path for name, path in own.items() if name not in files]
-        return replace(whole, files=files, scopes={name: s for name, s in whole.scopes.items() if s == scope})
+
+        def protection(path: str, block: Block | None) -> str:
+            arrival = block and self._history.journal.arrival(path, block.text)
+            return _RESTORED if arrival and arrival.origin == "revert" else whole.protection(path, block)
+
+        scopes = {name: each for name, each in whole.scopes.items() if each == scope}
+        return replace(whole, files=files, scopes=scopes, protection=protection)
+
+    def _notes_to_show(self, scope: str, target: Target, seen: Mapping[str, str]) -> list[str]:
+        """Those that fit one call: the changed ones first, and then the latest."""
+        repository, journal, room, shown = (
+            self._history.repository,
+            self._history.journal,
+            self._chars * _NOTE_ROOM,
+            [],
+        )
+        notes = target.notes(scope).values() if target.scopes else ()
+        for note in sorted(
+            notes,
+            key=lambda note: (
+                seen.get(note.path) == repository.blob_of(note.path),
+                -journal.changed.get(note.path, 0),
+            ),
+        ):
+            if len(note.body) + len(note.description) <= room and not note.hidden(time.time()):
+                shown.append(note.path)
+                room -= len(note.body) + len(note.description)
+        return sorted(shown)
 
     def _judge(
-        self, scope: str, items: Sequence[Item], logs: Sequence[str], target: Target, today: date
+        self,
+        scope: str,
+        items: Sequence[Item],
+        paths: Sequence[str],
+        logs: Sequence[str],
+        requests: Sequence[Sequence[Request]],
+        target: Target,
+        today: date,
     ) -> Verdict:
-        lists = list(target.files.values())
-        # As evidence, USER.md stands for the person's words, and all of it is older than any removal.
-        person = self._text(layout.USER) if layout.USER in lists else ""
-        material = Turn(0, 0, person, "\n".join(self._text(path) for path in [*lists, *logs]))
-        taken = {note.name for note in target.notes(scope).values()}
-        items = [
-            item.model_copy(
-                update={
-                    "quote": item.old or item.quote,
-                    "name": f"{today}-{item.name}" if slug(item.name) in taken else item.name,
-                }
-            )
-            for item in items
+        # As evidence, the global files stand for the person's words, and all of it is older than any removal.
+        saved = "\n".join(map(self._text, paths))
+        person = "\n".join(
+            self._text(path)
+            for path in paths
+            if path == layout.USER or (scope == layout.GLOBAL and layout.kind_of(path) == "note")
+        )
+        asked = dict(enumerate((request for group in requests for request in group), 1))
+        turns = [
+            *(Turn(number, request.time, request.text) for number, request in asked.items()),
+            *(Turn(0, parse_time(stem_of(path)), "", self._text(path)) for path in logs),
+            Turn(0, 0, person, saved, end=math.inf),
         ]
-        evidence = self._writer.evidence(scope, [material])
-        return judge(items, evidence, target, partial(unjustified_removal, self._ages(lists)))
+        evidence = replace(
+            self._writer.evidence(scope, turns),
+            sessions={number: each.session_id for number, each in asked.items()},
+        )
+        persons = {note.name for note in target.notes(scope).values() if target.protection(note.path, None)}
+        checked = []
+        for item in items:
+            if item.target == "user" and scope != layout.GLOBAL and not (item.op == "add" and item.quotes):
+                item = item.model_copy(update={"target": "global"})  # which this pass cannot change either
+            name = (
+                f"{today}-{item.name}"
+                if item.op == "note" and item.body and slug(item.name) in persons
+                else item.name
+            )
+            quote = (
+                item.quote
+                if item.op in ("add", "move")
+                else item.old or item.quote or (item.op == "retire" and item.name) or ""
+            )
+            checked.append(item.model_copy(update={"quote": quote, "name": name}))
+        if requests:  # a preference is the person's, whichever project they asked for it in
+            target = replace(target, files={**target.files, "user": layout.USER})
+        return judge(checked, evidence, target, partial(unjustified_removal, self._ages(paths)))
 
     def _retire(self, logs: Sequence[str], verdict: Verdict, target: Target) -> None:
         """Remove the distilled logs. In proposal mode the whole pass is one proposal, as it is one commit."""
@@ -174,18 +257,22 @@ class Nightly:
     def _describe(self, path: str) -> dict[str, object]:
         budget, text = budget_of(path, self._config.current.budgets), self._history.journal.good_text(path)
         ages, entries, room = self._ages([path]), [], budget + self._chars
-        for _, block in sorted(ages, key=ages.__getitem__):
-            if (room := room - len(block.text)) >= 0:
-                arrival = self._history.journal.source(path, block.text)
-                saved = date.fromtimestamp(arrival.time).isoformat() if arrival else None
-                entries.append({"saved": saved, "text": self._redact(block.text)})
-        return {"nearly_full": size(text) > budget * _NEARLY_FULL, "entries": entries}
+        for key in sorted(ages, key=ages.__getitem__):
+            if (room := room - len(key[1])) >= 0:
+                entries.append(
+                    {
+                        "said": date.fromtimestamp(ages[key][0]).isoformat(),
+                        "text": self._redact(without_comments(key[1]).strip()),
+                    }
+                )
+        usable = budget * (1 - self._config.current.consolidation.room_for_person)
+        return {"nearly_full": size(text) > usable * _NEARLY_FULL, "entries": entries}
 
-    def _ages(self, paths: Sequence[str]) -> Mapping[tuple[str, Block], tuple[int, int]]:
-        """For each entry, the place of the commit that saved it, and then its own place in the file."""
+    def _ages(self, paths: Sequence[str]) -> Ages:
         journal, ages = self._history.journal, {}
         for path in paths:
-            for place, block in enumerate(parse(journal.good_text(path)).entries):
-                arrival = journal.source(path, block.text)
-                ages[path, block] = ((arrival and journal.position(arrival.commit)) or 0, place)
+            for place, block in enumerate(blocks_of(path, journal.good_text(path))):
+                saved = journal.source(path, block.text) or journal.learned(path, block.text)
+                position = (saved and journal.position(saved.commit)) or 0
+                ages[path, block.text] = (journal.said(path, block.text), position, place)
         return ages

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sidecar.consolidation.replies import Item
 from sidecar.history.journal import advance_cursor
@@ -85,6 +85,17 @@ class Progress:
 
     def turns_aside(self, session_id: str) -> set[int]:
         return {n for (n,) in self._state.rows("SELECT turn FROM set_aside WHERE session_id = ?", session_id)}
+
+    def counts_aside(self, *, only_old: bool = False) -> dict[str, int]:
+        query = "SELECT session_id, count(*) FROM set_aside WHERE error = '' OR NOT ? GROUP BY 1"
+        return dict(self._state.rows(query, only_old))
+
+    def past_run(self) -> list[Any] | None:
+        stored: list[Any] | None = self._state.mark("past run")
+        return stored
+
+    def set_past_run(self, run: Sequence[object] | None) -> None:
+        self._state.set_mark("past run", run)
 
     def given_up(self) -> list[tuple[str, str, str]]:
         """Each session that has such turns, their numbers, and one of the errors."""

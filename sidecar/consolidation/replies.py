@@ -1,5 +1,6 @@
 """The model's reply. It is unusable only as a whole; a bad item is set apart, and the others go on."""
 
+import re
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
@@ -11,11 +12,19 @@ from sidecar.memory.text import one_line, visible
 
 MAX_ITEMS = 60
 _SUMMARY_CHARS = 800
-_SYNONYMS = {("op", "update"): "replace", ("op", "delete"): "remove", ("scope", "global"): "user"}
+_KEYWORD_CHARS = 200
+_MOST_QUOTES = 12
+_SHOWN_DATE = re.compile(r" ?\[\d{4}-\d\d-\d\d\]$", re.MULTILINE)  # as the model is shown each entry
+_SYNONYMS = {
+    ("op", "update"): "replace",
+    ("op", "delete"): "remove",
+    ("op", "merge"): "rename",
+    ("scope", "global"): "user",
+}
 
 
 class Item(BaseModel, frozen=True):
-    op: Literal["add", "replace", "remove", "note"]
+    op: Literal["add", "replace", "remove", "note", "move", "rename", "retire"]
     quote: str = ""
     target: Literal["user", "global", "project", "daily"] | None = None
     text: str = ""
@@ -26,9 +35,12 @@ class Item(BaseModel, frozen=True):
     type: str = ""
     description: str = ""
     body: str = ""
+    topic: str = ""  # for an entry: the note that it moves to when its file is full
+    to: str = ""  # a note's new name
+    quotes: tuple[str, ...] = ()  # for a request that was made in several sessions
 
     def dropped(self, cause: object) -> str:
-        gist = one_line(self.text or self.description or self.old or self.body, 200)
+        gist = one_line(self.text or self.description or self.old or self.body or self.name, 200)
         return f'"{gist}" was dropped: {str(cause).rstrip(".")}.'
 
 
@@ -53,19 +65,28 @@ def parse_reply(text: str, redact: Callable[[str], str]) -> Answer:
             refused.append(f"An operation's {first['loc'][0]} is wrong: {first['msg']}.")
     if len(operations) > MAX_ITEMS:
         refused.append(f"Only the first {MAX_ITEMS} operations were looked at.")
-    summary = reply.get("summary")
-    return Answer(
-        one_line(redact(visible(summary)), _SUMMARY_CHARS) if isinstance(summary, str) else "", items, refused
+    summary, keywords = reply.get("summary"), reply.get("keywords")
+    words = ", ".join(map(str, keywords)) if isinstance(keywords, list) else keywords
+    summary, words = (
+        one_line(redact(each), most) if isinstance(each, str) else ""
+        for each, most in ((summary, _SUMMARY_CHARS), (words, _KEYWORD_CHARS))
     )
+    return Answer(f"{summary} ({words})" if summary and words else summary, items, refused)
 
 
 def _item(raw: dict[str, Any], redact: Callable[[str], str]) -> Item:
-    fields = {key.lower(): redact(visible(value)) for key, value in raw.items() if isinstance(value, str)}
-    is_note = fields.get("op", "").strip().lower() == "note"
+    fields = {
+        key.lower(): _SHOWN_DATE.sub("", redact(visible(value)))
+        for key, value in raw.items()
+        if isinstance(value, str)
+    }
+    is_note = fields.get("op", "").strip().lower() in ("note", "rename", "merge", "retire")
     # Models mix up the two names for where something goes.
     target, scope = fields.pop("target", ""), fields.pop("scope", "")
     fields |= {"scope": scope or target} if is_note else {"target": target or scope, "type": ""}
     for key in fields.keys() & {"op", "target", "scope", "type"}:
         word = fields[key].strip().lower()
         fields[key] = _SYNONYMS.get((key, word), word)
-    return Item.model_validate({key: value for key, value in fields.items() if value})
+    quotes = raw["quotes"][:_MOST_QUOTES] if isinstance(raw.get("quotes"), list) else []
+    cited = {"quotes": [redact(visible(each)) for each in quotes if isinstance(each, str)]}
+    return Item.model_validate({key: value for key, value in fields.items() if value} | cited)

@@ -1,25 +1,25 @@
 """The review of one session: its unseen turns go to the model in batches, and each reply through the guards."""
 
 import json
+import math
 import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 
-from sidecar.consolidation.guards import BY_MODE, judge
+from sidecar.consolidation.briefing import Briefing
+from sidecar.consolidation.guards import BY_MODE, Verdict, judge
 from sidecar.consolidation.intent import request_in
 from sidecar.consolidation.progress import Progress
 from sidecar.consolidation.replies import Item, parse_reply
-from sidecar.consolidation.review_writer import Outcome, ReviewWriter, list_paths
+from sidecar.consolidation.review_writer import Outcome, ReviewWriter
 from sidecar.consolidation.turns import first_batch, is_worth, transcript
 from sidecar.errors import SidecarError, Unusable
 from sidecar.history.provenance import Provenance
 from sidecar.llm.calls import MustWait, Reply, Route, estimate_tokens
 from sidecar.llm.model import Model
 from sidecar.memory import layout
-from sidecar.memory.budgets import budget_of
-from sidecar.memory.excerpt import fit
 from sidecar.paths import shipped_text
 from sidecar.projects.resolver import ScopeResolver
 from sidecar.sessions.catalogue import Catalogue
@@ -29,7 +29,8 @@ from sidecar.settings import ConfigFile
 _REVIEW = shipped_text("prompts/review.md")
 _SUMMARY = shipped_text("prompts/summary.md")
 _SUMMARY_OVERHEAD = 250  # tokens of instructions and reply
-_TYPICAL_REPLY = 300  # tokens
+_MUCH_LATER = 3_600_000  # milliseconds. A session that ended within this of another ran beside it
+_TYPICAL_REPLY = 500  # tokens
 # A provider that says this would say it again, so the batch is treated like one with an unusable reply.
 _ABOUT_THE_TEXT = re.compile(
     r"(?i)context.(?:length|size|window)|too (?:long|large)|content.{0,12}(?:risk|filter|policy)"
@@ -42,12 +43,14 @@ class Run:
     revisits: bool = False  # also take turns that were set aside
     scheduled: bool = False  # so it waits for `every_turns`
     dry_run: bool = False
+    again: bool = False  # also take turns that were reviewed
 
 
 class Review:
     def __init__(
         self,
         writer: ReviewWriter,
+        briefing: Briefing,
         progress: Progress,
         catalogue: Catalogue,
         resolver: ScopeResolver,
@@ -57,6 +60,7 @@ class Review:
     ) -> None:
         self._catalogue = catalogue
         self._writer = writer
+        self._briefing = briefing
         self._progress = progress
         self._resolver = resolver
         self._model = model
@@ -105,6 +109,7 @@ class Review:
         reply = self._ask("review", _REVIEW, self._prompt(session, batch, project), session, outcome)
         answer = parse_reply(reply.text, self._redact)
         outcome.refused += answer.refused
+        outcome.operations += len(answer.items) + len(answer.refused)
         # `/memory off` or an undo may have come during the call.
         if not self._catalogue.admits(session) or batch[0].time < self._progress.undone_at(session.id):
             return
@@ -115,8 +120,9 @@ class Review:
             self._progress.end_streak()
             self._catalogue.set_summary(session.id, answer.summary)
         provenance = Provenance("review", session.id, batch[-1].number, tokens=reply.tokens)
-        self._land(session, answer.items, batch, turns, run, provenance, outcome)
+        verdict = self._land(session, answer.items, batch, turns, run, provenance, outcome)
         if not run.dry_run:
+            self._briefing.set_feedback(project or session.id, verdict, answer.refused)
             self._progress.finish(session.id, [turn.number for turn in batch], batch[-1].number)
 
     def estimate(self, session: Session, run: Run) -> tuple[int, int]:
@@ -127,12 +133,21 @@ class Review:
         ]
         return len(pending), sum(estimate_tokens(_REVIEW + prompt) + _TYPICAL_REPLY for prompt in prompts)
 
+    def reopen(self, session: Session, since: float) -> None:
+        """Have the turns since then, which were reviewed, wait for a review again."""
+        cursor, settings = self._progress.cursor(session.id), self._config.current.consolidation
+        turns = self._turns(session)
+        self._progress.set_aside(
+            session.id,
+            [t.number for t in turns if t.number <= cursor and t.time >= since and is_worth(t, settings)],
+        )
+
     def resume(self, session: Session, numbers: Sequence[int], item: Item, outcome: Outcome) -> None:
         """Judge an item again that waited for a file's repair."""
         turns = self._turns(session)
         batch = [turn for turn in turns if turn.number in numbers and self._catalogue.admits(session)]
         provenance = Provenance("review", session.id)
-        if not batch or not self._land(session, [item], batch, turns, Run(0), provenance, outcome):
+        if not batch or not self._land(session, [item], batch, turns, Run(0), provenance, outcome).waiting:
             self._progress.stop_waiting(session.id, item)
 
     def _summary_prompt(self, session: Session) -> str:
@@ -172,7 +187,7 @@ class Review:
     def _pending(self, session: Session, turns: Sequence[Turn], run: Run) -> list[Turn]:
         settings, cursor = self._config.current.consolidation, self._progress.cursor(session.id)
         aside = self._progress.turns_aside(session.id) if run.revisits else set()
-        unseen = [turn for turn in turns if turn.number > cursor or turn.number in aside]
+        unseen = [turn for turn in turns if run.again or turn.number > cursor or turn.number in aside]
         since = max(run.since, self._progress.undone_at(session.id))
         return [turn for turn in unseen if turn.time >= since and is_worth(turn, settings)]
 
@@ -192,39 +207,59 @@ class Review:
         run: Run,
         provenance: Provenance,
         outcome: Outcome,
-    ) -> bool:
-        """Whether any item has to wait. The guards see the files as they are now, not as the model saw them."""
+    ) -> Verdict:
+        """The guards see the files as they are now, not as the model saw them."""
         writer, project, last = self._writer, self._project(session), batch[-1]
         writer.history.reconcile([layout.GLOBAL, *filter(None, [project])])
         with writer.history.writing():
             evidence = writer.evidence(
                 project, batch, [turn for turn in turns if turn.number < batch[0].number]
             )
-            target = writer.target(
-                project,
-                date.fromtimestamp(last.time),
-                lambda saved: run.revisits and saved.time > last.time and saved.id not in outcome.commits,
-            )
+            target = writer.target(project, date.fromtimestamp(last.time), self._said)
             mode = target.settings.consolidation.mode
             verdict = judge(items, evidence, target, lambda *_: BY_MODE if mode == "proposal" else "")
             if not run.dry_run:
                 self._progress.wait_for_repair(session.id, [turn.number for turn in batch], verdict.waiting)
             writer.land(verdict, provenance, outcome, dry_run=run.dry_run)
-        return bool(verdict.waiting)
+        return verdict
+
+    def _said(self, path: str, text: str) -> float:
+        """An entry that was learned with no record of when it was said is no newer than its session."""
+        journal = self._writer.history.journal
+        source = None if journal.facts.get(path, text) else journal.source(path, text)
+        id = (
+            journal.record(source.commit).provenance.session_id
+            if source and source.origin == "review"
+            else None
+        )
+        session = self._catalogue.get(id or "")
+        return min(journal.said(path, text), session.updated / 1000 if session else math.inf)
 
     def _project(self, session: Session) -> str | None:
         return self._resolver.scope_of(session)
 
     def _prompt(self, session: Session, batch: Sequence[Turn], project: str | None) -> str:
         """What changes least comes first, so that the provider can cache the most."""
-        settings, read = self._config.current, self._writer.history.journal.good_text
-        memory: dict[str, object] = {
-            name: self._redact(fit(read(path), budget_of(path, settings.budgets))[0])
-            for name, path in list_paths(project).items()
+        briefing = self._briefing
+        turns = transcript(batch, self._config.current.consolidation.transcript_chars)
+        text = "\n".join(value for turn in turns for value in turn.values() if isinstance(value, str))
+        after = [
+            (each.updated / 1000, summary)
+            for each in self._catalogue.all()
+            if project
+            and each.updated > session.updated + _MUCH_LATER
+            and self._resolver.known_scope(each) == project
+            if self._progress.cursor(each.id) and (summary := self._catalogue.summary(each.id))
+        ]
+        optional = {
+            "notes": briefing.notes_on(project, text),
+            "last_time": briefing.feedback(project or session.id),
+            "later": briefing.later(after, text),
         }
-        memory["notes"] = self._writer.note_names(project)
-        turns = transcript(batch, settings.consolidation.transcript_chars)
-        return _dump({"memory": memory, "summary": self._catalogue.summary(session.id), "turns": turns})
+        about = {"summary": self._catalogue.summary(session.id)} | {
+            key: each for key, each in optional.items() if each
+        }
+        return _dump(briefing.memory(project) | about | {"turns": turns})
 
     def _ask(self, purpose: str, system: str, prompt: str, session: Session, outcome: Outcome) -> Reply:
         settings = self._config.current.consolidation

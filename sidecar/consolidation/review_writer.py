@@ -4,15 +4,15 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import date
-from functools import cache, partial
+from functools import cache
 
 from sidecar.consolidation.changes import Target
 from sidecar.consolidation.evidence import Evidence
 from sidecar.consolidation.guards import Verdict
 from sidecar.consolidation.plans import Plan
-from sidecar.history.journal import Record
 from sidecar.history.live import Away
 from sidecar.history.note_store import NoteStore
+from sidecar.history.overflow import Overflow
 from sidecar.history.proposals import Proposals
 from sidecar.history.provenance import Provenance
 from sidecar.history.repository import Contents
@@ -27,7 +27,7 @@ from sidecar.sessions.model import Turn
 from sidecar.settings.config import Config
 
 _QUOTE_CHARS = 300
-_NOTE_NAMES = 40
+_PERSONS = "It changes what a person wrote or edited."
 
 
 @dataclass
@@ -35,6 +35,7 @@ class Outcome:
     """What some reviews or nightly passes did or, in a dry run, would do."""
 
     calls: int = 0
+    operations: int = 0  # that the model's replies held
     tokens: int = 0
     commits: list[str] = field(default_factory=list)
     added: list[str] = field(default_factory=list)
@@ -52,39 +53,41 @@ def list_paths(project: str | None) -> dict[str, str]:
 
 
 class ReviewWriter:
-    def __init__(self, history: History, proposals: Proposals, notes: NoteStore, config: Config) -> None:
+    def __init__(
+        self, history: History, proposals: Proposals, notes: NoteStore, overflow: Overflow, config: Config
+    ) -> None:
         self.history = history
         self._proposals = proposals
+        self._overflow = overflow
         self._notes = notes
         self._holds = history.holds
         self._config = config
 
-    def note_names(self, project: str | None) -> list[str]:
-        notes = [note for scope in self._notes.scopes(project) for note in self._notes.notes(scope).values()]
-        newest = sorted(notes, key=lambda note: -self._notes.use(note).changed)[:_NOTE_NAMES]
-        return sorted(note.name for note in newest)
-
     def evidence(self, project: str | None, turns: Sequence[Turn], earlier: Sequence[Turn] = ()) -> Evidence:
         quote_of = self.history.journal.quote_of
         return Evidence(
-            turns, earlier, self._holds.within(project), lambda hold: quote_of(hold.path, hold.text)
+            turns, earlier, self._holds.within(project), quote_of=lambda hold: quote_of(hold.path, hold.text)
         )
 
-    def target(
-        self,
-        project: str | None,
-        day: date | None = None,
-        is_newer: Callable[[Record], bool] = lambda _: False,
-    ) -> Target:
-        """Use it inside `writing`. `is_newer` tells whether what a commit saved outranks the evidence."""
+    def target(self, project: str | None, day: date | None, said: Callable[[str, str], float]) -> Target:
+        """Use it inside `writing`."""
         settings, files = self._config.current, list_paths(project)
         if project and day:
             files["daily"] = layout.daily_path(project, day.isoformat())
         scopes = {
             "user" if scope == layout.GLOBAL else "project": scope for scope in self._notes.scopes(project)
         }
-        protection = partial(self._protection, is_newer)
-        return Target(files, scopes, settings, self._read, self._notes.notes, cache(self._told), protection)
+        return Target(
+            files,
+            scopes,
+            settings,
+            self._read,
+            self._notes.notes,
+            cache(self._told),
+            self._protection,
+            said,
+            self._overflow,
+        )
 
     def land(self, verdict: Verdict, provenance: Provenance, outcome: Outcome, *, dry_run: bool) -> None:
         """Proposals go first: if a crash follows, the review is repeated, and makes the same ones."""
@@ -102,10 +105,11 @@ class ReviewWriter:
                 contents, _with_evidence(provenance, verdict.landing), allow_lag=True
             )
             outcome.commits += filter(None, [commit])
-            for path, text, quote in verdict.landing.confirmed if provenance.session_id else ():
-                self.history.journal.confirm(
-                    path, text, "review", provenance.session_id or "", one_line(quote, _QUOTE_CHARS)
-                )
+            for path, text, change in verdict.landing.confirmed if provenance.session_id else ():
+                quote = one_line(change.item.quote, _QUOTE_CHARS)
+                self.history.journal.confirm(path, text, "review", provenance.session_id or "", quote)
+                self.history.journal.facts.repeat(path, text, change.ground.turn.time)
+            self._proposals.drop_overtaken()
         outcome.added += [entry.text for entry in entries if entry.added]
         outcome.removed += [entry.text for entry in entries if not entry.added]
         outcome.proposals += [plan.reason for plan in proposals]
@@ -124,17 +128,19 @@ class ReviewWriter:
         restored = any(arrival and arrival.origin == "revert" for arrival in arrivals)
         return restored or self._holds.is_declined(self._proposals.id_of(contents))
 
-    def _protection(self, is_newer: Callable[[Record], bool], path: str, block: Block | None) -> str:
+    def _protection(self, path: str, block: Block | None) -> str:
         journal, draft = self.history.journal, Draft(self._read)
+        if layout.kind_of(path) == "note" or not block:
+            return "" if journal.machine_wrote(path) else _PERSONS
         # The history knows an item by the whole entry that holds it.
-        entry = block and next(each.text for each in draft.entries(path) if block.span.start in each.span)
+        entry = next(each.text for each in draft.entries(path) if block.span.start in each.span)
         # Of two copies of an entry, it cannot tell which is the person's.
         shared = sum(each.text == entry for each in draft.entries(path)) > 1
-        if shared or not journal.machine_wrote(path, entry) or (block and not draft.is_managed(path, block)):
-            return "It changes what a person wrote or edited."
-        arrival = journal.arrival(path, entry) if entry else None
-        saved = journal.record(arrival.commit if arrival else journal.commits([path], limit=1)[0])
-        return "It changes what was saved after this conversation." if is_newer(saved) else ""
+        return (
+            _PERSONS
+            if shared or not journal.machine_wrote(path, entry) or not draft.is_managed(path, block)
+            else ""
+        )
 
     def _told(self, scope: str) -> list[str]:
         own = instruction_lines(self.history.live.folder(layout.GLOBAL), [TEAM_FILE])
@@ -151,6 +157,10 @@ class ReviewWriter:
 
 
 def _with_evidence(provenance: Provenance, plan: Plan) -> Provenance:
-    quotes = {entry: one_line(quote, _QUOTE_CHARS) for entry, quote in plan.evidence.items()}
-    holds = False if plan.removes_unasked and provenance.origin == "review" else None
-    return replace(provenance, evidence=quotes, reason=plan.reason, holds=holds)
+    quotes = {entry: one_line(quote, _QUOTE_CHARS) for entry, quote in plan.evidence.items() if quote}
+    holds = (
+        False if provenance.origin == "review" else None
+    )  # its facts say which removals the person asked for
+    return replace(
+        provenance, evidence=quotes, reason=plan.reason, holds=holds, facts=tuple(plan.facts.values())
+    )

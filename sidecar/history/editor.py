@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from sidecar.errors import Conflict, OverBudget
+from sidecar.history.overflow import Overflow
 from sidecar.history.provenance import Provenance
 from sidecar.history.writer import History
-from sidecar.memory import layout
+from sidecar.memory import entries, layout
 from sidecar.memory.budgets import budget_of, require_room, size
 from sidecar.memory.document import Block, parse
 from sidecar.memory.draft import Draft
@@ -24,6 +25,7 @@ class Added(NamedTuple):
     commit: str | None
     duplicate: str = ""  # the entry that says it already
     similar: Sequence[str] = ()
+    moved: Sequence[tuple[str, str]] = ()  # the learned entries that made room for it, each with its note
 
 
 def checked_entry(path: str, text: str, budgets: Budgets, replaced: int = 0) -> str:
@@ -39,7 +41,8 @@ def checked_entry(path: str, text: str, budgets: Budgets, replaced: int = 0) -> 
 
 
 class Editor:
-    def __init__(self, history: History, config: Config) -> None:
+    def __init__(self, history: History, overflow: Overflow, config: Config) -> None:
+        self._overflow = overflow
         self._history = history
         self._config = config
 
@@ -52,8 +55,9 @@ class Editor:
             if same and (not force or any(each.text == entry for each in draft.entries(path))):
                 self._history.journal.confirm(path, same.text, "user")
                 return Added(None, same.text)
+            moved = self._make_room(path, entry) if layout.kind_of(path) == "list" else []
             draft.add(path, entry)
-            return Added(self._commit(draft, path), similar=draft.similar(path, entry))
+            return Added(self._commit(draft, path), similar=draft.similar(path, entry), moved=moved)
 
     def find(self, words: str, places: Sequence[str]) -> tuple[Mention, list[str]]:
         """The one item that has these words, and where else they are."""
@@ -97,6 +101,17 @@ class Editor:
                     f'{layout.file_name(path)}, and now reads "{one_line(conflict.ours or "(removed)", 200)}".'
                 )
             return self._history.commit({path: merged.data}, Provenance("user")), merged.data != edited
+
+    def _make_room(self, path: str, entry: str) -> list[tuple[str, str]]:
+        """In a commit of its own, since what moves is still not the person's text."""
+        draft = Draft(self._history.repository.text)
+        needed = size(entries.add(draft.text(path), entry, layout.file_name(path))) - size(draft.text(path))
+        moved = self._overflow.make_room(
+            draft, path, budget_of(path, self._config.current.budgets) - needed, {}
+        )
+        if moved:
+            self._history.commit(draft.contents, Provenance("nightly", reason="room for the person's entry"))
+        return moved
 
     def _replace(self, path: str, item: Block, text: str) -> str | None:
         draft = Draft(self._history.repository.text)

@@ -8,6 +8,7 @@ from sidecar.errors import Invalid
 from sidecar.memory import layout
 from sidecar.memory.document import parse
 from sidecar.memory.entries import require_one
+from sidecar.memory.markdown import BULLET
 from sidecar.memory.notes import parse_note, slug, stem_of
 from sidecar.memory.text import identity, is_same, normalise
 from sidecar.state import State
@@ -118,10 +119,20 @@ def added_facts(path: str, before: str, after: str) -> list[str]:
     return [text for key, text in _facts(path, after).items() if key not in old]
 
 
+def holds_on_removed(path: str, before: str, after: str, when: float) -> list[Hold]:
+    """Only a hold on a whole note has the note's path. Giving a note a new description removes nothing."""
+    description = parse_note(path, before).description if layout.kind_of(path) == "note" else None
+    return [
+        Hold(layout.scope_of(path), text, path if description in (None, text) else "", when)
+        for text in added_facts(path, after, before)
+        if text != description or not after
+    ]
+
+
 def _facts(path: str, text: str) -> dict[str, str]:
-    """By identity: each item without those nested in it, or a note's description."""
-    if layout.kind_of(path) == "note":
-        texts = [parse_note(path, text).description]
-    else:
-        texts = [node.text for node in parse(text).nodes if node.kind == "item"]
-    return {identity(each): each for each in texts if each}
+    """By identity: each item without those nested in it, and a note's description."""
+    note = parse_note(path, text) if layout.kind_of(path) == "note" else None
+    body = note.body if note else text
+    has_items = not note or any(map(BULLET.match, body.splitlines()))  # most notes need no parsing
+    items = [node.text for node in parse(body).nodes if node.kind == "item"] if has_items else []
+    return {identity(each): each for each in (*items, note and note.description) if each}

@@ -15,12 +15,13 @@ import pygit2
 from pygit2.enums import DiffOption
 
 from sidecar.errors import Invalid, NotFound
-from sidecar.history.holds import Hold, Holds, added_facts
+from sidecar.history.facts import FactRecords
+from sidecar.history.holds import Holds, added_facts, holds_on_removed
 from sidecar.history.provenance import CARRYING_ORIGINS, MACHINE_ORIGINS, Origin, Provenance
 from sidecar.history.repository import Repository
-from sidecar.memory.changes import EntryChange, describe
-from sidecar.memory.layout import as_text, kind_of, scope_of
-from sidecar.memory.text import normalise, one_line, plain
+from sidecar.memory.changes import describe
+from sidecar.memory.layout import as_text, kind_of
+from sidecar.memory.text import identity, normalise, one_line, plain
 from sidecar.state import State
 from sidecar.times import iso, parse_time
 
@@ -48,6 +49,7 @@ class EntryEvent(NamedTuple):
 
 class Journal:
     def __init__(self, repository: Repository, holds: Holds, state: State) -> None:
+        self.facts = FactRecords(state)
         self._holds = holds
         self._repository = repository
         self._state = state
@@ -254,6 +256,31 @@ class Journal:
             return Provenance(origin, session_id or None, evidence={text: quote} if quote else {})
         return None
 
+    def confirmations(self, path: str, text: str) -> list[tuple[str, str]]:
+        """The other sessions that said an entry, each with its words."""
+        query = (
+            "SELECT session_id, quote FROM confirmations WHERE path = ? AND text = ? AND session_id != '' "
+            "ORDER BY rowid"
+        )
+        return self._state.rows(query, path, text)
+
+    def said(self, path: str, text: str) -> float:
+        """When an entry or a note's line was last said. Failing that, when it was saved."""
+        record, source = self.facts.get(path, text), self.source(path, text)
+        if record and not (source and source.origin not in ("review", "nightly")):
+            return record.said
+        return source.time if source else self.changed.get(path, 0)
+
+    def learned(self, path: str, text: str) -> EntryEvent | None:
+        """The change that learned a line which is now in the note at `path`."""
+        record = self.facts.get(path, text)
+        rows = (
+            self._state.rows("SELECT id, time, origin FROM commits WHERE seq = ?", record.seq)
+            if record
+            else []
+        )
+        return next((EntryEvent(id, when, origin, path, True, text, None) for id, when, origin in rows), None)
+
     def drop_confirmations(self, session_id: str) -> None:
         self._state.rows("DELETE FROM confirmations WHERE session_id = ?", session_id)
 
@@ -307,33 +334,41 @@ class Journal:
                         and not provenance.reason.startswith("undo session")
                     ):
                         run("DELETE FROM confirmations WHERE path = ? AND text = ?", path, entry.text)
-                if entries:
-                    old, new = (as_text(data or b"") or "" for data in (before, after))
-                    removed = self._holds_for(provenance, path, old, new, entries, moment)
-                    self._holds.follow(
-                        path,
-                        added_facts(path, old, new),
-                        removed,
-                        moment,
-                        now=moment < commit.commit_time + 1,
+                old, new = (as_text(data or b"") for data in (before, after))
+                if new is not None and (entries or kind_of(path) == "note"):
+                    self._follow_facts(
+                        seq, provenance, path, (old or "", new), moment, now=moment < commit.commit_time + 1
                     )
 
-    def _holds_for(
-        self,
-        provenance: Provenance,
-        path: str,
-        old: str,
-        new: str,
-        entries: Sequence[EntryChange],
-        moment: float,
-    ) -> list[Hold]:
-        """A fact that a review corrected may rightly come back, and so may a note's earlier description."""
-        by_person = self._is_persons_removal(provenance)
-        if not (by_person or provenance.origin in ("agent", "review")) or (new and kind_of(path) == "note"):
-            return []
-        corrected = {entry.replaces for entry in entries if provenance.origin == "review"}
-        gone = (text for text in added_facts(path, new, old) if text not in corrected)
-        return [Hold(scope_of(path), text, path, moment, by_person) for text in gone]
+    def _follow_facts(
+        self, seq: int, provenance: Provenance, path: str, texts: tuple[str, str], moment: float, *, now: bool
+    ) -> None:
+        """Record when the facts that a commit adds to one file were said, and hold back those that it removes."""
+        facts, added = {identity(fact.text): fact for fact in provenance.facts}, added_facts(path, *texts)
+        for text in added:
+            if fact := facts.get(identity(text)):
+                self.facts.add(path, fact, seq)
+                for session_id, quote in fact.sources:
+                    row = (path, text, session_id, provenance.origin, quote)
+                    self._state.rows("REPLACE INTO confirmations VALUES (?, ?, ?, ?, ?)", *row)
+        removed, by_person = holds_on_removed(path, *texts, moment), self._is_persons_removal(provenance)
+        if provenance.origin == "review" and facts:
+            # What was overtaken may come back if it is said later.
+            removed = [
+                hold if fact.by_person else hold._replace(time=fact.said, by_person=False)
+                for hold in removed
+                if (fact := facts.get(identity(hold.text))) and fact.removed
+            ]
+        elif by_person or provenance.origin in ("agent", "review"):
+            corrected = (
+                {e.replaces for e in describe(path, *map(str.encode, texts)).entries}
+                if provenance.origin == "review"
+                else set()
+            )
+            removed = [hold._replace(by_person=by_person) for hold in removed if hold.text not in corrected]
+        else:
+            removed = []
+        self._holds.follow(path, added, removed, moment, now=now)
 
     def _is_persons_removal(self, provenance: Provenance) -> bool:
         """Whether a person chose to remove each fact that a commit removes, rather than to go back or clean up."""

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from sidecar.errors import Conflict, NotFound
-from sidecar.history.holds import Hold, added_facts
+from sidecar.history.holds import added_facts, holds_on_removed
 from sidecar.history.journal import Record
 from sidecar.history.provenance import Provenance
 from sidecar.history.repository import PROPOSALS, Contents
@@ -15,6 +15,7 @@ from sidecar.memory import layout
 from sidecar.memory.budgets import require_room
 from sidecar.memory.changes import FileChange, describe, subject
 from sidecar.memory.merge import merge_file
+from sidecar.memory.notes import slug, stem_of
 from sidecar.memory.text import one_line
 from sidecar.settings.schema import Budgets
 from sidecar.signals import Signal
@@ -96,14 +97,44 @@ class Proposals:
         """Drop a proposal, and hold back what it would have added."""
         with self._history.writing():
             holds = [
-                Hold(layout.scope_of(path), fact, path, time.time())
-                for path, pair in self._history.journal.changed_by(self.get(id).id).items()
-                for fact in added_facts(path, *(layout.as_text(data or b"") or "" for data in pair))
-                if layout.kind_of(path) != "note" or pair[0] is None
+                hold
+                for path, (before, after) in self._history.journal.changed_by(self.get(id).id).items()
+                for hold in holds_on_removed(path, *_texts(after, before), time.time())
             ]
             self._history.holds.put(holds, now=True)
             self._history.holds.decline(id)
             self.drop(id)
+
+    def drop_overtaken(self) -> None:
+        """Background work's proposals lapse once memory says it, the entry has changed, or a newer one changes it."""
+        with self._history.writing() as repository:
+            claimed: set[tuple[str, str]] = set()
+            records = self.all().items()
+            for id, record in sorted(
+                records,
+                key=lambda each: -max((fact.said for fact in each[1].provenance.facts), default=each[1].time),
+            ):
+                if record.provenance.origin not in ("review", "nightly"):
+                    continue
+                versions = self._history.journal.changed_by(record.id).items()
+                goes = {
+                    (path, text)
+                    for path, pair in versions
+                    for text in added_facts(path, *_texts(pair[1], pair[0]))
+                }
+                present = {
+                    (path, text)
+                    for path, _ in versions
+                    for text in added_facts(path, *_texts(None, repository.read(path)))
+                }
+                is_done = all(
+                    merge_file(path, before, repository.read(path), after).data == repository.read(path)
+                    for path, (before, after) in versions
+                )
+                if is_done or not goes <= present or (goes and goes <= claimed):
+                    self.drop(id)
+                else:
+                    claimed |= goes
 
     def drop(self, id: str) -> Record:
         with self._history.writing():
@@ -117,3 +148,14 @@ class Proposals:
             describe(path, onto[path] if path in onto else self._repository.read(path), data)
             for path, data in sorted(contents.items())
         ]
+
+
+def topic_of(record: Record) -> str:
+    """What a proposal is about: the topic that the model gave, else its note or its file."""
+    given = (fact.topic for fact in record.provenance.facts if fact.topic)
+    notes = (slug(stem_of(path)) for path in record.paths if layout.kind_of(path) == "note")
+    return next(given, "") or next(notes, "") or next(map(layout.file_name, record.paths), "")
+
+
+def _texts(one: bytes | None, other: bytes | None) -> tuple[str, str]:
+    return layout.as_text(one or b"") or "", layout.as_text(other or b"") or ""

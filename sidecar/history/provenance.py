@@ -2,9 +2,12 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal, get_args
+
+from pydantic import BaseModel, ValidationError
 
 from sidecar.memory.text import one_line
 
@@ -20,6 +23,17 @@ _STOCK_REVERT = re.compile(r"\nThis reverts commit ([0-9a-f]{40})")  # its subje
 _EVIDENCE = re.compile(r'("(?:[^"\\]|\\["\\])*") from ("(?:[^"\\]|\\["\\])*")')
 
 
+class Fact(BaseModel, frozen=True):
+    """What background work knows of an entry, or a note's line, that it adds or removes."""
+
+    text: str
+    said: int  # when the words that it rests on were said, in seconds
+    topic: str = ""  # the note that it moves to when its file is full
+    by_person: bool = False  # they said it themselves or, of a removal, asked to forget it
+    removed: bool = False
+    sources: tuple[tuple[str, str], ...] = ()  # if several sessions said it: each one's id, and a quote
+
+
 @dataclass(frozen=True)
 class Provenance:
     origin: Origin
@@ -30,6 +44,7 @@ class Provenance:
     reverts: tuple[str, ...] = ()
     reason: str = ""
     holds: bool | None = None  # whether its removals are held back, where the origin alone would mislead
+    facts: tuple[Fact, ...] = ()
 
     def message(self, subject: str) -> str:
         """Every value is one line, so no text can forge a trailer."""
@@ -41,6 +56,7 @@ class Provenance:
             ("Reason", self.reason),
             ("Holds", {True: "yes", False: "no", None: ""}[self.holds]),
             *(("Evidence", " from ".join(map(_quoted, pair))) for pair in self.evidence.items()),
+            *(("Fact", fact.model_dump_json(exclude_defaults=True)) for fact in self.facts),
             ("Tokens", self.tokens),
         ]
         lines = [f"{name}: {one_line(str(value))}\n" for name, value in trailers if value]
@@ -67,8 +83,15 @@ class Provenance:
             tuple(value for name, _, value in lines if name == "Reverts"),
             trailers.get("Reason", ""),
             {"yes": True, "no": False}.get(trailers.get("Holds", "")),
+            tuple(_facts(value for name, _, value in lines if name == "Fact")),
         )
 
 
 def _quoted(text: str) -> str:
     return json.dumps(one_line(text), ensure_ascii=False)
+
+
+def _facts(values: Iterable[str]) -> Iterator[Fact]:
+    for value in values:
+        with suppress(ValidationError):  # a purge or a person has changed the message
+            yield Fact.model_validate_json(value)

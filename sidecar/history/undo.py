@@ -14,6 +14,7 @@ from sidecar.memory.entries import remove
 from sidecar.memory.excerpt import readable
 from sidecar.memory.layout import as_text, is_under, kind_of, scope_of
 from sidecar.memory.merge import merge_file
+from sidecar.memory.notes import parse_note, rewrite
 from sidecar.memory.text import normalise, one_line
 
 
@@ -31,7 +32,9 @@ def revert(history: History, commit: str, session_id: str | None = None, *, hold
     with history.writing(*versions) as repository:
         contents = {}
         for path, (before, after) in versions.items():
-            merged = merge_file(path, after, repository.read(path), before)
+            merged = merge_file(
+                path, after, repository.read(path), _before(path, before, after, repository.read(path))
+            )
             contents[path] = merged.data
             contested = [conflict.base or "" for conflict in merged.conflicts]
             for text in contested or _reworded(history, path, before, after):
@@ -85,6 +88,7 @@ def revert_session(history: History, session_id: str, *, hold: bool | None = Non
         for record in writes:
             for path, (before, after) in journal.changed_by(record.id).items():
                 after = _without_relearned(history, own, path, before, after)
+                before = _before(path, before, after, contents[path])
                 merged = merge_file(path, after, contents[path], before)
                 if merged.conflicts:  # with the sides swapped, the later change wins
                     merged = merge_file(path, after, before, contents[path], theirs_wins=True)
@@ -132,6 +136,17 @@ def restore(history: History, commit: str, under: Sequence[str] = (), *, hold: b
         return history.commit(
             contents, Provenance("revert", reason=f"restore to {commit[:8]}", holds=hold or None)
         )
+
+
+def _before(path: str, before: bytes | None, after: bytes | None, now: bytes | None) -> bytes | None:
+    """Undoing the start of a note that others have added lines to since takes out only its own lines."""
+    if kind_of(path) != "note" or before is not None:
+        return before
+    first, present = (as_text(data or b"") or "" for data in (after, now))
+    own, lines = (
+        {item.text for item in parse(parse_note(path, text).body).entries} for text in (first, present)
+    )
+    return rewrite(first, {}, "").encode() if own and lines - own else None
 
 
 def _confirmed(history: History, contents: Contents) -> list[tuple[str, str, Provenance]]:

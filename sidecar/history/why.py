@@ -12,6 +12,7 @@ from sidecar.history.provenance import CARRYING_ORIGINS
 from sidecar.history.writer import History
 from sidecar.memory import layout
 from sidecar.memory.changes import describe, why_rows
+from sidecar.memory.document import parse
 from sidecar.memory.entries import require_one
 from sidecar.memory.text import normalise, one_line
 from sidecar.times import iso
@@ -23,7 +24,10 @@ def trace(history: History, notes: NoteStore, pins: Path, text: str, under: Sequ
     event = last = _last_event(history, notes, text, under)
     if not last.added or last.origin in CARRYING_ORIGINS:
         event = history.journal.source(last.path, last.text) or last
-    provenance = history.journal.record(event.commit).provenance
+    provenance, record = (
+        history.journal.record(event.commit).provenance,
+        history.journal.facts.get(last.path, last.text),
+    )
     # The index shows a note's name and description with its labels in between.
     shown = event.text.split(": ", 1) if layout.kind_of(event.path) == "note" else [event.text]
     return {
@@ -31,6 +35,11 @@ def trace(history: History, notes: NoteStore, pins: Path, text: str, under: Sequ
         "path": last.path,
         "commit": event.commit,
         "time": iso(event.time),
+        "said": iso(record.said) if record and event.origin in ("review", "nightly") else None,
+        "also_said": [
+            {"session_id": id, "quote": quote}
+            for id, quote in history.journal.confirmations(last.path, last.text)
+        ],
         "origin": event.origin,
         "session_id": provenance.session_id,
         "quote": provenance.evidence.get(one_line(event.text)),
@@ -43,7 +52,7 @@ def trace(history: History, notes: NoteStore, pins: Path, text: str, under: Sequ
 
 def format_why(found: Mapping[str, Any]) -> str:
     """For a model. Other sessions that were given the entry are counted, not named."""
-    rows = [*why_rows(found), ("Given to", f"{len(found['seen_by'])} session(s)")]
+    rows = [*why_rows({**found, "also_said": []}), ("Given to", f"{len(found['seen_by'])} session(s)")]
     return "\n".join(f"{label}: {one_line(value, 400)}" for label, value in rows)
 
 
@@ -74,6 +83,7 @@ def _last_event(history: History, notes: NoteStore, text: str, under: Sequence[s
             latest.setdefault((event.path, event.text), event)
     present = (
         [event for event in latest.values() if event.added]
+        or _note_lines(history, notes, key, under)
         or list(latest.values())[:1]
         or _in_notes(history, notes, key, under)
     )
@@ -81,6 +91,18 @@ def _last_event(history: History, notes: NoteStore, text: str, under: Sequence[s
     found = [event for event in exact if event.text == text] or exact or present
     require_one([f"{event.text} ({event.path})" for event in found], text, "memory or its history")
     return found[0]
+
+
+def _note_lines(history: History, notes: NoteStore, key: str, under: Sequence[str]) -> list[EntryEvent]:
+    """The lines of notes that were learned one by one, or moved there from a full file."""
+    scopes = {layout.scope_of(f"{each}/") for each in under} or history.repository.scopes
+    return [
+        event
+        for note in notes.within(scopes)
+        if key in normalise(note.body)
+        for item in parse(note.body).entries
+        if key in item.key and (event := history.journal.learned(note.path, item.text))
+    ]
 
 
 def _in_notes(history: History, notes: NoteStore, key: str, under: Sequence[str]) -> list[EntryEvent]:

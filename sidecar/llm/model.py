@@ -3,7 +3,7 @@
 import hashlib
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import date
 
@@ -32,9 +32,14 @@ _MIN_REPLY_TOKENS = 256  # with less of the daily limit left for the reply, a ca
 _START_SECONDS = 60  # for a model-only `dsh` to connect
 _UNSET = Route()
 
+Transport = Callable[[Call], Completion]
+
 
 class Model:
-    def __init__(self, home: Home, config: ConfigFile, spend: Spend) -> None:
+    def __init__(
+        self, home: Home, config: ConfigFile, spend: Spend, stand_in: Transport | None = None
+    ) -> None:
+        self._stand_in = stand_in
         self.relay = Relay()
         self.spend = spend
         self._config = config
@@ -128,6 +133,8 @@ class Model:
                 raise limit.with_traceback(None)
 
     def _send(self, settings: ModelSettings, call: Call) -> Completion:
+        if self._stand_in:
+            return self._stand_in(call)
         digest = self.settings_digest()
         try:
             return self._endpoint.call(settings, call) if settings.base_url else self._call_relay(call)

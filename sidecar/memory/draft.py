@@ -25,6 +25,11 @@ class Draft:
             if (text or "") != self.original(path)
         }
 
+    def copy(self) -> "Draft":
+        other = Draft(self.original)
+        other._texts = dict(self._texts)
+        return other
+
     def text(self, path: str) -> str:
         return self._texts[path] or "" if path in self._texts else self.original(path)
 

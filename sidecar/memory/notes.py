@@ -169,6 +169,13 @@ def rewrite(
     return document.bom + with_line_ends(new, document.line_end)
 
 
+def with_lines(body: str, new: str) -> str:
+    """A note's body with more text. List items go on with its last list."""
+    last, first = parse(body).blocks[-1:], parse(new).blocks[:1]
+    gap = "\n" if [block.kind for block in (*last, *first)] == ["entry", "entry"] else "\n\n"
+    return f"{body}{gap}{new}".strip()
+
+
 def _fields(front: str, body: str) -> dict[str, Any]:
     if not front and _MISPLACED.match(body[:1000]):
         raise Invalid("Its front matter must come first in the file, between two lines of `---`.")

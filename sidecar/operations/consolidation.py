@@ -7,11 +7,13 @@ from typing import Annotated
 from pydantic import Field
 
 from sidecar.app import App
+from sidecar.consolidation.backlog import Backlog
 from sidecar.consolidation.citations import check_citations
 from sidecar.consolidation.review_writer import Outcome
-from sidecar.errors import Invalid, Unavailable
-from sidecar.history.proposals import Proposals
+from sidecar.errors import Invalid, NotFound, SidecarError, Unavailable
+from sidecar.history.proposals import Proposals, topic_of
 from sidecar.history.writer import History
+from sidecar.memory.text import normalise
 from sidecar.operations import Result, operation
 from sidecar.operations.history import describe_in_full
 from sidecar.settings.config import Config
@@ -26,17 +28,38 @@ def consolidate(
     nightly: bool = False,
     dry_run: bool = False,
     estimate: bool = False,
+    workspace: str | None = None,
+    again: bool = False,
+    wait: bool = True,
 ) -> Result:
-    """Review what is pending now, whatever the back-off, and wait. `estimate` only counts the tokens."""
-    if nightly and (since or estimate):
-        raise Invalid("The nightly pass takes neither `since` nor `estimate`.")
-    start = parse_time(since) if since else None
+    """Review what is pending now, whatever the back-off, and wait. `estimate` only counts the tokens.
+
+    `since` also learns from past conversations, the newest first, and goes on by itself if it is interrupted.
+    With it, `again` includes those that were reviewed, and `wait` false leaves all to the background.
+    """
+    if nightly and (since or estimate or workspace or again):
+        raise Invalid("The nightly pass takes none of `since`, `estimate`, `workspace` and `again`.")
+    start = parse_time(since) if since else 0 if again else None
     app.rescan(wait=True)
+    project = app.resolver.project_at(workspace)
     if estimate:
-        return app.backlog.estimate(start)
+        return app.backlog.estimate(start, project, again=again)
     if nightly:
         return run_nightly(app, dry_run=dry_run, insist=True)
-    return _result(app.backlog.run_now(start, dry_run=dry_run)) | {"dry_run": dry_run}
+    if not wait and start is not None and not dry_run:
+        app.backlog.start_past(start, project, again=again)
+        return _result(Outcome()) | {"dry_run": False}
+    return _result(app.backlog.run_now(start, project=project, again=again, dry_run=dry_run)) | {
+        "dry_run": dry_run
+    }
+
+
+@operation
+def learning(backlog: Backlog, *, stop: bool = False) -> Result:
+    """How much history is unlearned, and how far a run over it has got. `stop` ends that run."""
+    if stop:
+        backlog.stop_past()
+    return backlog.status()
 
 
 def run_nightly(app: App, *, dry_run: bool = False, insist: bool = False) -> Result:
@@ -68,7 +91,10 @@ def summarize(
 def proposals(history: History, waiting: Proposals) -> Result:
     """The changes that wait for approval, oldest first, each with its reason, diff and evidence."""
     return {
-        "proposals": [describe_in_full(history, record) | {"id": id} for id, record in waiting.all().items()]
+        "proposals": [
+            describe_in_full(history, record) | {"id": id, "topic": topic_of(record)}
+            for id, record in waiting.all().items()
+        ]
     }
 
 
@@ -83,6 +109,39 @@ def reject(waiting: Proposals, *, id: str) -> Result:
     """Drop a proposal. What it would have added is held back until you say it yourself."""
     waiting.reject(id)
     return {"id": id}
+
+
+@operation
+def settle_proposals(
+    waiting: Proposals,
+    config: Config,
+    *,
+    approve: bool,
+    ids: list[str] | None = None,
+    topic: str | None = None,
+    every: bool = False,
+) -> Result:
+    """Approve or reject several proposals: these `ids`, those of a `topic`, or `every` one."""
+    if [bool(ids), bool(topic), every].count(True) != 1:
+        raise Invalid("Give either ids, a topic, or all.")
+    chosen = ids or [
+        id
+        for id, record in waiting.all().items()
+        if every or normalise(topic_of(record)) == normalise(topic or "")
+    ]
+    if topic and not chosen:
+        raise NotFound(f"No proposal has the topic {topic[:80]!r}. `dsh-sidecar proposals` lists them.")
+    settled, failed = [], {}
+    for id in chosen:
+        try:
+            if approve:
+                waiting.approve(id, config.current.budgets)
+            else:
+                waiting.reject(id)
+            settled.append(id)
+        except SidecarError as error:
+            failed[id] = str(error)
+    return {"settled": settled, "failed": failed}
 
 
 @operation
@@ -110,5 +169,5 @@ def lift(history: History, *, text: str, scope: str | None = None) -> Result:
 def _result(outcome: Outcome) -> Result:
     if outcome.failures:
         landed = f"\n{len(outcome.commits)} other change(s) landed." if outcome.commits else ""
-        raise Unavailable("\n".join(outcome.failures[:10]) + landed)
+        raise Unavailable("\n".join(dict.fromkeys([*outcome.failures[:9], outcome.failures[-1]])) + landed)
     return {name: value for name, value in asdict(outcome).items() if name != "failures"}

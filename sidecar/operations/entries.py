@@ -35,7 +35,7 @@ def remember(
     `force` adds it unless the two are alike to the letter. For a global entry, `project` is that of `cwd`.
     """
     path = target_path(target, resolver.project_at(workspace) if target in ("project", "daily") else None)
-    commit, duplicate, similar = editor.add(path, text, force=force)
+    commit, duplicate, similar, moved = editor.add(path, text, force=force)
     if duplicate:
         return {"commit": None, "path": path, "duplicate": duplicate}
     project = resolver.project_at(None, cwd) if target == "global" else None
@@ -44,6 +44,7 @@ def remember(
         "project": project and layout.key_of(project),
         "path": path,
         "similar": similar,
+        "moved": [{"text": text, "note": note} for text, note in moved],
         "warning": problems.message("file", path),
     }
 

@@ -25,6 +25,7 @@ _COLUMNS = {
     "summaries": ["text"],
     "holds": ["key", "text", "path"],
     "confirmations": ["path", "text", "quote"],
+    "facts": ["key", "topic"],
     "waiting": ["path"],
     "retries": ["error"],
     "set_aside": ["error"],

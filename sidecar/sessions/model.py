@@ -76,6 +76,7 @@ class Turn:
     assistant: str = ""
     calls: tuple[ToolCall, ...] = ()
     completed: bool = True
+    end: float = 0  # the time of its last message
 
     @property
     def others(self) -> tuple[str, ...]:
@@ -115,7 +116,9 @@ class Batch:
             if each.role == "tool"
         )
         completed = self.endings.get(number) in ("completed", "max-tokens")
-        return Turn(number, messages[0].time / 1000, user, assistant, calls, completed)
+        return Turn(
+            number, messages[0].time / 1000, user, assistant, calls, completed, messages[-1].time / 1000
+        )
 
 
 class LogSource(Protocol):

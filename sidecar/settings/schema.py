@@ -166,6 +166,8 @@ class Consolidation(Table):
     """The most turns in one review."""
     transcript_chars: int = Field(default=12000, ge=1000)
     """The most transcript in one review."""
+    room_for_person: float = Field(default=0.15, ge=0, le=1)
+    """The share of each file's budget that background work leaves free."""
     max_deletion_ratio: float = Field(default=0.5, ge=0, le=1)
     """Removing a larger share of a file's entries becomes a proposal."""
     retry_base_seconds: float = Field(default=60, gt=0)

@@ -3,7 +3,8 @@
 import re
 import sqlite3
 
-from sidecar.search.analyzer import CJK_RUN, terms
+from sidecar.memory.tokenizer import CJK_RUN
+from sidecar.search.analyzer import terms
 
 
 class Baseline:

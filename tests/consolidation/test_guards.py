@@ -222,16 +222,21 @@ def test_what_a_person_wrote_or_edited_is_only_ever_proposed(learner):
     assert ["a person wrote" in each["reason"] for each in learner.proposals()] == [True] * 5
 
 
-def test_a_fact_that_does_not_fit_becomes_a_note_and_learning_goes_on(learner):
+def test_a_full_file_sends_its_oldest_entries_to_one_note_and_learning_goes_on(learner):
     learner.seed(*TWENTY)
     learner.sidecar.configure({"budgets.memory": len(learner.sidecar.text("MEMORY.md"))})
     for _ in range(2):
         learner.review(
             SAID, add("Staging listens on port 8443", "port 8443"), add("Prefers tabs", "prefer tabs", "user")
         )
-    assert (learner.entries(), learner.entries("user"), learner.proposals()) == (TWENTY, ["Prefers tabs"], [])
-    assert len(learner.notes()) == 1
-    assert "Staging listens on port 8443" in learner.sidecar.section("notes")
+    *kept, newest = learner.entries()
+    assert (newest, learner.entries("user"), learner.proposals()) == (
+        "Staging listens on port 8443",
+        ["Prefers tabs"],
+        [],
+    )
+    (moved,) = learner.notes().values()
+    assert [each for each in TWENTY if each in moved] + kept == TWENTY
 
 
 def test_a_note_keeps_what_its_update_does_not_repeat(learner):

@@ -31,7 +31,7 @@ def test_a_review_writes_entries_notes_the_daily_log_and_a_summary(learner):
         add(FACT, target="project"),
         add("Prefers tabs", "I prefer tabs", "user"),
         add("Fixed the port", "staging port", "daily"),
-        note("staging", FACT, scope="project"),
+        note("staging", "Staging has its own port.", FACT, scope="project"),
         summary="They discussed the zeppelin.",
     )
     (commit,) = learner.call("consolidate")["commits"]
@@ -149,9 +149,9 @@ def test_an_old_session_does_not_overwrite_a_newer_fact(learner):
     learner.seed(FACT)
     learner.sidecar.session("old", created="2025-03-01").turn("The staging port is 8080", ANSWER)
     learner.endpoint.learn(replace(FACT, "The staging port is 8080"))
-    learner.call("consolidate", since="2025-01-01")
-    assert learner.entries() == [FACT]
-    assert "saved after" in learner.proposals()[0]["reason"]
+    (refusal,) = learner.call("consolidate", since="2025-01-01")["refused"]
+    assert (learner.entries(), learner.proposals()) == ([FACT], [])
+    assert "was said later" in refusal
 
 
 def test_a_late_since_skips_no_pending_turn(learner):

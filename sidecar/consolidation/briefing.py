@@ -1,0 +1,141 @@
+"""What the model is shown of the memory: dated entries, the room left, and the notes that bear on the turns."""
+
+import heapq
+import math
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from datetime import date
+
+from sidecar.consolidation.guards import BY_MODE, Verdict
+from sidecar.consolidation.review_writer import list_paths
+from sidecar.history.note_store import NoteStore
+from sidecar.history.writer import History
+from sidecar.memory.budgets import budget_of, size
+from sidecar.memory.document import Block
+from sidecar.memory.entries import HEADING
+from sidecar.memory.excerpt import fit, readable
+from sidecar.memory.layout import scope_name, scope_of
+from sidecar.memory.likeness import support, terms
+from sidecar.memory.notes import Note, stem_of
+from sidecar.memory.text import one_line
+from sidecar.sessions.model import Redact
+from sidecar.settings.config import Config
+from sidecar.state import State
+
+_ROW_CHARS = 3000  # for the rows of all notes
+_NOTE_CHARS = 5000  # for the lines of the notes that bear on the turns
+_MOST_NOTES = 30  # whose lines are ranked
+_LATER_SESSIONS = 3
+_LATER_CHARS = 350  # of each one's summary
+_FEEDBACK_LINES = 8
+
+
+class Briefing:
+    def __init__(
+        self, history: History, notes: NoteStore, config: Config, state: State, redact: Redact
+    ) -> None:
+        self._journal = history.journal
+        self._notes = notes
+        self._config = config
+        self._state = state
+        self._redact = redact
+
+    def memory(self, project: str | None) -> dict[str, object]:
+        """The part of the message that is the same for every session of a project."""
+        settings, shown, room = self._config.current, dict[str, object](), {}
+        for name, path in list_paths(project).items():
+            text, budget = self._journal.good_text(path), budget_of(path, settings.budgets)
+            shown[name] = "\n".join(self._dated(path, fit(text, budget)[0]))
+            room[name] = max(0, int(budget * (1 - settings.consolidation.room_for_person)) - size(text))
+        notes = sorted(
+            self._visible(self._notes.scopes(project)), key=lambda note: -self._notes.use(note).changed
+        )
+        rows = within(
+            _ROW_CHARS, [f"{note.name} ({scope_name(note.path)}): {note.description}" for note in notes]
+        )
+        return {"memory": shown | {"notes": sorted(map(self._redact, rows))}, "room": room}
+
+    def notes_on(self, project: str | None, text: str) -> dict[str, list[str]]:
+        """By note: the lines that share the most, and the rarest, words with `text`."""
+        wanted = set(terms.__wrapped__(text))
+        notes = self._visible(self._notes.scopes(project))
+        closest = heapq.nlargest(
+            _MOST_NOTES, notes, key=lambda note: len(wanted.intersection(terms(note.body)))
+        )
+        lines = [(note, block) for note in closest for block in readable(note.body)]
+        counts = Counter(term for _, block in lines for term in set(terms(block.text)))
+
+        def bearing(line: tuple[Note, Block]) -> float:
+            own = set(terms(line[1].text))
+            return sum(1 / math.sqrt(counts[term]) for term in own & wanted) / math.sqrt(len(own) or 1)
+
+        ranked = sorted(filter(bearing, lines), key=bearing, reverse=True)
+        chosen = set(within(_NOTE_CHARS, [block.text for _, block in ranked]))
+        shown = defaultdict(list)
+        for note, block in lines:
+            if block.text in chosen:
+                shown[note.name].append(self._line(note.path, block))
+        return dict(shown)
+
+    def whole_notes(self, paths: Iterable[str]) -> dict[str, object]:
+        notes = (self._notes.notes(scope_of(path))[path] for path in paths)
+        return {
+            note.name: {
+                "description": self._redact(note.description),
+                "lines": self._dated(note.path, note.body),
+            }
+            for note in notes
+        }
+
+    def later(self, summaries: Sequence[tuple[float, str]], text: str) -> list[str]:
+        """Of the sessions that came after the turns in `text`: the last one, and those closest to them in subject."""
+        closest = sorted(summaries, key=lambda each: -support(each[1], text))
+        chosen = list(dict.fromkeys([max(summaries), *closest]))[:_LATER_SESSIONS] if summaries else []
+        return [
+            f"{date.fromtimestamp(when)}: {one_line(summary, _LATER_CHARS)}"
+            for when, summary in sorted(chosen)
+        ]
+
+    def feedback(self, owner: str) -> list[str]:
+        """`owner` is a project or, for a session with none, its id."""
+        lines: list[str] = self._state.mark(f"feedback:{owner}", [])
+        return lines
+
+    def set_feedback(self, owner: str, verdict: Verdict, refused: Sequence[str]) -> None:
+        lines = [
+            *refused,
+            *verdict.refused,
+            *(
+                f'"{one_line(next(iter(plan.evidence), ""), 120)}" waits for the user. {plan.reason}'
+                for plan in verdict.proposals
+                if plan.reason != BY_MODE
+            ),
+            *(
+                f'"{one_line(text, 120)}" moved to the note {stem_of(note)}, for lack of room.'
+                for text, note in verdict.landing.moved
+            ),
+        ]
+        if lines or self.feedback(owner):
+            self._state.set_mark(f"feedback:{owner}", lines[:_FEEDBACK_LINES])
+
+    def _visible(self, scopes: Iterable[str]) -> list[Note]:
+        return [note for note in self._notes.within(scopes) if not note.hidden(time.time())]
+
+    def _dated(self, path: str, text: str) -> list[str]:
+        return [self._line(path, block) for block in readable(text) if block.text != HEADING]
+
+    def _line(self, path: str, block: Block) -> str:
+        if block.kind != "entry":
+            return self._redact(block.text)
+        return f"- {self._redact(block.text)} [{date.fromtimestamp(self._journal.said(path, block.text))}]"
+
+
+def within(chars: int, texts: Iterable[str]) -> list[str]:
+    """Those that fit, the earlier ones first."""
+    kept = []
+    for text in texts:
+        if len(text) <= chars:
+            kept.append(text)
+            chars -= len(text)
+    return kept
