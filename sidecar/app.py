@@ -15,6 +15,7 @@ from sidecar.consolidation.progress import Progress
 from sidecar.consolidation.repetition import Repetition
 from sidecar.consolidation.review import Review
 from sidecar.consolidation.review_writer import ReviewWriter
+from sidecar.history.digest import Digest
 from sidecar.history.editor import Editor, create_starters
 from sidecar.history.note_store import NoteStore
 from sidecar.history.overflow import Overflow
@@ -92,6 +93,7 @@ class App:
         overflow = Overflow(history, notes)
         self.editor = Editor(history, overflow, config)
         self.sharing = Sharing(history, notes, redact)
+        self.digest = Digest(history, state)
         self.proposals = proposals = Proposals(history)
         self.sync_names = SyncNames(history, state)
         self.sync = Sync(home.sync, history, proposals, self.sync_names, redact, state)

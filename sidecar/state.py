@@ -69,6 +69,8 @@ MIGRATIONS = (
     CREATE TABLE facts (
         scope TEXT NOT NULL, key TEXT NOT NULL, said REAL NOT NULL, topic TEXT NOT NULL, by_person INTEGER NOT NULL,
         repeats INTEGER NOT NULL, seq INTEGER NOT NULL, PRIMARY KEY (scope, key));
+    CREATE TABLE project_spend (
+        day TEXT NOT NULL, project TEXT NOT NULL, tokens INTEGER NOT NULL, PRIMARY KEY (day, project));
     DELETE FROM commits;
     DELETE FROM file_changes;
     DELETE FROM entry_changes;

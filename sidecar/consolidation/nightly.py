@@ -114,7 +114,7 @@ class Nightly:
             settings.nightly_provider or settings.provider, settings.nightly_model or settings.model
         )
         prompt = json.dumps(message, ensure_ascii=False)
-        reply = self._model.complete("nightly", _SYSTEM, prompt, dedicated=route)
+        reply = self._model.complete("nightly", _SYSTEM, prompt, dedicated=route, project=scope)
         outcome.calls += 1
         outcome.tokens += reply.tokens
         answer = parse_reply(reply.text, self._redact)

@@ -264,7 +264,9 @@ class Review:
     def _ask(self, purpose: str, system: str, prompt: str, session: Session, outcome: Outcome) -> Reply:
         settings = self._config.current.consolidation
         dedicated, own = Route(settings.provider, settings.model), Route(session.provider, session.model)
-        reply = self._model.complete(purpose, system, prompt, dedicated=dedicated, session=own)
+        reply = self._model.complete(
+            purpose, system, prompt, dedicated=dedicated, session=own, project=self._project(session)
+        )
         outcome.calls += 1
         outcome.tokens += reply.tokens
         return reply

@@ -1,20 +1,23 @@
 """A person's changes to entries and to whole files. Each is one commit. Also makes the starter files."""
 
 import os
+import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from sidecar.errors import Conflict, OverBudget
+from sidecar.history.note_store import NoteChange
 from sidecar.history.overflow import Overflow
 from sidecar.history.provenance import Provenance
 from sidecar.history.writer import History
 from sidecar.memory import entries, layout
 from sidecar.memory.budgets import budget_of, require_room, size
+from sidecar.memory.choices import Choices, merge_edit
 from sidecar.memory.document import Block, parse
 from sidecar.memory.draft import Draft
-from sidecar.memory.entries import Mention, find_item, tidy
+from sidecar.memory.entries import Mention, find_item, substitute, tidy
 from sidecar.memory.likeness import corrected
-from sidecar.memory.merge import merge_file
+from sidecar.memory.notes import full_slug, note_name, parse_note, rewrite, stem_of
 from sidecar.memory.text import one_line, plain, with_line_ends
 from sidecar.paths import shipped_text
 from sidecar.settings.config import Config
@@ -86,21 +89,69 @@ class Editor:
         with self._history.writing(path) as repository:
             return self._replace(path, Draft(repository.text).find(path, old), text)
 
-    def save_file(self, path: str, text: str, base: str | None) -> tuple[str | None, bool]:
-        """Save a file that was opened at the blob `base`. Returns the commit, and whether later changes were merged."""
+    def change_entry(
+        self,
+        path: str,
+        old: str,
+        under: Sequence[str] | None,
+        text: str | None,
+        base: str | None,
+        choices: Choices,
+    ) -> str | None:
+        """Reword or, without `text`, remove the entry that read exactly `old` below the headings `under`.
+
+        If it has changed since the blob `base`, a rewording is merged like an edit of that version of the file.
+        """
         with self._history.writing(path) as repository:
-            if base and base not in self._history.journal.blobs(path):
-                raise Conflict(f"{path} never had the version that this edit started from. Open it again.")
-            opened = repository.data(base or None)
+            draft = Draft(repository.text)
+            if entry := _exact_entry(draft.text(path), old, under):
+                if text is not None:
+                    return self._replace(path, entry, text)
+                draft.remove(path, entry)
+                return self._commit(draft, path)
+            opened = layout.as_text(self._opened(path, base) or b"") or ""
+            if text is None or not (entry := _exact_entry(opened, old, under)):
+                raise Conflict(
+                    f'Nothing was saved: "{one_line(old, 80)}" has been changed or removed meanwhile.'
+                )
+            new = checked_entry(path, text, self._config.current.budgets, len(old))
+            return self.save_file(path, substitute(opened, entry, new), base, choices)[0]
+
+    def save_note(
+        self, path: str, name: str, change: NoteChange, base: str, choices: Choices
+    ) -> tuple[str | None, bool]:
+        """Like `save_file`, for a note's fields. Another `name` renames its file."""
+        opened = layout.as_text(self._opened(path, base) or b"") or ""
+        fields, new_path = change.front_matter(), path
+        if name != parse_note(path, opened).name:
+            new_path = f"{path.rpartition('/')[0]}/{note_name(name)}.md"
+            fields["name"] = full_slug(name)
+        return self.save_file(
+            path, rewrite(opened, fields, change.body, time.time()), base, choices, new_path
+        )
+
+    def save_file(
+        self, path: str, text: str, base: str | None, choices: Choices, new_path: str | None = None
+    ) -> tuple[str | None, bool]:
+        """Save a file that was opened at the blob `base`. Returns the commit, and whether later changes were merged."""
+        new_path = new_path or path
+        with self._history.writing(path, new_path) as repository:
+            opened = self._opened(path, base)
             style = parse(layout.as_text(opened or b"") or "")
             edited = (style.bom + with_line_ends(plain(text), style.line_end)).encode()
-            merged = merge_file(path, opened, repository.read(path), edited)
-            for conflict in merged.conflicts:
+            merged = merge_edit(path, opened, repository.read(path), edited, choices)
+            others = repository.files(layout.scope_of(path)).keys() - {path}
+            if new_path != path and new_path.casefold() in map(str.casefold, others):
                 raise Conflict(
-                    f'Nothing was saved: "{one_line(conflict.base or path, 80)}" has been changed since you opened '
-                    f'{layout.file_name(path)}, and now reads "{one_line(conflict.ours or "(removed)", 200)}".'
+                    f"There is a note {stem_of(new_path)} already. Edit that one, or choose another name."
                 )
-            return self._history.commit({path: merged.data}, Provenance("user")), merged.data != edited
+            provenance = Provenance("user", holds=None if new_path == path else False)
+            return self._history.commit({path: None} | {new_path: merged}, provenance), merged != edited
+
+    def _opened(self, path: str, base: str | None) -> bytes | None:
+        if base and base not in self._history.journal.blobs(path):
+            raise Conflict(f"{path} never had the version that this edit started from. Open it again.")
+        return self._history.repository.data(base or None)
 
     def _make_room(self, path: str, entry: str) -> list[tuple[str, str]]:
         """In a commit of its own, since what moves is still not the person's text."""
@@ -138,3 +189,9 @@ def create_starters(history: History, switches: Starters) -> None:
             if on and not repository.blob_of(path) and not os.path.lexists(history.live.locate(path))
         }
         history.commit(contents, Provenance("edit", reason="starter files"), allow_lag=True)
+
+
+def _exact_entry(text: str, old: str, under: Sequence[str] | None) -> Block | None:
+    """A copy under another heading is another entry."""
+    found = (each for each in parse(text).entries if each.text == old)
+    return next((each for each in found if under is None or each.under == tuple(under)), None)

@@ -42,6 +42,10 @@ class Holds:
         """A person's holds in every scope, newest first."""
         return self._select("by_person AND NOT lifted", limit=limit)
 
+    def last_change(self) -> float | None:
+        when: float | None = self._state.value("SELECT max(time) FROM holds")
+        return when
+
     def to_sync(self, scope: str) -> list[Hold]:
         return self._select("scope = ? AND by_person", scope)
 
@@ -68,6 +72,11 @@ class Holds:
         self.lift(found)
         return found[0].text
 
+    def hold_again(self, text: str, scope: str) -> None:
+        """Take back a lift."""
+        lifted = self._select("scope = ? AND key = ? AND lifted", scope, identity(text))
+        self.put((hold._replace(time=time.time(), lifted=False) for hold in lifted), now=True)
+
     def follow(
         self, path: str, added: Iterable[str], removed: Iterable[Hold], when: float, *, now: bool
     ) -> None:
@@ -78,8 +87,8 @@ class Holds:
             saved += self._select("scope = ? AND path = ? AND NOT lifted", scope, path)
         self._put([*(hold._replace(time=when, lifted=True) for hold in saved), *removed], now=now)
 
-    def decline(self, proposal: str) -> None:
-        self._state.set_mark(f"declined:{proposal}", True)
+    def decline(self, proposal: str, *, declined: bool = True) -> None:
+        self._state.set_mark(f"declined:{proposal}", declined)
 
     def is_declined(self, proposal: str) -> bool:
         return bool(self._state.mark(f"declined:{proposal}"))

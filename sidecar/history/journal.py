@@ -3,6 +3,7 @@
 All of it is derived from the private ref's first-parent line, and catches up from there after a crash.
 """
 
+import json
 import re
 import time
 from collections.abc import Mapping, Sequence
@@ -45,6 +46,14 @@ class EntryEvent(NamedTuple):
     added: bool
     text: str
     replaces: str | None
+
+
+class FileEvent(NamedTuple):
+    commit: str
+    time: int
+    origin: str
+    path: str
+    blob: str | None  # None for a deletion
 
 
 class Journal:
@@ -93,6 +102,8 @@ class Journal:
         *,
         origin: str | None = None,
         session_id: str | None = None,
+        session_ids: Sequence[str] | None = None,
+        text: str | None = None,
         after: str | None = None,
         before: str | None = None,
         until: float | None = None,
@@ -102,6 +113,10 @@ class Journal:
         conditions = {
             "origin = ?": origin,
             "session_id = ?": session_id,
+            "session_id IN (SELECT value FROM json_each(?))": None
+            if session_ids is None
+            else json.dumps(session_ids),
+            "seq IN (SELECT seq FROM entry_changes WHERE instr(key, ?))": text and normalise(text),
             "seq > (SELECT seq FROM commits WHERE id = ?)": after,
             "seq < (SELECT seq FROM commits WHERE id = ?)": before,
             "time <= ?": until,
@@ -175,6 +190,24 @@ class Journal:
         )
         return [EntryEvent(*row) for row in rows]
 
+    def file_events(self, where: str, *values: object, limit: int = -1) -> list[FileEvent]:
+        """Changes to files, newest first, that meet a condition in SQL."""
+        query = (
+            f"SELECT id, time, origin, path, blob FROM file_changes JOIN commits USING (seq) WHERE {where}"
+        )
+        return [
+            FileEvent(*row) for row in self._state.rows(f"{query} ORDER BY seq DESC LIMIT ?", *values, limit)
+        ]
+
+    def is_superseded(self, commit: str) -> bool:
+        """Whether all the entries that a commit added are gone again, and all that it removed are back."""
+        now = (
+            "SELECT added FROM entry_changes WHERE (path, key, text) = (old.path, old.key, old.text) "
+            "ORDER BY seq DESC LIMIT 1"
+        )
+        query = f"SELECT min(added != ({now})) FROM entry_changes AS old WHERE seq = ?"
+        return bool(self._state.value(query, self.position(commit)))
+
     def source(self, path: str, text: str) -> EntryEvent | None:
         """The change that gave an entry its wording, looking past any undo, checkout or merge that carried it."""
         events = self.events("path = ? AND key = ? AND text = ? AND added", path, normalise(text), text)
@@ -234,12 +267,12 @@ class Journal:
             self._merges = merges = found
         return merges
 
-    def undone(self) -> set[str]:
-        """The commits that were reverted, by a revert that is still in force."""
-        undone: set[str] = set()
+    def undone(self) -> dict[str, str]:
+        """The commits that were reverted, each with the revert that did it and is still in force."""
+        undone: dict[str, str] = {}
         for id in self.commits(origin="revert"):
             if id not in undone:
-                undone.update(self._provenance(id).reverts)
+                undone |= dict.fromkeys(self._provenance(id).reverts, id)
         return undone
 
     def confirm(self, path: str, text: str, origin: Origin, session_id: str = "", quote: str = "") -> None:

@@ -16,7 +16,7 @@ from sidecar.memory.budgets import require_room
 from sidecar.memory.changes import FileChange, describe, subject
 from sidecar.memory.merge import merge_file
 from sidecar.memory.notes import slug, stem_of
-from sidecar.memory.text import one_line
+from sidecar.memory.text import identity, one_line
 from sidecar.settings.schema import Budgets
 from sidecar.signals import Signal
 
@@ -25,6 +25,9 @@ class Proposals:
     def __init__(self, history: History) -> None:
         self._history = history
         self._repository = history.repository
+        self._rejected: dict[
+            str, tuple[str, list[Hold]]
+        ] = {}  # by id: its commit, and the holds that it made
         self.changed = Signal[[]]()
 
     def ids(self) -> list[str]:
@@ -69,19 +72,32 @@ class Proposals:
         self.changed.emit()
         return id
 
+    def stale(self, record: Record) -> str | None:
+        """The entry that a proposal would change, if that has since been changed, moved away or deleted."""
+        for path, (before, after) in self._history.journal.changed_by(record.id).items():
+            present = self._repository.read(path)
+            if present == before:
+                continue
+            merged = merge_file(path, before, present, after)
+            for clash in merged.clashes:
+                return clash.base or path
+            goes = {entry.text for entry in describe(path, present, merged.data).entries if not entry.added}
+            for entry in describe(path, before, after).entries:
+                if not entry.added and entry.text not in goes and merged.data != present:
+                    return entry.text
+        return None
+
     def approve(self, id: str, budgets: Budgets) -> str | None:
         """Apply a proposal on top of whatever came since."""
         with self._history.writing(*self.get(id).paths) as repository:
             record, contents = self.get(id), {}
-            versions = self._history.journal.changed_by(record.id)
-            for path, (before, after) in versions.items():
+            if entry := self.stale(record):
+                raise Conflict(
+                    f'Proposal {id} changes "{one_line(entry, 80)}", which has been changed '
+                    "since. Reject it, and edit the file yourself."
+                )
+            for path, (before, after) in self._history.journal.changed_by(record.id).items():
                 merged = merge_file(path, before, repository.read(path), after)
-                for conflict in merged.conflicts:
-                    if conflict.ours is not None:
-                        raise Conflict(
-                            f'Proposal {id} changes "{one_line(conflict.base or path, 80)}", which has been changed '
-                            "since. Reject it, and edit the file yourself."
-                        )
                 if layout.kind_of(path) == "list":
                     require_room(
                         path, repository.text(path), layout.as_text(merged.data or b"") or "", budgets
@@ -101,9 +117,24 @@ class Proposals:
                 for path, (before, after) in self._history.journal.changed_by(self.get(id).id).items()
                 for hold in holds_on_removed(path, *_texts(after, before), time.time())
             ]
+            held = {(hold.scope, identity(hold.text)) for hold in self._history.holds.listed()}
             self._history.holds.put(holds, now=True)
             self._history.holds.decline(id)
-            self.drop(id)
+            self._rejected[id] = (
+                self.drop(id).id,
+                [hold for hold in holds if (hold.scope, identity(hold.text)) not in held],
+            )
+
+    def reopen(self, id: str) -> None:
+        """Take back a rejection that was made since the sidecar started."""
+        with self._history.writing() as repository:
+            commit, holds = self._rejected.pop(id, (None, []))
+            if not commit or commit not in repository.git:
+                raise NotFound(f"Proposal {id[:40]!r} cannot be brought back any more.")
+            repository.set_ref(PROPOSALS + id, commit)
+            self._history.holds.lift(holds)
+            self._history.holds.decline(id, declined=False)
+        self.changed.emit()
 
     def drop_overtaken(self) -> None:
         """Background work's proposals lapse once memory says it, the entry has changed, or a newer one changes it."""

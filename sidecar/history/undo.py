@@ -124,10 +124,16 @@ def last_change(history: History, scopes: Sequence[str]) -> str:
     raise NotFound("There is no recent change to undo.")
 
 
-def restore(history: History, commit: str, under: Sequence[str] = (), *, hold: bool = False) -> str | None:
-    """Put files or scopes, or everything, back as they were at `commit`."""
+def restore(
+    history: History, commit: str, under: Sequence[str] = (), *, hold: bool = False, seen: str | None = None
+) -> str | None:
+    """Put files or scopes, or everything, back as they were at `commit`. Refused if they have changed since `seen`."""
     history.reconcile()
     with history.writing() as repository:
+        if seen and any(is_under(path, under) for path in repository.changes(seen, repository.head)):
+            raise Conflict(
+                "Nothing was restored: memory has changed since you saw the difference. Look at it again."
+            )
         contents = {
             path: then
             for path, (_, then) in history.journal.versions(repository.head, commit).items()

@@ -11,23 +11,25 @@ from sidecar.history.note_store import NoteStore
 from sidecar.history.provenance import CARRYING_ORIGINS
 from sidecar.history.writer import History
 from sidecar.memory import layout
-from sidecar.memory.changes import describe, why_rows
+from sidecar.memory.changes import describe, note_entry, why_rows
 from sidecar.memory.document import parse
 from sidecar.memory.entries import require_one
 from sidecar.memory.text import normalise, one_line
 from sidecar.times import iso
 
 _LOG_COMMITS, _LOG_ENTRIES = 15, 4  # what `format_log` shows: commits, and entries of each
+_MOST_VERSIONS = 20
 
 
 def trace(history: History, notes: NoteStore, pins: Path, text: str, under: Sequence[str]) -> dict[str, Any]:
     event = last = _last_event(history, notes, text, under)
     if not last.added or last.origin in CARRYING_ORIGINS:
         event = history.journal.source(last.path, last.text) or last
-    provenance, record = (
-        history.journal.record(event.commit).provenance,
-        history.journal.facts.get(last.path, last.text),
-    )
+    record = history.journal.facts.get(last.path, last.text)
+    versions = _versions(history.journal, event)
+    restored_by = last.commit if last.added and last != event else None
+    event = versions[0]  # for a note, that may be a later change to its body
+    provenance = history.journal.record(event.commit).provenance
     # The index shows a note's name and description with its labels in between.
     shown = event.text.split(": ", 1) if layout.kind_of(event.path) == "note" else [event.text]
     return {
@@ -45,8 +47,47 @@ def trace(history: History, notes: NoteStore, pins: Path, text: str, under: Sequ
         "quote": provenance.evidence.get(one_line(event.text)),
         "replaced": event.replaces,
         "removed_by": None if last.added else last.commit,
-        "restored_by": last.commit if last.added and last != event else None,
+        "restored_by": restored_by,
         "seen_by": sessions_given(pins, event.path, *shown),
+        "versions": [_describe(history.journal, version) for version in versions],
+    }
+
+
+def _versions(journal: Journal, event: EntryEvent) -> list[EntryEvent]:
+    """Newest first: an entry's wordings, or the changes to a note's file."""
+    path = event.path
+    if layout.kind_of(path) == "note":
+        changes = journal.file_events(
+            "path = ? AND blob NOT NULL AND origin != 'revert'", path, limit=_MOST_VERSIONS
+        )
+        versions: list[EntryEvent] = []
+        for change in changes:
+            text = note_entry(path, journal.good_text(path, change.commit))
+            if versions or text == event.text:
+                replaces = event.replaces if change.commit == event.commit else None
+                versions.append(EntryEvent(*change[:4], True, text, replaces))
+        return versions or [event]
+    versions = [event]
+    while (older := versions[-1].replaces) and len(versions) < _MOST_VERSIONS:
+        where = "path = ? AND key = ? AND text = ? AND added AND origin != 'revert' AND seq < ?"
+        found = journal.events(
+            where, path, normalise(older), older, journal.position(versions[-1].commit), limit=1
+        )
+        if not found:
+            break
+        versions += found
+    return versions
+
+
+def _describe(journal: Journal, version: EntryEvent) -> dict[str, Any]:
+    provenance = journal.record(version.commit).provenance
+    return {
+        "text": version.text,
+        "commit": version.commit,
+        "time": iso(version.time),
+        "origin": version.origin,
+        "session_id": provenance.session_id,
+        "quote": provenance.evidence.get(one_line(version.text)),
     }
 
 

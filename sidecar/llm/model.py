@@ -86,6 +86,7 @@ class Model:
         dedicated: Route = _UNSET,
         session: Route = _UNSET,
         timeout: float | None = None,
+        project: str | None = None,
     ) -> Reply:
         """The route is the purpose's `dedicated` one, else that of the settings, else the `session`'s."""
         settings = self._config.current.model
@@ -100,7 +101,7 @@ class Model:
             if left < min(_MIN_REPLY_TOKENS, settings.max_tokens):
                 raise _limit_reached(settings)
             room = min(settings.max_tokens, left)
-            self.spend.add(day, purpose, cost + room, 1)
+            self.spend.add(day, purpose, cost + room, 1, project)
         timeout = timeout or settings.timeout_seconds
         call = Call(system, prompt, Route(provider, model), room, timeout, settings.reasoning_effort)
         spent = cost  # stands if the call times out
@@ -111,7 +112,7 @@ class Model:
             spent = 0
             raise
         finally:
-            self.spend.add(day, purpose, spent - cost - room, 0)
+            self.spend.add(day, purpose, spent - cost - room, 0, project)
         try:
             return Reply(answer_of(completion, call).encode(errors="replace").decode(), spent)
         except CutOff:

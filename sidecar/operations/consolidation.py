@@ -11,6 +11,7 @@ from sidecar.consolidation.backlog import Backlog
 from sidecar.consolidation.citations import check_citations
 from sidecar.consolidation.review_writer import Outcome
 from sidecar.errors import Invalid, NotFound, SidecarError, Unavailable
+from sidecar.history.holds import UNKNOWN_SCOPE
 from sidecar.history.proposals import Proposals, topic_of
 from sidecar.history.writer import History
 from sidecar.memory.text import normalise
@@ -89,10 +90,14 @@ def summarize(
 
 @operation
 def proposals(history: History, waiting: Proposals) -> Result:
-    """The changes that wait for approval, oldest first, each with its reason, diff and evidence."""
+    """The changes that wait for approval, oldest first, each with its reason, diff and evidence.
+
+    `stale` is the entry that one would change, if that has changed since. Such a proposal cannot be approved.
+    """
     return {
         "proposals": [
-            describe_in_full(history, record) | {"id": id, "topic": topic_of(record)}
+            describe_in_full(history, record)
+            | {"id": id, "topic": topic_of(record), "stale": waiting.stale(record)}
             for id, record in waiting.all().items()
         ]
     }
@@ -145,6 +150,13 @@ def settle_proposals(
 
 
 @operation
+def reopen(waiting: Proposals, *, id: str) -> Result:
+    """Take back a `reject`, as long as the sidecar has not restarted."""
+    waiting.reopen(id)
+    return {"id": id}
+
+
+@operation
 def holds(history: History, *, limit: Annotated[int, Field(ge=1, le=10**6)] = 10**6) -> Result:
     """What a person removed or rejected, and so is not learned again, newest first."""
     return {
@@ -164,6 +176,13 @@ def holds(history: History, *, limit: Annotated[int, Field(ge=1, le=10**6)] = 10
 def lift(history: History, *, text: str, scope: str | None = None) -> Result:
     """Let the one held-back entry that contains `text` be learned again, in `scope` or wherever it is held."""
     return {"text": history.holds.lift_matching(text, scope)}
+
+
+@operation
+def hold_again(history: History, *, text: str, scope: str | None = None) -> Result:
+    """Take back a `lift`. `text` and `scope` are as `holds` listed them."""
+    history.holds.hold_again(text, scope or UNKNOWN_SCOPE)
+    return {"text": text}
 
 
 def _result(outcome: Outcome) -> Result:

@@ -108,7 +108,7 @@ def read_file(history: History, targets: Targets, *, path: str) -> Result:
 def save_file(editor: Editor, targets: Targets, *, path: str, text: str, base: str | None = None) -> Result:
     """Save an edited file. Changes since `base` are merged in; one to the same entry is a conflict."""
     path = targets.file(path)
-    commit, merged = editor.save_file(path, text, base)
+    commit, merged = editor.save_file(path, text, base, {})
     return {"commit": commit, "path": path, "merged": merged}
 
 

@@ -29,25 +29,49 @@ from sidecar.times import iso
 def log(
     history: History,
     targets: Targets,
+    catalogue: Catalogue,
     *,
     path: str | None = None,
     limit: Annotated[int, Field(ge=1, le=1_000_000)] = 20,
     origin: Origin | None = None,
     session_id: str | None = None,
+    agent: str | None = None,
+    text: str | None = None,
     before: str | None = None,
     cwd: str | None = None,
 ) -> Result:
-    """Changes, newest first, to a file, a project or everything. `before` is a commit, for the next page."""
+    """Changes, newest first, to a file, a project or everything. `before` is a commit, for the next page.
+
+    `agent` is the program whose session made them, and `text` is in an entry that they added or removed.
+    `undone_by` is the commit that undid one, and `superseded` says that later ones left none of its effect.
+    """
     journal, under = history.journal, targets.places(path, cwd)
     before = before and history.repository.resolve(before)
-    ids = journal.commits(under, origin=origin, session_id=session_id, before=before, limit=limit)
-    return {"commits": [describe_commit(journal.record(id)) for id in ids]}
+    sessions = [each.id for each in catalogue.all() if each.agent == agent] if agent else None
+    ids = journal.commits(
+        under,
+        origin=origin,
+        session_id=session_id,
+        session_ids=sessions,
+        text=text or None,
+        before=before,
+        limit=limit,
+    )
+    undone = journal.undone()
+    return {
+        "commits": [
+            describe_commit(journal.record(id))
+            | {"undone_by": undone.get(id), "superseded": journal.is_superseded(id)}
+            for id in ids
+        ]
+    }
 
 
 @operation
 def show(history: History, *, commit: str) -> Result:
     """One change, with its diff and its evidence."""
-    return describe_in_full(history, history.journal.record(history.repository.resolve(commit)))
+    record = history.journal.record(history.repository.resolve(commit))
+    return describe_in_full(history, record) | {"undone_by": history.journal.undone().get(record.id)}
 
 
 @operation
@@ -110,13 +134,15 @@ def restore(
     path: str | None = None,
     cwd: str | None = None,
     hold: bool = False,
+    seen: str | None = None,
 ) -> Result:
     """Put a file, a project or everything back as it was at a commit or a date, as a new commit.
 
-    With `hold`, what goes is not learned again.
+    With `hold`, what goes is not learned again. With `seen`, a commit, it is refused if they have changed since.
     """
     under = targets.places(path, cwd)
-    return _undone(history, undo.restore(history, history.journal.commit_at(to), under, hold=hold))
+    seen = seen and history.repository.resolve(seen)
+    return _undone(history, undo.restore(history, history.journal.commit_at(to), under, hold=hold, seen=seen))
 
 
 @operation

@@ -1,34 +1,44 @@
 """What the page needs besides the operations that the command line has."""
 
 import hashlib
+import heapq
+import time
+from collections import defaultdict
 from datetime import date
 from typing import Annotated
 
 from pydantic import Field
 
 from sidecar.app import App
-from sidecar.errors import Conflict, Invalid
+from sidecar.consolidation.source import source_message
+from sidecar.errors import Conflict, Invalid, NotFound
+from sidecar.history.digest import Digest
 from sidecar.history.editor import Editor
-from sidecar.history.note_store import NoteStore
+from sidecar.history.note_store import NoteChange, NoteStore
+from sidecar.history.provenance import Provenance
 from sidecar.history.targets import Targets
 from sidecar.history.writer import History
 from sidecar.llm.model import Model
 from sidecar.memory import layout
-from sidecar.memory.document import Block, parse
-from sidecar.memory.entries import HEADING
-from sidecar.memory.excerpt import without_comments
-from sidecar.memory.notes import NoteType, note_name
-from sidecar.memory.text import one_line, plain
+from sidecar.memory.budgets import budget_of
+from sidecar.memory.choices import Choices, Clashed, clash_id
+from sidecar.memory.notes import NoteType, note_name, parse_note, stem_of
 from sidecar.operations import Result, operation
-from sidecar.operations.entries import forget, reword
 from sidecar.operations.notes import describe_note, write_note
+from sidecar.operations.plugin import prompt
 from sidecar.problems import Problems
 from sidecar.projects.resolver import ScopeResolver
 from sidecar.sections.folder import Sections
+from sidecar.sections.outline import Piece, Row, rows, split
+from sidecar.sections.ranking import note_row
 from sidecar.sessions.catalogue import Catalogue
+from sidecar.settings.config import Config
+from sidecar.settings.schedule import next_run
 from sidecar.times import iso
 
+# How many of each History's filters offer.
 _RECENT_SESSIONS = 200
+_RECENT_FILES = 200
 
 
 @operation
@@ -39,6 +49,7 @@ def revision(app: App) -> Result:
         app.history.repository.head,
         app.history.projects.scopes,
         app.proposals.ids(),
+        app.history.holds.last_change(),
         app.problems.all(),
         app.index.progress(),
         app.config.current,
@@ -47,7 +58,7 @@ def revision(app: App) -> Result:
         app.catalogue.summaries(),
         app.progress.cursors(),
         app.progress.last_failure(),
-        [app.state.mark(name) for name in ("notices", "clashes", "remote", "sync")],
+        [app.state.mark(name) for name in ("notices", "clashes", "remote", "sync", "digest:kept")],
     )
     return {"revision": hashlib.sha256(ascii(shown).encode()).hexdigest()[:16]}
 
@@ -59,6 +70,7 @@ def overview(
     store: NoteStore,
     sections: Sections,
     problems: Problems,
+    config: Config,
     *,
     workspace: str | None = None,
 ) -> Result:
@@ -74,51 +86,194 @@ def overview(
         logs = [path for path in history.repository.files(scope) if layout.kind_of(path) == "daily"]
         return {
             "files": [
-                outline(history, path=path)
+                outline(history, config, path=path)
                 | sections.file_use(path)
                 | {"problem": problems.message("file", path)}
                 for path in paths
             ],
-            "notes": [describe_note(store, note) | {"listed": note.path in index.listed} for note in notes],
+            "notes": [
+                describe_note(store, note)
+                | {"listed": note.path in index.listed, "base": history.repository.blob_of(note.path)}
+                for note in notes
+            ],
             "notes_index": sections.notes_use(index),
             "daily_logs": sorted(logs, reverse=True),
         }
 
 
 @operation
-def outline(history: History, *, path: str) -> Result:
+def outline(history: History, config: Config, *, path: str) -> Result:
     """A file's entries and other lines in their order, each entry with its origin and time."""
     _require_memory_file(path)
     journal = history.journal
+    budget = None if layout.kind_of(path) == "daily" else budget_of(path, config.current.budgets)
 
-    # An entry keeps its comments here, as an edit of it would otherwise drop them.
-    blocks = parse(plain(journal.good_text(path))).blocks
-    shown = [
-        block
-        for block in blocks
-        if block.kind == "entry" or (block.text != HEADING and without_comments(block.raw))
-    ]
-
-    def describe(block: Block) -> Result:
+    def describe(row: Row) -> Result:
+        block = row.block
         arrival = journal.source(path, block.text) if block.kind == "entry" else None
         known = {"origin": arrival.origin, "time": iso(arrival.time)} if arrival else {}
-        return {"kind": block.kind, "text": block.text} | known
+        return {
+            "kind": block.kind,
+            "text": block.text,
+            "under": block.under,
+            "left_out": row.left_out,
+        } | known
 
-    return {"path": path, "blocks": list(map(describe, shown))}
+    with history.writing() as repository:
+        blocks = list(map(describe, rows(journal.good_text(path), budget)))
+        return {"path": path, "base": repository.blob_of(path), "blocks": blocks}
+
+
+@operation
+def prompt_outline(app: App, *, workspace: str | None = None) -> Result:
+    """The sections of `prompt`, cut into pieces at each entry and note, with what each has no room for."""
+    history, store, project = app.history, app.notes, app.resolver.project_at(workspace)
+    files = {
+        "persona": [layout.SOUL, layout.IDENTITY],
+        "memory": [layout.USER, layout.MEMORY, *([layout.list_path(project)] if project else [])],
+    }
+    sent: dict[str, list[Piece]] = defaultdict(list)
+    left_out: dict[str, list[Piece]] = defaultdict(list)
+    with history.writing():
+        texts = prompt(history, app.resolver, store, app.sections, workspace=workspace)["sections"]
+        for name, paths in files.items():
+            for path in paths:
+                for row in rows(history.journal.good_text(path), budget_of(path, app.config.current.budgets)):
+                    entry = row.block.text if row.block.kind == "entry" else None
+                    if entry or row.left_out:
+                        (left_out if row.left_out else sent)[name].append(Piece(row.sent, path, entry))
+        listed = app.sections.notes_index(store.scopes(project)).listed
+        for note in sorted(
+            store.within(store.scopes(project)), key=lambda note: (not note.pinned, note_row(note))
+        ):
+            if not store.hidden(note, time.time()):
+                piece = Piece(note_row(note), note.path, f"{note.name}: {note.description}")
+                (sent if note.path in listed else left_out)["notes"].append(piece)
+    return {
+        "sections": [
+            {
+                "name": name,
+                "pieces": [piece._asdict() for piece in split(text, sent[name])],
+                "left_out": [piece._asdict() for piece in left_out[name]],
+            }
+            for name, text in texts.items()
+        ]
+    }
+
+
+@operation
+def digest(app: App, *, workspace: str | None = None, limit: Annotated[int, Field(ge=1)] = 20) -> Result:
+    """What was learned in the last 30 days, is still in effect and was not yet kept, newest first.
+
+    With `workspace`, only in that project. `ids` has those beyond `limit` too.
+    """
+    project = app.resolver.project_at(workspace)
+    with app.history.writing() as repository:
+        lines = app.digest.lines([project] if project else [])
+        shown = [
+            line._asdict()
+            | {"id": line.id, "time": iso(line.time), "base": repository.blob_of(line.path)}
+            | {"session_id": app.history.journal.record(line.commit).provenance.session_id}
+            for line in lines[:limit]
+        ]
+    return {"lines": shown, "ids": [line.id for line in lines]}
+
+
+@operation
+def keep_lines(digest: Digest, *, ids: list[str], kept: bool = True) -> Result:
+    """Take lines off the `digest` or, with `kept` false, put them back. Memory does not change."""
+    digest.keep(set(ids), kept=kept)
+    return {}
+
+
+@operation
+def undo_line(digest: Digest, *, id: str) -> Result:
+    """Take back one line of the `digest`, and leave the rest of its commit."""
+    return {"commit": digest.undo(id)}
 
 
 @operation
 def change_entry(
-    history: History, editor: Editor, targets: Targets, *, path: str, old: str, text: str | None = None
+    editor: Editor,
+    *,
+    path: str,
+    old: str,
+    text: str | None = None,
+    under: list[str] | None = None,
+    base: str | None = None,
+    choices: Choices | None = None,
 ) -> Result:
-    """`reword` or, without `text`, `forget`, but only while the entry still reads exactly `old`."""
+    """Reword or, without `text`, remove the entry that `outline` gave as `old`, `under` and `base`.
+
+    If it has changed since, a removal is refused, and a rewording gives `clashes` as `save_edit` does.
+    """
     _require_memory_file(path)
+    try:
+        commit = editor.change_entry(path, old, under, text, base, choices or {})
+    except Clashed as error:
+        return _clashes(error)
+    return {"commit": commit, "path": path} | ({"removed": old, "also": []} if text is None else {})
+
+
+@operation
+def save_edit(
+    editor: Editor, *, path: str, text: str, base: str | None = None, choices: Choices | None = None
+) -> Result:
+    """`save_file`, but a conflict saves nothing and gives `clashes`. Send it again with a choice for each id."""
+    _require_memory_file(path)
+    try:
+        commit, merged = editor.save_file(path, text, base, choices or {})
+    except Clashed as error:
+        return _clashes(error)
+    warning = parse_note(path, text).problem if layout.kind_of(path) == "note" else ""
+    return {"commit": commit, "merged": merged, "warning": warning}
+
+
+@operation
+def open_note(history: History, *, path: str) -> Result:
+    """A note's fields, and the `base` that `save_note` wants back."""
+    _require_note(path)
     with history.writing(path) as repository:
-        if all(entry.text != old for entry in parse(repository.text(path)).entries):
-            raise Conflict(f'Nothing was saved: "{one_line(old, 80)}" has been changed or removed meanwhile.')
-        if text is None:
-            return forget(editor, targets, text=old, path=path)
-        return reword(editor, targets, path=path, old=old, text=text)
+        if not (base := repository.blob_of(path)):
+            raise NotFound(f"There is no note {stem_of(path)!r}.")
+        note = parse_note(path, repository.text(path))
+    return {
+        key: getattr(note, key) for key in ("name", "description", "type", "pinned", "body", "problem")
+    } | {"base": base}
+
+
+@operation
+def save_note(
+    editor: Editor,
+    *,
+    path: str,
+    base: str,
+    name: str,
+    description: str | None = None,
+    type: NoteType | None = None,
+    pinned: bool | None = None,
+    body: str | None = None,
+    choices: Choices | None = None,
+) -> Result:
+    """`save_edit`, for the given fields of a note. Another `name` renames it."""
+    _require_note(path)
+    try:
+        commit, merged = editor.save_note(
+            path, name, NoteChange(description, body, type, pinned), base, choices or {}
+        )
+    except Clashed as error:
+        return _clashes(error)
+    return {"commit": commit, "merged": merged}
+
+
+@operation
+def remove_note(history: History, store: NoteStore, *, path: str, base: str) -> Result:
+    """`delete_note`, but only while the note is still the version `base`."""
+    _require_note(path)
+    with history.writing(path) as repository:
+        if repository.blob_of(path) != base:
+            raise Conflict(f'Nothing was saved: "{stem_of(path)}" has been changed or removed meanwhile.')
+        return {"commit": store.delete([path], Provenance("user"))}
 
 
 @operation
@@ -133,6 +288,7 @@ def create_note(
     workspace: str | None = None,
     description: str | None = None,
     type: NoteType | None = None,
+    pinned: bool | None = None,
 ) -> Result:
     """`write_note`, but never over a note that exists."""
     scope = resolver.project_at(workspace) or layout.GLOBAL
@@ -149,6 +305,7 @@ def create_note(
             description=description,
             body=body,
             type=type,
+            pinned=pinned,
         )
 
 
@@ -161,9 +318,49 @@ def session_titles(history: History, catalogue: Catalogue, *, ids: list[str] | N
 
 
 @operation
+def history_filters(history: History, catalogue: Catalogue, *, scope: str | None = None) -> Result:
+    """What `log` can be filtered by: the files of `scope` that changed last, and the agents."""
+    changed = history.journal.changed.copy()
+    paths = [path for path in changed if scope in (None, layout.scope_of(path))]
+    return {
+        "files": sorted(heapq.nlargest(_RECENT_FILES, paths, key=changed.__getitem__)),
+        "agents": sorted({session.agent for session in catalogue.all()}),
+    }
+
+
+@operation
+def source(history: History, catalogue: Catalogue, *, commit: str, quote: str = "") -> Result:
+    """The message that a commit was learned from, by `quote` or else by the commit's first evidence."""
+    record = history.journal.record(history.repository.resolve(commit))
+    quote = quote or next(iter(record.provenance.evidence.values()), "")
+    session = catalogue.get(record.provenance.session_id or "")
+    found = source_message(catalogue.whole(session), record, quote) if session else None
+    return {"message_id": found and found.id, "quote": quote}
+
+
+@operation
+def next_nightly(config: Config) -> Result:
+    """When the nightly pass is next scheduled, if it is on."""
+    settings = config.current.consolidation
+    is_on = settings.enabled and settings.nightly
+    return {"time": iso(next_run(settings.nightly, time.time())) if is_on else None}
+
+
+@operation
 def spend(model: Model, *, days: Annotated[int, Field(ge=1, le=366)] = 30) -> Result:
-    """The tokens spent on each of the last days, by purpose, oldest first."""
+    """The tokens spent on each of the last days, by purpose and by project, oldest first."""
     return {"days": model.spend.days(date.today(), days)}
+
+
+def _clashes(error: Clashed) -> Result:
+    return {
+        "clashes": [{"id": clash_id(each), "saved": each.ours, "mine": each.theirs} for each in error.clashes]
+    }
+
+
+def _require_note(path: str) -> None:
+    if layout.kind_of(path) != "note":
+        raise Invalid(f"{path[:200]!r} is not a note.")
 
 
 def _require_memory_file(path: str) -> None:

@@ -92,7 +92,12 @@ def semantic_search(
 ) -> Result:
     """Past sessions as the model ranks them. `mode` says whether it did, and `reason` why not."""
     found = _find(
-        app, query, app.filters.for_workspace(workspace, window(after, before), cwd), limit, Route()
+        app,
+        query,
+        app.filters.for_workspace(workspace, window(after, before), cwd),
+        limit,
+        Route(),
+        app.resolver.project_at(workspace),
     )
     return describe_hits(app.index, app.resolver, found.mode, found.hits) | {"reason": found.reason}
 
@@ -109,7 +114,14 @@ def session_search(
 ) -> str:
     own = app.catalogue.get(caller.id) or app.catalogue.get(caller.root)
     route = Route(own.provider, own.model) if own else Route()
-    found = _find(app, query, app.filters.for_caller(caller, window(after, before)), limit, route)
+    found = _find(
+        app,
+        query,
+        app.filters.for_caller(caller, window(after, before)),
+        limit,
+        route,
+        app.resolver.scope_of(caller),
+    )
     return format_hits(
         app.index,
         app.resolver,
@@ -118,7 +130,7 @@ def session_search(
     )
 
 
-def _find(app: App, query: str, within: Filter, limit: int, route: Route) -> Found:
+def _find(app: App, query: str, within: Filter, limit: int, route: Route, project: str | None) -> Found:
     settings, within = app.config.current.search, replace(within, kind="session")
     limit = min(limit, settings.max_hits)
     lexical = app.index.find(query, within, limit)
@@ -127,7 +139,7 @@ def _find(app: App, query: str, within: Filter, limit: int, route: Route) -> Fou
     if not lexical and not app.index.recent(within, 1):  # nothing to rank
         return Found("lexical", [])
     try:
-        return Found("semantic", _reranked(app, query, within, limit, route))
+        return Found("semantic", _reranked(app, query, within, limit, route, project))
     except Unavailable as error:
         reason = one_line(app.redact(str(error)), 300)
         if not settings.semantic_fallback:
@@ -138,7 +150,9 @@ def _find(app: App, query: str, within: Filter, limit: int, route: Route) -> Fou
         return Found("lexical-fallback", lexical, reason)
 
 
-def _reranked(app: App, query: str, within: Filter, limit: int, route: Route) -> list[Hit]:
+def _reranked(
+    app: App, query: str, within: Filter, limit: int, route: Route, project: str | None
+) -> list[Hit]:
     if not app.model.is_reachable():
         raise NoRoute
     settings = app.config.current.search
@@ -154,6 +168,7 @@ def _reranked(app: App, query: str, within: Filter, limit: int, route: Route) ->
             dedicated=Route(settings.provider, settings.model),
             session=route,
             timeout=left,
+            project=project,
         )
         if not (found := find_json(reply.text, key)):
             raise Unusable("The model's reply is not the JSON that was asked for.")

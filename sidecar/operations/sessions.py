@@ -12,6 +12,7 @@ from sidecar.search.session_filter import Moment, SessionFilter, window
 from sidecar.search.store import Source
 from sidecar.sections.transcript import checked_page, place_of
 from sidecar.sessions.catalogue import Catalogue
+from sidecar.sessions.excerpts import is_cut
 from sidecar.sessions.model import Session
 from sidecar.times import iso
 
@@ -84,6 +85,7 @@ def session(
             "role": each.role,
             "time": iso(each.time / 1000),
             "text": each.text,
+            "cut": is_cut(each),
         }
         for each in shown
     ]
@@ -92,6 +94,12 @@ def session(
         "page": page,
         "pages": pages,
     }
+
+
+@operation
+def message(catalogue: Catalogue, *, session_id: str, id: str) -> Result:
+    """The whole text of a tool call or result that `session` gives as `cut`."""
+    return {"text": catalogue.uncut(catalogue.find(session_id), id)}
 
 
 def _describe(resolver: ScopeResolver, session: Session, summary: str) -> Result:

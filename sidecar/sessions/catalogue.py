@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sidecar.errors import Invalid, NotFound
+from sidecar.sessions.excerpts import verbatim
 from sidecar.sessions.model import Batch, LogError, LogSource, Redact, Session, joined
 from sidecar.sessions.privacy import Caller, Privacy
 from sidecar.signals import Signal
@@ -104,6 +105,15 @@ class Catalogue:
             while sum(each.size for each in list(self._whole.values())) > _CACHED_CHARS:
                 self._whole.pop(next(iter(self._whole)), None)
         return whole
+
+    def uncut(self, session: Session, message_id: str) -> str:
+        """All of a tool call or result, of which `whole` has only an excerpt. The log is read again for it."""
+        source = next(each for each in self.sources if each.name == session.agent)
+        for batch in source.read(Path(session.path), None, verbatim):
+            for message in batch.messages:
+                if message.id == message_id:
+                    return self._redact(message.text)
+        raise NotFound(f"That session has no message {message_id[:80]!r}.")
 
     def summary(self, session_id: str) -> str:
         return self._redact(

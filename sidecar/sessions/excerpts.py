@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from sidecar.sessions.model import Redact, Role
+from sidecar.sessions.model import Message, Redact, Role
 
 _TOOL_CHARS = 400  # that are kept of each call, and of each result
 _CALL_FIELDS = ("command", "file_path", "path", "pattern", "url", "query")
@@ -31,8 +31,22 @@ def call_text(name: str, arguments: object) -> str:
     return " ".join([name, *(value for key in _CALL_FIELDS if isinstance(value := fields.get(key), str))])
 
 
+def verbatim(text: str) -> str:
+    """The `Redact` that makes any agent's log reader keep whole texts. Its caller must redact what it uses."""
+    return text
+
+
+def is_cut(message: Message) -> bool:
+    """Whether `shortened` left part of it out."""
+    if message.role == "tool":
+        return len(message.text) == _TOOL_CHARS
+    return message.role in ("result", "error") and _GAP in message.text
+
+
 def shortened(role: Role, text: str, redact: Redact) -> str:
     """A message's text as it is kept. The last cut follows redaction, since half a key no longer looks like one."""
+    if redact is verbatim:
+        return text
     if role == "tool":
         return redact(text[: _TOOL_CHARS * 4])[:_TOOL_CHARS]
     if role not in ("result", "error") or len(text) <= _TOOL_CHARS:

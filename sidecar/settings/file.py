@@ -20,6 +20,12 @@ from sidecar.settings.schema import Settings
 DEFAULTS = Settings().flat()
 
 _BACKSLASHES = " Put a path with backslashes in 'single quotes'."
+_CAUSES = {
+    "model_type": "It is a [table] of settings",
+    "string_pattern_mismatch": "Give an address that starts with http:// or https://, and has no spaces",
+}
+# Keys have a long run of random letters and digits. A variable's name is short words, or all in one case.
+_KEY_LIKE = re.compile(r"(?=[A-Za-z]*[0-9]|[A-Z]*[a-z]+[A-Z])[A-Za-z0-9]{20}")
 _SWITCHES = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
@@ -47,6 +53,8 @@ class ConfigFile:
             # Not in `_validate`: a wrong line that the file already has stops only the nightly pass.
             if values.get("consolidation.nightly"):
                 next_run(settings.consolidation.nightly, time.time())
+            if values.get("model.api_key_env"):
+                _require_variable_name(settings.model.api_key_env)
             edited = tomlkit.dumps(document)
             if "\r\n" in text:
                 edited = re.sub(r"\r?\n", "\r\n", edited)
@@ -77,7 +85,7 @@ class ConfigFile:
                 if isinstance(first["input"], dict):
                     key = ".".join([key, *first["input"]][:2])
                 raise Invalid(f"{self.path}: {_unknown(key)}") from None
-            cause = "It is a [table] of settings" if first["type"] == "model_type" else first["msg"]
+            cause = _CAUSES.get(first["type"], first["msg"])
             raise Invalid(f"{self.path}: {key} cannot be {first['input']!r}. {cause}.") from None
         for key, value in settings.flat().items():  # "D:\bots\test" is valid TOML, and names no folder
             if re.search(r"[\x00-\x1f]", "".join(map(str, value if isinstance(value, list) else [value]))):
@@ -125,7 +133,12 @@ def _put(document: Any, key: str, value: object) -> None:
     """Any key that the file has can be removed, also a wrong one."""
     table, _, name = key.partition(".")
     if value is None and isinstance(document.get(table), dict) and name in document[table]:
-        del document[table][name]
+        if (
+            key in DEFAULTS and document[table].item(name).trivia.comment
+        ):  # the comment would go with its line
+            document[table][name] = DEFAULTS[key]
+        else:
+            del document[table][name]
         return
     require_key(key)
     if value is not None:
@@ -133,6 +146,15 @@ def _put(document: Any, key: str, value: object) -> None:
             document.setdefault(table, tomlkit.table())[name] = value
         except (TOMLKitError, TypeError):
             raise Invalid(f"{key} cannot be {value!r}. Its default is {spell(DEFAULTS[key])}.") from None
+
+
+def _require_variable_name(name: str) -> None:
+    """The error does not repeat the value, which may be a key."""
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name) or _KEY_LIKE.search(name):
+        raise Invalid(
+            "model.api_key_env takes the name of an environment variable, such as OPENAI_API_KEY, and never "
+            "the key itself. Nothing was saved."
+        )
 
 
 def _unknown(key: str) -> str:
