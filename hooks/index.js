@@ -116,11 +116,12 @@ async function recall(state, messages) {
   return found.text
 }
 
-async function forward(operation, args, signal) {
+/** `unreachable` names the text of the error if the sidecar is down: one is for the model, and one for a person. */
+async function forward(operation, args, unreachable, signal) {
   try {
     return (await callWhileAlive(operation, args, signal)).text
   } catch (error) {
-    throw error instanceof SidecarError ? error : new Error(manifest()?.reminders.unreachable)
+    throw error instanceof SidecarError ? error : new Error(manifest()?.reminders[unreachable])
   }
 }
 
@@ -133,18 +134,24 @@ function registrations(ctx) {
         ...tool,
         output: { schema: { type: 'string' }, render: (_, text) => [{ type: 'text', text }] },
         execute: (args, { agent, signal }) =>
-          forward('run_tool', { session: callerOf(agent), name: tool.name, arguments: args }, signal),
+          forward('run_tool', { session: callerOf(agent), name: tool.name, arguments: args }, 'unreachable', signal),
       }),
     skill: skill => ctx.get('skills')?.register({ ...skill, source: 'runtime' }),
     command: command =>
       ctx.get('commands')?.register({
         ...command,
         input: { hint: 'status' },
-        handler: ({ agent, rawInput }) =>
-          forward('slash_command', { session: callerOf(agent), line: rawInput }).then(
-            text => ({ kind: 'success', text }),
-            error => ({ kind: 'error', text: error.message }),
-          ),
+        async handler({ agent, rawInput }) {
+          const blank = attempt(() => ctx.get('sessionProjections').stateOf(agent.session, 'sessionListMetadata').blank)
+          const args = { session: callerOf(agent), line: rawInput, blank }
+          try {
+            return { kind: 'success', text: await forward('slash_command', args, 'command_unreachable') }
+          } catch (error) {
+            // A session with no message shows no command's result, but DSH shows a thrown error beside the input.
+            if (blank) throw error
+            return { kind: 'error', text: error.message }
+          }
+        },
       }),
   }
   let seen,

@@ -97,7 +97,7 @@ def proposals(history: History, waiting: Proposals) -> Result:
     return {
         "proposals": [
             describe_in_full(history, record)
-            | {"id": id, "topic": topic_of(record), "stale": waiting.stale(record)}
+            | {"id": id, "commit": record.id, "topic": topic_of(record), "stale": waiting.stale(record)}
             for id, record in waiting.all().items()
         ]
     }

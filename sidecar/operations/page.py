@@ -174,6 +174,7 @@ def digest(app: App, *, workspace: str | None = None, limit: Annotated[int, Fiel
             line._asdict()
             | {"id": line.id, "time": iso(line.time), "base": repository.blob_of(line.path)}
             | {"session_id": app.history.journal.record(line.commit).provenance.session_id}
+            | {"quote": line.after and app.history.journal.quote_of(line.path, line.after)}
             for line in lines[:limit]
         ]
     return {"lines": shown, "ids": [line.id for line in lines]}

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from sidecar.app import App
-from sidecar.errors import Invalid
+from sidecar.errors import Forbidden, Invalid
 from sidecar.history.undo import last_change, revert_within
 from sidecar.history.why import format_log, format_why, trace
 from sidecar.memory import layout
@@ -20,10 +20,20 @@ _USAGE = "/memory status|log|search WORDS|why WORDS|undo [COMMIT]|proposals|appr
 
 
 @operation
-def slash_command(app: App, *, session: Caller, line: str = "") -> Result:
-    """For the plugin: what a person typed after `/memory`."""
-    app.privacy.require_reader(session)
+def slash_command(app: App, *, session: Caller, line: str = "", blank: bool = False) -> Result:
+    """For the plugin: what a person typed after `/memory`. A `blank` session has no message yet."""
+    if app.privacy.is_excluded(session):
+        raise Forbidden(
+            "Memory is off for this session's preset or directory. To change that, open Memory in DSH's "
+            "settings, and go to Settings, then Scope and exclusions."
+        )
     verb, _, rest = one_line(line).partition(" ")
+    # `off` must work before the first message, or that message would be indexed.
+    if blank and verb.lower() not in ("off", "on"):
+        raise Invalid(
+            "DSH shows a command's answer only once the session has a message, so nothing was done. "
+            "Send a message first, or open Memory in DSH's settings."
+        )
     return {"text": _run(app, session, verb.lower(), rest, app.resolver.readable_scopes(session))}
 
 
@@ -38,7 +48,7 @@ def _run(app: App, caller: Caller, verb: str, rest: str, scopes: Sequence[str]) 
         case "why", True:
             return format_why(trace(app.history, app.notes, app.home.pins, rest, scopes))
         case "undo", _:
-            return revert_within(app.history, rest or last_change(app.history, scopes), scopes, caller.id)
+            return _undo(app, caller, rest or last_change(app.history, scopes), scopes)
         case "proposals", False:
             return (
                 "\n\n".join(map(_proposal, proposals(app.history, app.proposals)["proposals"]))
@@ -71,6 +81,16 @@ def _status(app: App, caller: Caller, scopes: Sequence[str]) -> str:
     )
 
 
+def _undo(app: App, caller: Caller, commit: str, scopes: Sequence[str]) -> str:
+    try:
+        return revert_within(app.history, commit, scopes, caller.id)
+    except Forbidden:  # its words are for the model
+        raise Forbidden(
+            f"{commit[:8]} also changed another project's memory. Undo it under Memory in DSH's settings, "
+            f"or with `dsh-sidecar revert {commit[:8]}`."
+        ) from None
+
+
 def _search(app: App, caller: Caller, query: str) -> str:
     found = app.index.find(query, app.filters.for_caller(caller, Filter()), 8)
     hits = describe_hits(app.index, app.resolver, "lexical", found)["hits"]
@@ -90,7 +110,8 @@ def _proposal(proposal: Result) -> str:
         for sign, key in (("-", "removed"), ("+", "added"))
         for text in proposal[key]
     ]
-    return "\n".join([f"{proposal['id']}: {proposal['reason']}", *lines[:30]])
+    reason = "Out of date, so it can only be rejected." if proposal["stale"] else proposal["reason"]
+    return "\n".join([f"{proposal['id']}: {reason}", *lines[:30]])
 
 
 def _switch(app: App, caller: Caller, *, on: bool) -> str:

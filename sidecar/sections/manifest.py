@@ -49,6 +49,7 @@ class Manifest:
                 "flush": TEXTS["flush"] if agent.flush_reminder and agent.tools else "",
                 "notice": self._notice,
                 "unreachable": TEXTS["unreachable"],
+                "command_unreachable": TEXTS["command_unreachable"],
             },
             "recall": settings.search.auto_recall,
             "scope": scope.model_dump()

@@ -17,7 +17,12 @@ from sidecar.settings.schema import Settings
 _FOLDER = Path(__file__).parent
 _VIEWS = ("memory", "history", "proposals", "sessions", "settings")
 # Each is listed after those that it imports.
-_SCRIPTS = ("texts", "api", "dom", "route", "live", "dialogs", "changes", "editors", "health", *_VIEWS, "app")
+_SCRIPTS = (
+    *("texts", "api", "dom", "projects", "live", "route", "drafts", "dialogs", "filters"),
+    *("changes", "editors", "digest", "prompt", "transcript", "chart", "health"),
+    *_VIEWS,
+    "app",
+)
 # The scripts are modules, so that a linter can check each alone. Joined, they share one scope.
 _MODULE_SYNTAX = re.compile(r"^import [^']*'.*\n|^export ", re.MULTILINE)
 
@@ -41,6 +46,7 @@ def _render() -> tuple[str, str]:
         style=style,
         script=script,
         texts=tomllib.loads(_read("texts.toml")) | tomllib.loads(_read("settings.toml")),
+        messages=tomllib.loads(_read("messages.toml")),
         choices={"origin": get_args(Origin), "type": get_args(NoteType)} | _setting_choices(),
     )
     policy = (

@@ -214,7 +214,7 @@ def test_an_excluded_preset_counts_also_when_it_is_picked_after_the_session_was_
     assert_kept_from_memory(web, web.session(agentPreset=preset), "zeppelins")
 
     session = web.session()
-    assert web.slash(session, "/memory")["kind"] == "success"
+    assert web.slash(session, "/memory on")["kind"] == "success"
     web.rpc("agentPresets/select", agentId=session, agentPreset=preset)
     assert_kept_from_memory(web, session, "quokkas")
 
@@ -231,7 +231,11 @@ def test_the_skill_is_listed_and_a_projects_own_overrides_it(rig, web):
 
 def test_the_memory_command_calls_no_model(rig, web):
     teach(web, "cafe", "Beans come from Yunnan")
-    session, before = web.session("cafe"), len(rig.model.chats + rig.model.relayed)
+    session = web.session("cafe")
+    with pytest.raises(AssertionError, match="Send a message first"):  # DSH refuses the call, and shows why
+        web.slash(session, "/memory undo")
+    web.say(session, "Hello.")
+    before = len(rig.model.chats + rig.model.relayed)
     assert str(rig.folder("cafe")) in web.slash(session, "/memory")["text"]
     rig.call("refresh")
     for line in ("log", "search Yunnan", "why Yunnan"):

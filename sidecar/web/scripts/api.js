@@ -1,5 +1,5 @@
 // Calls to the sidecar's operations: directly with the token, or through DSH's plugin, which adds it.
-import { fileName, t } from './texts.js'
+import { isChinese, t, translated } from './texts.js'
 
 const THROUGH_HARNESS = location.pathname !== '/'
 
@@ -30,21 +30,10 @@ export async function call(operation, args = {}) {
   }
   if (result.error?.code === 'unauthorized') throw new Failure({ code: 'unreachable', message: t('page.no_token') })
   if (result.error?.code === 'not_running') throw new Failure({ code: 'unreachable', message: t('page.not_running') })
-  if (result.error) throw new Failure(result.error)
-  return result
-}
-
-/** Each has a `label`: its folder's name or, where two share that, its whole path. */
-export async function loadProjects() {
-  const { projects } = await call('projects')
-  const names = projects.map(project => fileName(project.path ?? project.key))
-  const isShared = name => names.indexOf(name) !== names.lastIndexOf(name)
-  return projects.map(({ key, path, registered }, at) => ({
-    key,
-    path,
-    registered,
-    label: isShared(names[at]) ? (path ?? key) : names[at],
-  }))
+  if (!result.error) return result
+  const message = translated(result.error.message)
+  const isUnknown = isChinese() && message === result.error.message
+  throw new Failure({ ...result.error, message: isUnknown ? t('page.failed', { message }) : message })
 }
 
 /** The same items, each with the `title` of its session. */

@@ -1,14 +1,18 @@
 // Start-up: the language and theme, switching views, and following the memory while the page is visible.
 import { call, takeToken } from './api.js'
+import { ignoreRepeats } from './dialogs.js'
 import { h, withCode } from './dom.js'
+import { warnOfUnsaved } from './drafts.js'
+import { distinctProblems } from './health.js'
 import { historyView } from './history.js'
 import { fill, refresh } from './live.js'
 import { memoryView } from './memory.js'
+import { loadProjects } from './projects.js'
 import { proposalsView } from './proposals.js'
-import { currentRoute } from './route.js'
+import { currentRoute, restoreScroll, routeTo, trackScroll } from './route.js'
 import { sessionsView } from './sessions.js'
 import { settingsView } from './settings.js'
-import { isChinese, t } from './texts.js'
+import { isChinese, t, translated } from './texts.js'
 
 const VIEWS = new Map(
   Object.entries({
@@ -33,7 +37,9 @@ function showView() {
   document.title = `${t(`view.${name}`)} · dsh-memory-sidecar`
   main.replaceChildren(VIEWS.get(name)(params))
   if (hadFocus) main.focus({ preventScroll: true })
-  scrollTo(0, 0)
+  if (name === 'memory') sessionStorage.setItem('project', params.project ?? '')
+  byId('tab-memory').href = routeTo('memory', { project: sessionStorage.getItem('project') })
+  restoreScroll()
 }
 
 function setLanguage(wanted) {
@@ -85,11 +91,11 @@ function startEmbedded() {
 
 function showStatus({ proposals, problems }) {
   byId('tab-proposals').lastChild.textContent = proposals || ''
-  byId('tab-settings').lastChild.textContent = problems.length || ''
+  byId('tab-settings').lastChild.textContent = distinctProblems(problems).length || ''
   fill(
     byId('outdated'),
     problems.filter(problem => problem.area === 'version'),
-    ({ message }) => h('p.warning', withCode(message)),
+    ({ message }) => h('p.warning', withCode(translated(message))),
   )
 }
 
@@ -100,7 +106,7 @@ async function pollForChanges() {
       await new Promise(resolve => document.addEventListener('visibilitychange', resolve, { once: true }))
     try {
       const { revision } = await call('revision')
-      if (revision !== seen) await Promise.all([call('status').then(showStatus), refresh()])
+      if (revision !== seen) await Promise.all([call('status').then(showStatus), loadProjects().then(refresh)])
       seen = revision
       byId('offline').hidden = true
     } catch (error) {
@@ -112,6 +118,9 @@ async function pollForChanges() {
   }
 }
 
+ignoreRepeats()
+warnOfUnsaved()
+trackScroll()
 if (parent === window) startStandalone()
 else startEmbedded()
 addEventListener('hashchange', showView)

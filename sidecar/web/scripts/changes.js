@@ -1,9 +1,11 @@
 // What a change did and why, as the history, a proposal and a session all show it.
 import { call, withTitles } from './api.js'
-import { button, openDialog, undo } from './dialogs.js'
-import { h, originBadge } from './dom.js'
+import { button, openDialog, redo, undo } from './dialogs.js'
+import { badge, h, originBadge } from './dom.js'
+import { whileLoading } from './live.js'
+import { displayPath } from './projects.js'
 import { sessionLink } from './route.js'
-import { dateAndTime, number, displayPath, t } from './texts.js'
+import { dateAndTime, number, t, translated } from './texts.js'
 
 // How many a card or a dialog shows; the rest are only counted.
 const SHOWN_LINES = 6
@@ -46,13 +48,14 @@ export const definitionList = rows =>
     rows.filter(([, value]) => value).map(([label, value]) => [h('dt', label), h('dd', value)]),
   )
 
-export function changeHeader(commit, time) {
+export function changeHeader(commit, time, mark) {
   const more = commit.paths.length - SHOWN_PATHS
   return h(
     'div.meta',
     originBadge(commit.origin),
     h('strong', commit.paths.slice(0, SHOWN_PATHS).map(displayPath).join(', '), more > 0 && ` +${more}`),
-    sessionLink(commit),
+    mark && badge(mark, 'revert'),
+    sessionLink(commit, commit.commit ?? commit.id),
     h('time', { dateTime: commit.time, title: dateAndTime(commit.time) }, time),
   )
 }
@@ -73,27 +76,36 @@ function changePreview({ id, subject, paths, added, removed }) {
     const rows = [...diffView(diff).querySelectorAll('ins, del')].filter(row => row.textContent.trim())
     if (rows.length) placeholder.replaceWith(...firstLines(rows).filter(Boolean))
   }
-  call('show', { commit: id }).then(showLines, error => {
+  const showFailure = error => {
     placeholder.title = error.message
-  })
+  }
+  whileLoading(call('show', { commit: id }).then(showLines, showFailure))
   return placeholder
 }
 
+/** What can be done about a change as things are now: its button's label and action, if any. */
+function reversal({ id, paths, undone_by: undoneBy, superseded }) {
+  if (undoneBy) return { label: t('action.redo'), submit: () => redo(undoneBy) }
+  return paths.length && !superseded ? { label: t('action.undo'), submit: () => undo(id) } : {}
+}
+
 export function changeCard(commit, time, ...actions) {
+  const mark = commit.undone_by ? t('history.undone') : commit.superseded && t('history.superseded')
+  const { label, submit } = reversal(commit)
   return h(
-    'article.card.change',
-    changeHeader(commit, time),
+    mark ? 'article.card.change.undone' : 'article.card.change',
+    changeHeader(commit, time, mark),
     changePreview(commit),
     h(
       'div.actions',
-      commit.paths.length > 0 && button(t('action.undo'), () => undo(commit.id), 'small'),
+      submit && button(label, submit, 'small'),
       button(t('history.details'), () => showCommit(commit), 'small.quiet'),
       actions,
     ),
   )
 }
 
-async function showCommit({ id, title }) {
+async function showCommit({ id, title, superseded }) {
   const commit = await call('show', { commit: id })
   openDialog(
     t('history.change', { id: id.slice(0, 8) }),
@@ -101,22 +113,35 @@ async function showCommit({ id, title }) {
       definitionList([
         [t('why.origin'), originBadge(commit.origin)],
         [t('why.time'), dateAndTime(commit.time)],
-        [t('why.session'), sessionLink({ ...commit, title })],
-        [t('why.reason'), commit.reason],
+        [t('why.session'), sessionLink({ ...commit, title }, id)],
+        [t('why.reason'), translated(commit.reason)],
         [t('why.reverts'), commit.reverts.map(each => each.slice(0, 8)).join(', ')],
         [t('why.tokens'), commit.tokens && number(commit.tokens)],
       ]),
       evidenceView(commit.evidence),
       diffView(commit.diff),
     ],
-    commit.paths.length ? { label: t('action.undo'), submit: () => undo(id) } : {},
+    reversal({ ...commit, superseded }),
   )
 }
+
+const versionView = version =>
+  h(
+    'li',
+    h('p.text', version.text),
+    version.quote && h('blockquote', version.quote),
+    h(
+      'div.meta',
+      originBadge(version.origin),
+      sessionLink(version, version.commit, version.quote),
+      h('time', { dateTime: version.time }, dateAndTime(version.time)),
+    ),
+  )
 
 export async function showWhy(path, text) {
   const why = await call('why', { path, text })
   const others = why.seen_by.slice(0, SHOWN_SESSIONS).map(id => ({ session_id: id }))
-  const [source, ...readers] = await withTitles([why, ...others])
+  const [[source, ...older], readers] = await Promise.all([withTitles(why.versions), withTitles(others)])
   openDialog(
     t('why.title'),
     [
@@ -124,15 +149,16 @@ export async function showWhy(path, text) {
       definitionList([
         [t('why.origin'), [originBadge(why.origin), ' ', t(`origin_hint.${why.origin}`)]],
         [t('why.time'), dateAndTime(why.time)],
-        [t('why.session'), sessionLink(source)],
+        [t('why.session'), sessionLink(source, source.commit, source.quote)],
         [t('why.quote'), why.quote && h('blockquote', why.quote)],
-        [t('why.replaced'), why.replaced],
+        [t('why.replaced'), !older.length && why.replaced],
         [t('why.commit'), h('code', why.commit.slice(0, 8))],
         [
           t('why.seen_by'),
           [t('why.sessions', { count: why.seen_by.length }), readers.map(each => h('div', sessionLink(each)))],
         ],
       ]),
+      older.length > 0 && [h('h3', t('why.versions')), h('ol.versions', older.map(versionView))],
     ],
     { label: t('why.see'), submit: () => showCommit({ id: why.commit, title: source.title }) },
   )

@@ -1,14 +1,15 @@
 // Buttons, dialogs, and the toast that says what an action did.
 import { call } from './api.js'
 import { h, icon, submitOnEnter, withCode } from './dom.js'
+import { keepDraft } from './drafts.js'
 import { refresh } from './live.js'
 import { t } from './texts.js'
 
 const TOAST_MS = 10_000 // long enough to read it and press Undo
 let toastTimer
 
-/** With a `commit` it offers to undo that. An error stays until it is closed. */
-export function toast(message, { commit, failed } = {}) {
+/** `takeBack` is the action of its button. An error stays until it is closed. */
+export function toast(message, { takeBack, label = t('action.undo'), failed } = {}) {
   const place = document.getElementById('toast')
   const close = () => place.replaceChildren()
   clearTimeout(toastTimer)
@@ -17,23 +18,52 @@ export function toast(message, { commit, failed } = {}) {
     h(
       failed ? 'div.failed' : 'div',
       h('span', withCode(message)),
-      commit && button(t('action.undo'), () => undo(commit), 'quiet'),
+      takeBack && button(label, takeBack, 'quiet'),
       iconButton('close', t('action.close'), close),
     ),
   )
 }
 
-export const undo = commit => change('revert', { commit }, t('done.undone'))
+export const undo = commit => change('revert', { commit }, t('done.undone'), { label: t('action.redo'), again: redo })
 
-/** Runs an operation that changes something, says so, and shows its effect. */
-export async function change(operation, args, message) {
-  const result = await call(operation, args)
-  toast(
-    result.commit === null && !result.dropped?.length ? t('done.nothing') : result.merged ? t('done.merged') : message,
-    result,
-  )
-  refresh()
+/** `commit` is the one that undid a change. */
+export const redo = commit => change('revert', { commit }, t('done.redone'))
+
+/** Says what an operation did, offers the way back, and shows its effect. By default that undoes its commit. */
+export function report(result, message, { again = undo, takeBack, label } = {}) {
+  const nothing = result.commit === null && !result.dropped?.length && !takeBack
+  toast(nothing ? t('done.nothing') : result.merged ? t('done.merged') : message, {
+    takeBack: takeBack ?? (result.commit && (() => again(result.commit))),
+    label,
+  })
+  return refresh()
+}
+
+/** Runs an operation that changes something. It ends once the view shows the result, also after a refusal. */
+export async function change(operation, args, message, options) {
+  const result = await call(operation, args).catch(async error => {
+    await refresh()
+    throw error
+  })
+  await report(result, message, options)
   return result
+}
+
+/** For a change that makes no commit: `inverse` is the operation and arguments that take it back. */
+export const reversibleChange = (operation, args, message, inverse) =>
+  change(operation, args, message, { takeBack: () => change(...inverse, t('done.undone')) })
+
+/** After an action, another row's button may be under the pointer or have the focus. A repeat must not reach it. */
+export function ignoreRepeats() {
+  const ignoreIf = isRepeat => event => {
+    if (!isRepeat(event) || !event.target.closest('button, a')) return
+    event.preventDefault()
+    event.stopPropagation()
+  }
+  const secondClick = event => event.detail > 1
+  const heldEnter = event => event.repeat && event.key === 'Enter'
+  addEventListener('click', ignoreIf(secondClick), { capture: true })
+  addEventListener('keydown', ignoreIf(heldEnter), { capture: true })
 }
 
 /** An event handler that runs once at a time. `disabled` would take the keyboard's focus away. */
@@ -63,41 +93,42 @@ export const iconButton = (shape, label, action, properties) =>
     icon(shape),
   )
 
-/** With `submit` it is a form, which stays open with the reason if that fails. */
-export function openDialog(title, content, { submit, label = t('action.save') } = {}) {
+/**
+ * With `submit` it is a form, which stays open with the reason if that fails.
+ * With `draft`, a name for what is edited, typed text is kept until it is saved or the person agrees to drop it.
+ */
+export function openDialog(title, content, { submit, label = t('action.save'), draft: name } = {}) {
   const failure = h('p.warning', { role: 'alert', hidden: true })
-  const save = async () => {
+  async function save() {
     await submit?.()
+    draft?.discard()
     dialog.close()
   }
-  const fail = error => {
+  function fail(error) {
     failure.replaceChildren(...withCode(error.message))
     failure.hidden = false
   }
+  function cancel(event) {
+    event?.preventDefault()
+    if (draft?.isChanged() && !confirm(t('page.discard'))) return
+    draft?.discard()
+    dialog.close()
+  }
   const body = h('div.content', content)
-  const isEditor = body.querySelector('textarea')
-  let typed = false
   const form = h(
     'form',
-    {
-      onsubmit: asyncHandler(save, fail),
-      onkeydown: submitOnEnter,
-      oninput: () => {
-        typed = true
-      },
-    },
+    { onsubmit: asyncHandler(save, fail), onkeydown: submitOnEnter },
     h('h2', title),
     body,
     failure,
-    h(
-      'footer',
-      button(t(isEditor ? 'action.cancel' : 'action.close'), () => dialog.close()),
-      submit && h('button.primary', label),
-    ),
+    h('footer', button(t(name ? 'action.cancel' : 'action.close'), cancel), submit && h('button.primary', label)),
   )
-  const dialog = h('dialog', { 'aria-label': title, onclose: () => dialog.remove() }, form)
-  dialog.oncancel = event => {
-    if (typed && !confirm(t('page.discard'))) event.preventDefault()
+  const draft = name && keepDraft(form, name)
+  if (draft?.isChanged()) body.prepend(h('p.warning', t('page.draft')))
+  const dialog = h('dialog', { 'aria-label': title, oncancel: cancel, onclose: () => dialog.remove() }, form)
+  // Browsers close a dialog at a second Escape even if `cancel` was prevented.
+  dialog.onkeydown = event => {
+    if (event.key === 'Escape' && !event.isComposing) cancel(event)
   }
   dialog.onclick = event => {
     if (event.target.closest('a')) dialog.close()

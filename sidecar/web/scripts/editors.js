@@ -1,73 +1,114 @@
-// The dialogs that edit memory. None overwrites a change that the person has not seen.
+// The dialogs that edit memory. Each names the version that it opened, so none overwrites what the person has not seen.
 import { call } from './api.js'
-import { change, openDialog } from './dialogs.js'
+import { change, openDialog, report } from './dialogs.js'
 import { field, h, select } from './dom.js'
-import { CHOICES, displayPath, t } from './texts.js'
+import { displayPath } from './projects.js'
+import { CHOICES, t, translated } from './texts.js'
 
-export function editEntry(path, old) {
-  const text = h('textarea', { value: old, rows: 4, required: true, 'aria-label': t('memory.entry') })
-  openDialog(t('memory.edit_entry'), text, {
-    submit: () => change('change_entry', { path, old, text: text.value }, t('done.saved')),
+/** `args` gives the operation's arguments. If it answers with clashes, the person chooses a version of each. */
+function openEditor(title, fields, { draft, base, operation, args }) {
+  // As a control it is stored with the draft, which was typed against this version.
+  const opened = h('input', { type: 'hidden', name: 'base', value: base ?? '' })
+  const clashes = h('div.stack')
+  async function submit() {
+    const chosen = [...clashes.querySelectorAll(':checked')].map(choice => [choice.name, choice.value])
+    const result = await call(operation, { ...args(), base: opened.value || null, choices: Object.fromEntries(chosen) })
+    if (!result.clashes) return report(result, result.warning ? translated(result.warning) : t('done.saved'))
+    clashes.replaceChildren(...result.clashes.map(clashView))
+    clashes.scrollIntoView({ block: 'nearest' })
+    throw new Error(t('clash.title', { count: result.clashes.length }))
+  }
+  openDialog(title, [fields, opened, clashes], { submit, draft })
+}
+
+const clashView = clash =>
+  h(
+    'div.clash',
+    { role: 'radiogroup' },
+    ['mine', 'saved'].map(side =>
+      h(
+        'label',
+        h('input', { type: 'radio', name: clash.id, value: side }),
+        h('strong', t(`clash.${side}`)),
+        clash[side] ? h('span.text', clash[side]) : h('span.muted', t('clash.removed')),
+      ),
+    ),
+  )
+
+/** `entry` has its `path`, `text`, the headings that it is `under`, and the `base` of its file. */
+export function editEntry({ path, text: old, under, base }) {
+  const text = h('textarea', { name: 'text', value: old, rows: 4, required: true, 'aria-label': t('memory.entry') })
+  openEditor(t('memory.edit_entry'), text, {
+    draft: JSON.stringify([path, old, under]),
+    base,
+    operation: 'change_entry',
+    args: () => ({ path, old, under, text: text.value }),
   })
 }
 
 export async function editFile(path) {
   const opened = await call('read_file', { path })
   const text = h('textarea.source', {
+    name: 'text',
     value: opened.text,
-    rows: 16,
+    rows: 14,
     spellcheck: false,
     'aria-label': displayPath(path),
   })
-  const conflict = h('div.stack')
-  const replace = h('input', { type: 'checkbox' })
-  let current
-  async function submit() {
-    try {
-      await change(
-        'save_file',
-        { path, text: text.value, base: (replace.checked ? current : opened).base },
-        t('done.saved'),
-      )
-    } catch (error) {
-      if (error.code === 'conflict') {
-        current = await call('read_file', { path })
-        replace.checked = false
-        text.rows = 8
-        conflict.replaceChildren(
-          h('h3', t('memory.now_reads')),
-          h('pre', current.text),
-          h('label', replace, ' ', t('memory.replace')),
-        )
-      }
-      throw error
-    }
-  }
   text.setSelectionRange(0, 0)
-  openDialog(displayPath(path), [text, conflict], { submit })
+  openEditor(displayPath(path), text, {
+    draft: path,
+    base: opened.base,
+    operation: 'save_edit',
+    args: () => ({ path, text: text.value }),
+  })
+}
+
+/** The fields of a note, and a function that reads them. */
+function noteFields(note) {
+  const types = CHOICES.type.map(each => [each, t(`type.${each}`)])
+  const name = h('input', { name: 'name', value: note.name ?? '', required: true })
+  const description = h('input', { name: 'description', value: note.description ?? '' })
+  const type = select(t('note.type'), types, { name: 'type', value: note.type })
+  const pinned = h('input', { name: 'pinned', type: 'checkbox', checked: note.pinned })
+  const body = h('textarea', { name: 'body', value: note.body ?? '', rows: 8, required: true })
+  return {
+    fields: [
+      h('div.pair', field(t('note.name'), name), field(t('note.type'), type)),
+      field(t('note.description'), description),
+      field(t('note.body'), body),
+      h('label', pinned, ' ', t('note.pinned')),
+    ],
+    read: () => ({
+      name: name.value,
+      description: description.value,
+      type: type.value,
+      pinned: pinned.checked,
+      body: body.value,
+    }),
+  }
 }
 
 export function newNote(workspace) {
-  const name = h('input', { required: true })
-  const description = h('input')
-  const type = select(
-    t('note.type'),
-    CHOICES.type.map(each => [each, t(`type.${each}`)]),
-    { value: workspace ? 'project' : 'user' },
-  )
-  const body = h('textarea', { rows: 8, required: true })
-  const fields = [
-    field(t('note.name'), name),
-    field(t('note.description'), description),
-    field(t('note.type'), type),
-    field(t('note.body'), body),
-  ]
+  const { fields, read } = noteFields({ type: workspace ? 'project' : 'user' })
   openDialog(t('note.new'), fields, {
+    draft: `new note ${workspace}`,
     submit: () =>
-      change(
-        'create_note',
-        { workspace, name: name.value, description: description.value || null, type: type.value, body: body.value },
-        t('done.saved'),
-      ),
+      change('create_note', { ...read(), workspace, description: read().description || null }, t('done.saved')),
+  })
+}
+
+/** Front matter that cannot be read has no fields, so it is repaired as text. */
+export async function editNote(path) {
+  const note = await call('open_note', { path })
+  if (note.problem) return editFile(path)
+  const { fields, read } = noteFields(note)
+  // Only what was changed is sent, so that the file's other lines stay as they are.
+  const changed = () => Object.entries(read()).filter(([key, value]) => value !== note[key])
+  openEditor(t('note.edit'), fields, {
+    draft: `fields of ${path}`,
+    base: note.base,
+    operation: 'save_note',
+    args: () => ({ path, name: note.name, ...Object.fromEntries(changed()) }),
   })
 }

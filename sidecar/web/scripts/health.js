@@ -1,16 +1,15 @@
 // How the sidecar is doing: problems, the review, the index, and the tokens spent.
 import { call } from './api.js'
+import { sum, tokenChart } from './chart.js'
 import { button, change, toast } from './dialogs.js'
 import { badge, h, meter, withCode } from './dom.js'
 import { fill, live, refresh } from './live.js'
-import { dateAndTime, number, shortDay, t } from './texts.js'
-
-const PURPOSES = ['review', 'nightly', 'summary', 'search']
-
-const total = tokens => Object.values(tokens).reduce((sum, count) => sum + count, 0)
+import { routeTo } from './route.js'
+import { dateAndTime, t, textRow, translated } from './texts.js'
 
 export function healthView() {
-  const [state, problems, backlog, index, today, chart] = Array.from({ length: 6 }, () => h('div'))
+  const [state, problems, backlog, index, today] = Array.from({ length: 5 }, () => h('div'))
+  const chart = tokenChart()
   const health = h(
     'div.stack',
     h('section.card', { 'aria-label': t('health.title') }, state, problems),
@@ -26,8 +25,13 @@ export function healthView() {
     ),
     h(
       'section.card',
-      h('header', h('div.title', h('h2', t('health.tokens')), h('p.muted', t('health.tokens_hint'))), today),
-      chart,
+      h(
+        'header',
+        h('div.title', h('h2', t('health.tokens')), h('p.muted', t('health.tokens_hint'))),
+        chart.split,
+        today,
+      ),
+      chart.element,
     ),
   )
   live(
@@ -35,13 +39,13 @@ export function healthView() {
     () => Promise.all([call('status'), call('spend')]),
     ([status, { days }]) => {
       fill(state, [status], stateHeader)
-      fill(problems, status.problems, problemRow)
+      fill(problems, distinctProblems(status.problems), problemRow)
       fill(backlog, [status.backlog], backlogText)
       fill(index, [status.index], indexProgress)
       fill(today, [status.spend], spend =>
-        meter(t('health.today'), { used: total(spend.today), budget: spend.limit }, 'tokens'),
+        meter(t('health.today'), { used: sum(spend.today), budget: spend.limit }, 'tokens'),
       )
-      fill(chart, [days], spendChart)
+      chart.show(days)
     },
   )
   return health
@@ -64,14 +68,37 @@ const stateHeader = ({ problems, version, harnesses, commits, sync }) =>
       ),
     ),
     problems.length
-      ? badge(t('health.problems', { count: problems.length }), 'revert')
+      ? badge(t('health.problems', { count: distinctProblems(problems).length }), 'revert')
       : badge(t('health.well'), 'review'),
   )
 
-const problemRow = ({ area, message }) =>
+/** Reviews that fail for one cause are one problem, with the number of their sessions in `count`. */
+export function distinctProblems(problems) {
+  const byCause = new Map()
+  for (const problem of problems) {
+    const { area, subject, message } = problem
+    const cause = area === 'review' ? message.replaceAll(subject, '').replace(/\d[\d, ]*/g, '') : message
+    byCause.set(cause, { ...problem, count: (byCause.get(cause)?.count ?? 0) + 1 })
+  }
+  return [...byCause.values()]
+}
+
+/** The settings that a message names. One about the endpoint's address concerns `model.base_url`. */
+function settingsIn(message) {
+  const named = message.replace('/chat/completions', ' model.base_url').match(/\b[a-z]+\.[a-z_]+/g) ?? []
+  return [...new Set(named)].filter(key => textRow(`setting.${key}`))
+}
+
+const problemRow = ({ area, message, count }) =>
   h(
     'p.warning',
-    withCode(message),
+    // A wrong address answers with a web page, whose markup tells a person nothing.
+    withCode(translated(message.replace(/<(!doctype|html)\b.*?(<\/html>\.?|…\.?|$)/is, t('health.web_page')))),
+    count > 1 && ` ${t('health.sessions_affected', { count })}`,
+    settingsIn(message).map(key => [
+      ' ',
+      h('a', { href: routeTo('settings', { key }) }, t('health.see_setting', { name: t(`setting.${key}`) })),
+    ]),
     ' ',
     area === 'notice' && button(t('action.dismiss'), () => change('dismiss', {}, t('done.saved')), 'small'),
   )
@@ -96,40 +123,4 @@ async function consolidateNow() {
       : t('health.reviewed'),
   )
   refresh()
-}
-
-function spendChart(days) {
-  const peak = Math.max(...days.map(day => total(day.tokens)))
-  if (!peak) return h('p.none', t('health.no_tokens'))
-  const purposes = [...new Set([...PURPOSES, ...days.flatMap(day => Object.keys(day.tokens))])]
-  const tone = purpose => `span.tone${Math.min(purposes.indexOf(purpose), PURPOSES.length)}`
-  const name = day => shortDay(`${day}T12:00`)
-  const bar = ({ day, tokens }) => {
-    const used = purposes.filter(purpose => tokens[purpose] > 0)
-    const label = `${name(day)}: ${used.map(purpose => `${t(`purpose.${purpose}`)} ${number(tokens[purpose])}`).join(', ') || 0}`
-    return h(
-      'div',
-      { role: 'img', title: label, 'aria-label': label },
-      used.map(purpose => {
-        const part = h(tone(purpose))
-        part.style.height = `${(100 * tokens[purpose]) / peak}%`
-        return part
-      }),
-    )
-  }
-  const legend = purposes.filter(purpose => days.some(day => day.tokens[purpose] > 0))
-  return h(
-    'div.chart',
-    h('span', number(peak)),
-    h('div.bars', days.map(bar)),
-    h(
-      'div.axis',
-      h('span', name(days[0].day)),
-      h(
-        'span.legend',
-        legend.map(purpose => h('span', h(tone(purpose)), t(`purpose.${purpose}`))),
-      ),
-      h('span', name(days.at(-1).day)),
-    ),
-  )
 }

@@ -1,80 +1,72 @@
 // The History view: every change, newest first, with undo and restore.
-import { call, loadProjects, withTitles } from './api.js'
+import { call, withTitles } from './api.js'
 import { changeCard, diffView } from './changes.js'
 import { button, change, openDialog } from './dialogs.js'
-import { emptyState, h, option } from './dom.js'
-import { fill, live } from './live.js'
+import { emptyState, h } from './dom.js'
+import { filterInput, filterSelect } from './filters.js'
+import { fill, live, refresh } from './live.js'
+import { displayPath, projects } from './projects.js'
 import { replaceRoute } from './route.js'
 import { CHOICES, clock, longDay, dateAndTime, t } from './texts.js'
 
 const COMMITS_AT_ONCE = 30
 
-/** A select over `params[name]`, whose options follow the memory. */
-export function filterSelect(name, params, loadOptions, changed) {
-  const control = h('select', {
-    'aria-label': t(`filter.${name}`),
-    onchange: () => {
-      params[name] = control.value
-      changed()
-    },
-  })
-  live(control, loadOptions, options => {
-    const chosen = params[name] ?? ''
-    const unlisted = chosen && options.every(([value]) => value !== chosen) ? [[chosen, chosen]] : []
-    fill(control, [['', t(`filter.any_${name}`)], ...unlisted, ...options], option)
-    control.value = chosen
-  })
-  return control
-}
-
 export function historyView(params) {
-  let limit = COMMITS_AT_ONCE
+  const limit = () => Number(params.limit) || COMMITS_AT_ONCE
+  const path = () => params.file || params.scope || null
   const timeline = h('div.stack.timeline')
   const more = button(
     t('action.more'),
     () => {
-      limit += COMMITS_AT_ONCE
+      params.limit = limit() + COMMITS_AT_ONCE
+      replaceRoute('history', params)
       return update()
     },
     'more',
   )
   const filters = () => ({
-    path: params.scope || null,
+    path: path(),
     origin: params.origin || null,
+    agent: params.agent || null,
     session_id: params.session || null,
+    text: params.text?.trim() || null,
   })
-  const load = async () => withTitles((await call('log', { ...filters(), limit: limit + 1 })).commits)
+  const load = async () => withTitles((await call('log', { ...filters(), limit: limit() + 1 })).commits)
   const draw = item =>
     typeof item === 'string'
       ? h('h2', item)
       : changeCard(
           item,
           clock(item.time),
-          button(t('history.restore'), () => offerRestore(item, params.scope), 'small.quiet'),
+          button(t('history.restore'), () => offerRestore(item, path()), 'small.quiet'),
         )
   const update = live(timeline, load, commits => {
-    fill(timeline, withDays(commits.slice(0, limit)), draw, emptyState('history', t('filter.nothing')))
-    more.hidden = commits.length <= limit
+    fill(timeline, withDays(commits.slice(0, limit())), draw, emptyState('history', t('filter.nothing')))
+    more.hidden = commits.length <= limit()
   })
   function changed() {
-    limit = COMMITS_AT_ONCE
+    if (!timeline.isConnected) return
+    delete params.limit
+    if (params.scope && !params.file?.startsWith(`${params.scope}/`)) delete params.file
     replaceRoute('history', params)
-    update()
+    refresh()
   }
-  const scopes = async () => [
-    ['global', t('memory.global')],
-    ...(await loadProjects()).map(project => [`projects/${project.key}`, project.label]),
-  ]
-  const sessions = async () =>
-    (await call('session_titles')).sessions.map(each => [each.session_id, each.title || each.session_id])
+  const offered = () => call('history_filters', { scope: params.scope || null })
+  const options = {
+    scope: () => [['global', t('memory.global')], ...projects().map(each => [`projects/${each.key}`, each.label])],
+    file: async () => (await offered()).files.map(file => [file, displayPath(file)]),
+    origin: () => CHOICES.origin.map(origin => [origin, t(`origin.${origin}`)]),
+    agent: async () => (await offered()).agents.map(agent => [agent, t(`agent.${agent}`)]),
+    session: async () =>
+      (await call('session_titles')).sessions.map(each => [each.session_id, each.title || each.session_id]),
+  }
   more.hidden = true
   return h(
     'div.stack.narrow',
+    h('div.filters', { role: 'search' }, filterInput('text', 'search', t('history.search'), params, changed)),
     h(
       'div.filters',
-      filterSelect('scope', params, scopes, changed),
-      filterSelect('origin', params, () => CHOICES.origin.map(origin => [origin, t(`origin.${origin}`)]), changed),
-      filterSelect('session', params, sessions, changed),
+      Object.entries(options).map(([name, loadOptions]) => filterSelect(name, params, loadOptions, changed)),
     ),
     timeline,
     more,
@@ -87,13 +79,27 @@ function withDays(commits) {
   return commits.flatMap((commit, at) => (days[at] === days[at - 1] ? [commit] : [days[at], commit]))
 }
 
-async function offerRestore(commit, scope) {
-  const path = scope || null
-  const { diff } = await call('diff', { old: 'HEAD', new: commit.id, path })
-  const submit = () => change('restore', { to: commit.id, path }, t('done.restored'))
+/** The restore names the commit that its difference was taken from, so it never removes what came after that. */
+async function offerRestore(commit, path) {
+  const difference = h('div')
+  let seen
+  async function compare() {
+    const { old, diff } = await call('diff', { old: 'HEAD', new: commit.id, path })
+    seen = old
+    difference.replaceChildren(diffView(diff))
+    return diff
+  }
+  async function submit() {
+    try {
+      await change('restore', { to: commit.id, path, seen }, t('done.restored'))
+    } catch (error) {
+      if (error.code === 'conflict') await compare()
+      throw error
+    }
+  }
   openDialog(
     t('history.restore_title', { time: dateAndTime(commit.time) }),
-    [h('p', t(path ? 'history.restore_scope' : 'history.restore_all')), diffView(diff)],
-    diff ? { label: t('action.restore'), submit } : {},
+    [h('p', t(path ? 'history.restore_scope' : 'history.restore_all')), difference],
+    (await compare()) ? { label: t('action.restore'), submit } : {},
   )
 }

@@ -1,7 +1,21 @@
 // Regions that reload when memory changes. Keep inputs outside them, so that typing is not lost.
 import { h, withCode } from './dom.js'
+import { projects, projectsLoaded } from './projects.js'
 
 const updaters = new WeakMap()
+
+const pending = new Set()
+
+/** Makes `loaded` wait for this work too. */
+export function whileLoading(work) {
+  pending.add(work)
+  return work.finally(() => pending.delete(work))
+}
+
+/** Ends once the view has its content, and so its height. */
+export async function loaded() {
+  while (pending.size) await Promise.allSettled(pending)
+}
 
 export const refresh = () => Promise.all([...document.querySelectorAll('.live')].map(region => updaters.get(region)()))
 
@@ -9,11 +23,14 @@ export const refresh = () => Promise.all([...document.querySelectorAll('.live')]
 export function live(region, load, show) {
   const failure = h('p.warning', { role: 'alert' })
   let latest = 0
-  async function update() {
+  let running
+  const update = () => (running = whileLoading(reload()))
+  async function reload() {
     const version = ++latest
     try {
+      await projectsLoaded()
       const data = await load()
-      if (version !== latest) return
+      if (version !== latest) return running
       failure.remove()
       show(data)
     } catch (error) {
@@ -33,7 +50,10 @@ const drawn = new WeakMap()
 /** Shows one element per item. An unchanged item keeps its element, and so its focus and selection. */
 export function fill(container, items, draw, empty) {
   const old = drawn.get(container) ?? new Map()
-  const keys = items.map((item, at) => [JSON.stringify(item), at])
+  const labels = projects()
+    .map(project => project.label)
+    .join() // an element may show one that its item lacks
+  const keys = items.map((item, at) => [labels + JSON.stringify(item), at])
   const kept = new Map()
   for (const [key, at] of keys) {
     const unique = kept.has(key) ? `${key}${at}` : key

@@ -1,12 +1,16 @@
 // The Memory view: the files, entries and notes of one scope.
-import { call, loadProjects } from './api.js'
+import { call } from './api.js'
 import { showWhy } from './changes.js'
-import { button, change, asyncHandler, iconButton, openDialog, toast } from './dialogs.js'
+import { button, change, asyncHandler, iconButton, openDialog, report } from './dialogs.js'
+import { digestCard } from './digest.js'
 import { badge, h, meter, originBadge, select, submitOnEnter } from './dom.js'
-import { editEntry, editFile, newNote } from './editors.js'
-import { disclosure, fill, live, refresh } from './live.js'
+import { keepDraft } from './drafts.js'
+import { editEntry, editFile, editNote, newNote } from './editors.js'
+import { disclosure, fill, live } from './live.js'
+import { projects } from './projects.js'
+import { promptView } from './prompt.js'
 import { routeTo } from './route.js'
-import { fileName, dateAndTime, shortDay, t } from './texts.js'
+import { fileName, dateAndTime, shortDay, t, translated } from './texts.js'
 
 const NOTES_AT_ONCE = 50
 const NOTES_WITHOUT_FILTER = 10 // a list this short is quicker to read than to filter
@@ -18,18 +22,25 @@ const FILE_ROLES = {
   'global/IDENTITY.md': 'identity',
 }
 
-let draftEntry = '' // outlives a change of scope or view
-
-export function memoryView({ project: workspace }) {
+export function memoryView({ project: workspace, show }) {
+  const isPrompt = show === 'prompt'
   const scopes = h('nav.scopes', { 'aria-label': t('filter.scope') })
-  live(scopes, loadProjects, projects =>
-    fill(scopes, [{ key: '', label: t('memory.global') }, ...projects], project => scopeLink(project, workspace ?? '')),
+  live(scopes, projects, known =>
+    fill(scopes, [{ key: '', label: t('memory.global') }, ...known], each => scopeLink(each, workspace ?? '', show)),
   )
+  const other = h(
+    'a.button',
+    { href: routeTo('memory', { project: workspace, show: !isPrompt && 'prompt' }) },
+    t(isPrompt ? 'prompt.back' : 'prompt.open'),
+  )
+  return h('div.sided', h('aside', scopes, other), isPrompt ? promptView(workspace) : filesView(workspace))
+}
 
+function filesView(workspace) {
   const [lists, personas, logs] = [h('div.stack'), h('div.pair'), h('div')]
   const logsCard = h('section.card', { hidden: true }, h('header', cardTitle('daily')), logs)
   const notes = notesCard(workspace)
-  const content = h('div.stack', entryForm(workspace), lists, notes.card, logsCard, personas)
+  const content = h('div.stack', entryForm(workspace), digestCard(workspace), lists, notes.card, logsCard, personas)
   live(
     content,
     () => call('overview', { workspace }),
@@ -41,20 +52,12 @@ export function memoryView({ project: workspace }) {
       notes.show(overview)
     },
   )
-  return h(
-    'div.sided',
-    h(
-      'aside',
-      scopes,
-      button(t('memory.prompt'), () => showPrompt(workspace)),
-    ),
-    content,
-  )
+  return content
 }
 
-function scopeLink(project, current) {
+function scopeLink(project, current, show) {
   const properties = {
-    href: routeTo('memory', { project: project.key }),
+    href: routeTo('memory', { project: project.key, show }),
     title: project.path ?? '',
     'aria-current': project.key === current,
   }
@@ -71,16 +74,14 @@ function entryForm(workspace) {
   const text = h('textarea', {
     rows: 1,
     required: true,
-    value: draftEntry,
+    name: 'text',
     placeholder: t('memory.placeholder'),
     'aria-label': t('memory.new_entry'),
-    oninput: () => {
-      draftEntry = text.value
-    },
   })
   const target = select(
     t('memory.target'),
     targets.map(each => [each, t(`file.${each}`)]),
+    { name: 'target' },
   )
   async function add(force) {
     const typed = text.value
@@ -92,17 +93,19 @@ function entryForm(workspace) {
         submit: () => add(true),
       })
     }
-    if (draftEntry === typed) text.value = draftEntry = ''
-    toast(result.warning || t('done.saved'), result)
-    refresh()
+    if (text.value === typed) text.value = ''
+    draft.store()
+    report(result, result.warning ? translated(result.warning) : t('done.saved'))
   }
-  return h(
+  const form = h(
     'form.composer',
     { onsubmit: asyncHandler(() => add(false)), onkeydown: submitOnEnter },
     text,
     target,
     h('button.primary', t('action.add')),
   )
+  const draft = keepDraft(form, `new entry ${workspace}`)
+  return form
 }
 
 const cardTitle = (role, { name, hint = role } = {}) =>
@@ -121,37 +124,42 @@ function fileCard(file) {
       meter(t('memory.budget'), file),
       button(t('memory.edit_file'), () => editFile(file.path), 'small'),
     ),
-    file.problem && h('p.warning', file.problem),
+    file.problem && h('p.warning', translated(file.problem)),
     leftOut(file.left_out),
     file.blocks.length ? blockList(file) : h('p.none', t(`file_empty.${role}`)),
   )
 }
 
-function blockList({ path, blocks }) {
+function blockList({ path, base, blocks }) {
   const rows = h('ul.rows')
   const more = button(t('action.more'), extend, 'quiet.more')
   function extend() {
     const shown = rows.children.length
-    rows.append(...blocks.slice(shown, shown + BLOCKS_AT_ONCE).map(block => blockRow(path, block)))
+    rows.append(...blocks.slice(shown, shown + BLOCKS_AT_ONCE).map(block => blockRow({ ...block, path, base })))
     more.hidden = rows.children.length === blocks.length
   }
   extend()
   return [rows, more]
 }
 
-function blockRow(path, { kind, text, origin, time }) {
+function blockRow(block) {
+  const { path, kind, text, under, origin, time } = block
+  const mark = block.left_out && badge(t('hidden.unlisted'), 'revert')
   if (kind !== 'entry')
-    return /^#+ /.test(text) ? h('li.prose', h('h3', text.replace(/^#+ /, ''))) : h('li.prose', text)
+    return /^#+ /.test(text) ? h('li.prose', h('h3', text.replace(/^#+ /, ''))) : h('li.prose', text, mark)
   return h(
-    'li',
+    mark ? 'li.faded' : 'li',
     h('span.text', text),
+    mark,
     origin &&
       h('span.origin', originBadge(origin), h('time', { dateTime: time, title: dateAndTime(time) }, shortDay(time))),
     h(
       'span.actions',
       iconButton('why', t('action.why'), () => showWhy(path, text)),
-      iconButton('edit', t('action.edit'), () => editEntry(path, text)),
-      iconButton('delete', t('action.delete'), () => change('change_entry', { path, old: text }, t('done.forgotten'))),
+      iconButton('edit', t('action.edit'), () => editEntry(block)),
+      iconButton('delete', t('action.delete'), () =>
+        change('change_entry', { path, old: text, under }, t('done.forgotten')),
+      ),
     ),
   )
 }
@@ -220,7 +228,7 @@ function noteRow(note) {
       'span.text',
       button(note.name, () => showNote(note), 'link'),
       h('span.muted', note.description),
-      note.problem && h('span.problem', note.problem),
+      note.problem && h('span.problem', translated(note.problem)),
     ),
     h(
       'span.origin',
@@ -232,8 +240,10 @@ function noteRow(note) {
       toggle('pin', 'pinned', note.pinned),
       toggle('mute', 'muted', note.muted || ['superseded', 'disputed'].includes(note.hidden)),
       iconButton('why', t('action.why'), () => showWhy(name, `${note.name}: ${note.description}`)),
-      iconButton('edit', t('action.edit'), () => editFile(name)),
-      iconButton('delete', t('action.delete'), () => change('delete_note', { name }, t('done.deleted'))),
+      iconButton('edit', t('action.edit'), () => editNote(name)),
+      iconButton('delete', t('action.delete'), () =>
+        change('remove_note', { path: name, base: note.base }, t('done.deleted')),
+      ),
     ),
   )
 }
@@ -245,15 +255,4 @@ async function showNote({ path }) {
     h('p.subject', note.description),
     h('p.text', note.body),
   ])
-}
-
-async function showPrompt(workspace) {
-  const { sections } = await call('prompt', { workspace })
-  openDialog(
-    t('memory.prompt_title'),
-    Object.entries(sections).map(([name, text]) => [
-      h('h3', t(`section.${name}`)),
-      text ? h('pre', text) : h('p.muted', t('memory.not_sent')),
-    ]),
-  )
 }

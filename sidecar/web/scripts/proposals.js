@@ -1,9 +1,10 @@
 // The Proposals view: changes that wait for a person, and what is held back from being learned again.
 import { call, withTitles } from './api.js'
 import { changeHeader, diffView, evidenceView } from './changes.js'
-import { button, change } from './dialogs.js'
+import { button, change, reversibleChange } from './dialogs.js'
 import { emptyState, h } from './dom.js'
 import { disclosure, fill, live } from './live.js'
+import { scopeLabel } from './projects.js'
 import { dateAndTime, shortDay, t, translated } from './texts.js'
 
 const HOLDS_AT_ONCE = 50
@@ -48,17 +49,18 @@ function holdsCard() {
 }
 
 function proposalCard(proposal) {
-  const { id } = proposal
+  const { id, stale } = proposal
   return h(
     'article.card.change',
-    changeHeader(proposal, dateAndTime(proposal.time)),
-    h('p', h('strong', t('proposals.reason')), translated('reason', proposal.reason)),
+    changeHeader(proposal, dateAndTime(proposal.time), stale && t('proposals.stale')),
+    stale && h('p.problem', t('proposals.stale_hint', { entry: stale })),
+    h('p', h('strong', t('proposals.reason')), translated(proposal.reason)),
     diffView(proposal.diff),
     evidenceView(proposal.evidence),
     h(
       'div.actions',
-      button(t('action.approve'), () => change('approve', { id }, t('done.approved')), 'primary'),
-      button(t('action.reject'), () => change('reject', { id }, t('done.rejected'))),
+      !stale && button(t('action.approve'), () => change('approve', { id }, t('done.approved')), 'primary'),
+      button(t('action.reject'), () => reversibleChange('reject', { id }, t('done.rejected'), ['reopen', { id }])),
     ),
   )
 }
@@ -67,9 +69,13 @@ const holdRow = ({ text, scope, time }) =>
   h(
     'li',
     h('span.text', text),
-    h('span.origin', scope ? `${scope.split('/').pop()} · ` : '', h('time', { dateTime: time }, shortDay(time))),
+    h('span.origin', scope ? `${scopeLabel(scope)} · ` : '', h('time', { dateTime: time }, shortDay(time))),
     h(
       'span.actions',
-      button(t('proposals.lift'), () => change('lift', { text, scope }, t('done.lifted')), 'small'),
+      button(
+        t('proposals.lift'),
+        () => reversibleChange('lift', { text, scope }, t('done.lifted'), ['hold_again', { text, scope }]),
+        'small',
+      ),
     ),
   )

@@ -1,15 +1,15 @@
 // The Settings view: health, then every setting. A change is saved at once.
 import { call } from './api.js'
 import { button } from './dialogs.js'
-import { h, select } from './dom.js'
+import { h, select, withCode } from './dom.js'
 import { healthView } from './health.js'
 import { live, refresh } from './live.js'
-import { CHOICES, isChinese, t, textRow } from './texts.js'
+import { CHOICES, dateAndTime, isChinese, t, textRow } from './texts.js'
 
 const FIRST_TABLES = ['consolidation', 'model', 'budgets', 'search', 'agent']
 const EVERYDAY = ['consolidation.enabled', 'consolidation.mode', 'search.auto_recall', 'model.daily_token_limit']
 
-export function settingsView() {
+export function settingsView({ key: wanted }) {
   const rows = new Map()
   const form = h('div.stack')
   live(
@@ -19,11 +19,29 @@ export function settingsView() {
       if (!rows.size) {
         for (const setting of settings) rows.set(setting.key, settingRow(setting))
         form.append(...settingCards(rows))
+        reveal(rows.get(wanted)?.element)
       }
       for (const setting of settings) rows.get(setting.key)?.show(setting.value)
     },
   )
   return h('div.stack.narrow', healthView(), form)
+}
+
+/** For a link to one setting. */
+function reveal(element) {
+  element?.classList.add('target')
+  element?.closest('details')?.toggleAttribute('open', true)
+}
+
+function nextNightly() {
+  const line = h('p.muted')
+  live(
+    line,
+    () => call('next_nightly'),
+    ({ time }) =>
+      line.replaceChildren(time ? t('settings.next_run', { time: dateAndTime(time) }) : t('settings.no_run')),
+  )
+  return line
 }
 
 function settingCards(rows) {
@@ -95,16 +113,19 @@ function settingRow(setting) {
   const outcome = h('span', { role: 'status' })
   let edits = 0
   let saved = 0 // while this is behind `edits`, the control holds what a person typed
+  let stored = setting.value
   async function save(value) {
     const version = edits
     try {
-      await call('config_set', { values: { [key]: value } })
-      saved = version
+      const { settings } = await call('config_set', { values: { [key]: value } })
+      stored = settings.find(each => each.key === key).value
       outcome.replaceChildren(h('span.saved', t('done.saved')))
       refresh()
     } catch (error) {
-      outcome.replaceChildren(h('span.problem', error.message))
+      outcome.replaceChildren(h('span.problem', withCode(error.message)))
     }
+    saved = version
+    show(stored)
   }
   const reset = button(
     t('settings.reset'),
@@ -117,9 +138,16 @@ function settingRow(setting) {
   control.id = key
   control.oninput = () => {
     edits += 1
+    element.classList.add('unsaved')
     outcome.replaceChildren()
   }
   control.onchange = () => save(read(control))
+  control.onblur = () => {
+    // Typing a value and then the old one again fires no `change`.
+    if (JSON.stringify(read(control)) !== JSON.stringify(stored)) return
+    saved = edits
+    show(stored)
+  }
   const description = (isChinese() && textRow(`setting.${key}`)?.[2]) || setting.description
   const element = h(
     'div.setting',
@@ -127,12 +155,15 @@ function settingRow(setting) {
       'div.title',
       h('label', { htmlFor: key, title: key }, t(`setting.${key}`)),
       h('p.muted', description.replaceAll('`', '')),
+      key === 'consolidation.nightly' && nextNightly(),
       outcome,
     ),
     reset,
     control,
   )
   function show(value) {
+    stored = value
+    element.classList.toggle('unsaved', saved !== edits)
     if (saved === edits) write(control, value)
     reset.hidden = JSON.stringify(value) === JSON.stringify(setting.default)
   }

@@ -14,14 +14,17 @@ export function t(key, values = {}) {
   return (values.count === 1 ? one : many).replace(/\{(\w+)\}/g, (_, name) => spell(values[name]))
 }
 
-/** A message of the sidecar's, with each sentence that a table of texts has in the page's language. */
-export function translated(table, message) {
-  return Object.entries(TEXTS[table]).reduce((text, [key, [english]]) => {
-    const pattern = english.replaceAll('.', '\\.').replace(/\{(\w+)\}/g, '(?<$1>\\S+)')
-    const found = text.match(pattern)
-    return found ? text.replace(found[0], () => t(`${table}.${key}`, found.groups)) : text
-  }, message)
-}
+// Longer phrases go first, since a shorter one may be part of them.
+const MESSAGES = Object.entries(JSON.parse(document.getElementById('messages').textContent))
+  .sort(([one], [other]) => other.length - one.length)
+  .map(([english, chinese]) => [
+    new RegExp(english.replace(/[.*+?^$()|[\]\\]/g, '\\$&').replace(/\{(\w+)\}/g, '(?<$1>.*?)') + ' ?', 'gs'),
+    chinese.replace(/\{(\w+)\}/g, '$$<$1>'),
+  ])
+
+/** A message of the sidecar's, with each phrase that messages.toml has in the page's language. */
+export const translated = message =>
+  isChinese() ? MESSAGES.reduce((text, [pattern, chinese]) => text.replace(pattern, chinese), message) : message
 
 export const number = value => value.toLocaleString(document.documentElement.lang)
 
@@ -32,6 +35,3 @@ export const clock = formatTime({ timeStyle: 'short' })
 export const dateAndTime = formatTime({ dateStyle: 'medium', timeStyle: 'short' })
 
 export const fileName = path => path.split(/[\\/]/).filter(Boolean).pop()
-
-/** A file's path in the repository, without the random end of a project's key. */
-export const displayPath = path => path.replace(/^global\//, '').replace(/^projects\/([^/]+?)(-[0-9a-f]{6})?\//, '$1/')

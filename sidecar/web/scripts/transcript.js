@@ -1,0 +1,143 @@
+// One session's transcript, opened at a match or at the source of an entry, with what the session taught.
+import { call } from './api.js'
+import { changeCard } from './changes.js'
+import { button, change, openDialog, redo, toast, undo } from './dialogs.js'
+import { h } from './dom.js'
+import { fill, live } from './live.js'
+import { replaceRoute, routeTo } from './route.js'
+import { clock, dateAndTime, t } from './texts.js'
+
+const MOST_CHANGES = 1000
+
+/** It opens at the message `around`, or at the one that `commit` came from. `quote` and `words` are marked there. */
+export function transcriptView(params) {
+  const { id, commit, around, quote, words, page, ...search } = params
+  const [head, messages, pager] = [h('div'), h('div.stack'), h('div.pager')]
+  const transcript = h('div.stack', head, messages, pager)
+  let shownPage = Number(page)
+  let target = commit ? undefined : { message_id: around, quote }
+  async function load() {
+    // A purge gives commits new ids. An old link then opens the transcript at its start.
+    target ??= await call('source', { commit, quote }).catch(error => {
+      if (error.code !== 'not_found') throw error
+      return {}
+    })
+    return call('session', shownPage ? { id, page: shownPage } : { id, around: target.message_id })
+  }
+  async function turnTo(wanted) {
+    shownPage = wanted
+    replaceRoute('sessions', { ...params, page: wanted })
+    await update()
+    head.scrollIntoView({ block: 'center' })
+  }
+  const update = live(transcript, load, session => {
+    const { title, time, summary, pages } = session
+    fill(head, [{ title, time, summary }], () =>
+      h(
+        'div.title',
+        h('h1', title || t('sessions.untitled')),
+        h('p.muted', dateAndTime(time)),
+        summary && h('p', summary),
+      ),
+    )
+    fill(messages, session.messages, message =>
+      messageView(id, message, message.id === target.message_id && { quote: target.quote, words }),
+    )
+    fill(pager, pages > 1 ? [[session.page, pages]] : [], () =>
+      h(
+        'div.actions',
+        session.page > 1 && button(t('sessions.earlier'), () => turnTo(session.page - 1)),
+        h('span.muted', t('sessions.page', { page: session.page, pages })),
+        session.page < pages && button(t('sessions.later'), () => turnTo(session.page + 1)),
+      ),
+    )
+  })
+  return h(
+    'div.stack',
+    h('a.back', { href: routeTo('sessions', search) }, t('sessions.back')),
+    h('div.reading', transcript, sessionChanges(id)),
+  )
+}
+
+const wordsOf = text => text?.match(/[\p{L}\p{N}]+/gu) ?? []
+
+/** `words` are marked, or else the `quote`. The first mark at the quote is the one to scroll to. */
+function markedText(text, { quote, words }) {
+  // A quote may differ from its message in spacing and punctuation, and an ellipsis skips words.
+  const pieces = (quote ?? '')
+    .split('…')
+    .map(piece => wordsOf(piece).join('[^\\p{L}\\p{N}]*'))
+    .filter(Boolean)
+  const wanted = words ? wordsOf(words).sort((one, other) => other.length - one.length) : pieces
+  if (!wanted.length) return [text]
+  const start = text.search(new RegExp(pieces[0] ?? '', 'iu'))
+  const parts = []
+  let done = 0
+  let first
+  for (const { 0: found, index } of text.matchAll(new RegExp(wanted.join('|'), 'giu'))) {
+    parts.push(text.slice(done, index), h('mark', found))
+    done = index + found.length
+    if (done > start) first ??= parts.at(-1)
+  }
+  first?.classList.add('target')
+  return [...parts, text.slice(done)]
+}
+
+function messageView(session, { id, role, time, text, cut }, match) {
+  const body = h('p.text', match ? markedText(text, match) : text)
+  const header = h(
+    'div.meta',
+    h('strong', t(`role.${role}`)),
+    h('time', { dateTime: time, title: dateAndTime(time) }, clock(time)),
+  )
+  if (match && !body.querySelector('.target')) header.classList.add('target')
+  async function showAll() {
+    const whole = await call('message', { session_id: session, id })
+    openDialog(t(`role.${role}`), h('pre', whole.text))
+  }
+  return h(
+    `div.message.from-${role}`,
+    { 'aria-current': Boolean(match) },
+    header,
+    body,
+    cut && h('p.muted', t('sessions.cut'), ' ', button(t('sessions.show_all'), showAll, 'link')),
+  )
+}
+
+function sessionChanges(id) {
+  const [list, footer] = [h('div.stack'), h('div.stack')]
+  const undoAll = () =>
+    openDialog(t('sessions.undo_all'), h('p', t('sessions.undo_hint')), {
+      label: t('action.undo'),
+      async submit() {
+        const { kept, commit } = await change('revert', { session_id: id }, t('done.undone'), {
+          label: t('action.redo'),
+        })
+        if (kept.length)
+          toast(t('sessions.kept', { entries: kept.join('; ') }), {
+            takeBack: () => undo(commit),
+            label: t('action.redo'),
+          })
+      },
+    })
+  live(
+    list,
+    () => call('log', { session_id: id, limit: MOST_CHANGES }),
+    ({ commits }) => {
+      const taught = commits.filter(commit => commit.origin !== 'revert' && commit.paths.length)
+      const undos = new Set(taught.map(commit => commit.undone_by))
+      const [undoneBy] = undos.size === 1 ? undos : []
+      fill(
+        list,
+        commits,
+        commit => changeCard({ ...commit, session_id: null }, clock(commit.time)),
+        h('p.muted', t('sessions.taught_nothing')),
+      )
+      const isLeft = taught.some(commit => !commit.undone_by && !commit.superseded)
+      fill(footer, isLeft || undoneBy ? [undoneBy ?? ''] : [], () =>
+        undoneBy ? button(t('sessions.redo_all'), () => redo(undoneBy)) : button(t('sessions.undo_all'), undoAll),
+      )
+    },
+  )
+  return h('aside.stack', { 'aria-label': t('sessions.taught') }, h('h2', t('sessions.taught')), list, footer)
+}
