@@ -37,21 +37,38 @@ def views(call):
     def history(**filters):
         commits = call("log", limit=31, **filters)["commits"]
         titles = call("session_titles", ids=[each["session_id"] for each in commits if each["session_id"]])
-        return titles, call("projects"), call("session_titles")
+        return (
+            titles,
+            call("projects"),
+            call("session_titles"),
+            call("history_filters"),
+            call("history_filters"),
+        )
 
     return {
-        "Memory, global": lambda: (call("projects"), call("overview")),
-        "Memory, a project": lambda: (call("projects"), call("overview", workspace=project)),
+        "Memory, global": lambda: (call("projects"), call("overview"), call("digest", limit=5)),
+        "Memory, a project": lambda: (
+            call("projects"),
+            call("overview", workspace=project),
+            call("digest", workspace=project, limit=5),
+        ),
         "Memory, why": lambda: call("why", path="global/MEMORY.md", text=blocks[-1]["text"]),
-        "Memory, the prompt": lambda: call("prompt", workspace=project),
+        "Memory, the prompt": lambda: call("prompt_outline", workspace=project),
         "History": history,
-        "History, filtered": lambda: history(path=f"projects/{project}", origin="review"),
+        "History, filtered": lambda: history(
+            path=f"projects/{project}", origin="review", agent="dsh", text="port"
+        ),
         "Proposals": lambda: call("proposals"),
         "Proposals, what is held back": lambda: call("holds", limit=51),
         "Sessions": lambda: (call("projects"), call("sessions", limit=21)),
         "Sessions, a search": lambda: call("search", query="staging port", kind="session", limit=21),
         "Sessions, a transcript": lambda: (call("session", id=session), call("log", session_id=session)),
-        "Settings and health": lambda: (call("status"), call("spend"), call("config_list")),
+        "Settings and health": lambda: (
+            call("status"),
+            call("spend"),
+            call("config_list"),
+            call("next_nightly"),
+        ),
         "The poll, each second": lambda: call("revision"),
     }
 

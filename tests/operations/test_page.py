@@ -61,3 +61,38 @@ def test_a_new_note_never_replaces_one_that_exists(sidecar):
 def test_only_memory_files_have_an_outline(sidecar):
     with pytest.raises(Invalid, match="not a memory file"):
         sidecar.call("outline", path="../sidecar/endpoint.json")
+
+
+def test_a_note_that_changed_since_it_was_shown_is_not_deleted(sidecar):
+    path = sidecar.call("write_note", name="tips", body="Old")["path"]
+    base = sidecar.call("open_note", path=path)["base"]
+    sidecar.call("write_note", name="tips", body="New")
+    with pytest.raises(Conflict, match="changed or removed meanwhile"):
+        sidecar.call("remove_note", path=path, base=base)
+
+
+def test_a_note_is_not_renamed_over_another(sidecar):
+    sidecar.call("write_note", name="other", body="Kept")
+    path = sidecar.call("write_note", name="tips", body="Old")["path"]
+    with pytest.raises(Conflict, match="already"):
+        sidecar.call("save_note", path=path, base=sidecar.call("open_note", path=path)["base"], name="Other")
+
+
+def test_the_digest_has_corrections_removals_and_notes_and_undoes_each_alone(sidecar):
+    for text in ("Port is 80", "Uses vim"):
+        sidecar.tool("s", "memory_remember", target="global", text=text)
+    sidecar.call("keep_lines", ids=sidecar.call("digest")["ids"])
+    before = sidecar.text("MEMORY.md")
+    steps = [{"action": "replace", "old": "80", "text": "Port is 81"}, {"action": "remove", "old": "vim"}]
+    sidecar.tool("s", "memory_remember", target="global", action="batch", operations=steps)
+    sidecar.tool("s", "memory_write", name="tips", description="Tips", body="Some.", scope="user")
+    lines = sidecar.call("digest")["lines"]
+    assert {(line["before"], line["after"]) for line in lines} == {
+        (None, "tips: Tips"),
+        ("Port is 80", "Port is 81"),
+        ("Uses vim", None),
+    }
+    for done, line in enumerate(lines, 1):
+        sidecar.call("undo_line", id=line["id"])
+        assert sidecar.call("digest")["ids"] == [each["id"] for each in lines[done:]]
+    assert sidecar.text("MEMORY.md") == before and not sidecar.call("notes")["notes"]

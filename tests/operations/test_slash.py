@@ -51,3 +51,11 @@ def test_anything_else_shows_the_usage(sidecar):
     for line in ("help", "search", "why", "off now"):
         with pytest.raises(Invalid, match="Usage: /memory"):
             slash(sidecar, line)
+
+
+def test_a_session_with_no_message_can_only_be_switched_off_or_on(sidecar):
+    sidecar.call("remember", text="Uses zsh")
+    with pytest.raises(Invalid, match="nothing was done"):
+        sidecar.call("slash_command", session={"id": "s"}, line="undo", blank=True)
+    sidecar.call("slash_command", session={"id": "s"}, line="off", blank=True)
+    assert "zsh" in sidecar.text("MEMORY.md") and "is not indexed" in slash(sidecar, "status")

@@ -125,10 +125,13 @@ def test_language_and_theme_are_kept_and_every_view_fits_a_narrow_window(sidecar
     expect(page.locator("html")).to_have_css("color-scheme", "dark")
 
 
-def test_the_settings_section_frames_the_page_in_the_language_and_theme_of_its_host(sidecar, address, tab):
+def test_the_settings_section_waits_for_the_sidecar_and_takes_its_hosts_language_and_theme(
+    sidecar, address, tab
+):
     """The host is scripted: DSH's loader, and the plugin's route. The section and the page are the real ones."""
     host = """<html lang="zh-CN" style="color-scheme: dark"><meta charset="utf-8"><body style="height: 600px"><script>
-        const createElement = (tag, { src, title }) => Object.assign(document.createElement(tag), { src, title })
+        const createElement = (tag, { src, title, onLoad }) =>
+            Object.assign(document.createElement(tag), { src, title, onload: onLoad })
         const slots = { inject: (_, run) => run(), register: (_, Section) => document.body.append(Section()) }
         window.__ModuleLoader__ = { load: ({ factory }) => factory(() => ({ createElement })).apply({ slots }) }
     </script><script src="client.js"></script>"""
@@ -138,6 +141,8 @@ def test_the_settings_section_frames_the_page_in_the_language_and_theme_of_its_h
         if request.method == "POST":
             assert "authorization" not in request.headers
             route.fulfill(json=sidecar.call(parse_qs(url.query)["operation"][0], **request.post_data_json))
+        elif url.path == "/api/memory-sidecar" and not sidecar.app:
+            route.fulfill(status=503, body="The sidecar is not running.")
         elif url.path == "/api/memory-sidecar":
             route.fulfill(body=page_response().body, headers=dict(page_response().headers))
         elif url.path == "/client.js":
@@ -146,9 +151,12 @@ def test_the_settings_section_frames_the_page_in_the_language_and_theme_of_its_h
             route.fulfill(body=host, content_type="text/html")
 
     sidecar.call("remember", text="Seen inside DSH")
+    sidecar.stop()
     tab.route("**/*", answer)
     tab.goto(address)
     frame = tab.frame_locator("iframe[title=记忆]")
+    expect(frame.get_by_text("没有运行")).to_be_visible()
+    sidecar.start()
     expect(frame.get_by_text("Seen inside DSH")).to_be_visible()
     expect(frame.locator("html")).to_have_css("color-scheme", "dark")
     frame.get_by_role("link", name="历史").click()

@@ -7,34 +7,9 @@ import pytest
 
 from sidecar.llm.relay import Harness
 from tests.sidecars import until
+from tests.web.actions import LEARNED, SAID, card, converse, press, row
 
 expect = pytest.importorskip("playwright.sync_api").expect
-
-SAID = "We use pnpm in every project, never npm."
-LEARNED = "Uses pnpm in every project."
-
-
-def press(within, name):
-    within.get_by_role("button", name=name, exact=True).click()
-
-
-def row(page, text):
-    return page.get_by_role("listitem").filter(has_text=text)
-
-
-def card(page, text):
-    return page.get_by_role("article").filter(has_text=text)
-
-
-def converse(sidecar, endpoint):
-    """A session, and the reply that its review will get."""
-    sidecar.configure(endpoint.settings)
-    log = sidecar.session("tooling")
-    log.turn(SAID, "Understood. I will install the dependencies with it from now on.")
-    log.title("Package managers")
-    endpoint.learn(
-        {"op": "add", "target": "global", "text": LEARNED, "quote": SAID}, summary="Settled the tooling."
-    )
 
 
 def test_an_entry_is_added_edited_deleted_and_brought_back(sidecar, visit):
@@ -77,7 +52,7 @@ def test_an_overfull_or_unreadable_file_says_so(sidecar, visit):
     expect(page.get_by_text("Entry 200")).to_be_visible()
 
 
-def test_a_project_shows_its_own_memory_logs_and_prompt(sidecar, visit):
+def test_a_project_shows_its_own_memory_and_logs(sidecar, visit):
     shop = sidecar.workspace("shop")
     sidecar.call("remember", text="Moved the invoices", target="daily", workspace=shop)
     sidecar.call("remember", text="Holds everywhere")
@@ -90,11 +65,6 @@ def test_a_project_shows_its_own_memory_logs_and_prompt(sidecar, visit):
     press(page, "Add")
     expect(row(page, "port 5433")).to_be_visible()
     assert "port 5433" in sidecar.text("MEMORY.md", shop)
-
-    press(page, "See the prompt")
-    expect(page.get_by_role("dialog")).to_contain_text("port 5433")
-    sections = sidecar.call("prompt", workspace=shop)["sections"].values()
-    assert page.locator("dialog pre").all_text_contents() == list(filter(None, sections))
 
 
 def test_a_note_is_written_pinned_muted_and_deleted(sidecar, visit):
@@ -126,38 +96,13 @@ def test_why_leads_to_the_session_whose_lessons_can_be_undone(sidecar, endpoint,
     page = visit()
     press(row(page, LEARNED), "Why is this here?")
     expect(page.get_by_role("dialog").locator("blockquote")).to_have_text(SAID)
-    page.get_by_role("link", name="Package managers").click()
+    page.get_by_role("dialog").get_by_role("link", name="Package managers").click()
     expect(page.get_by_text("Settled the tooling.")).to_be_visible()
     expect(page.get_by_label("What it taught")).to_contain_text(LEARNED)
     press(page, "Undo all of it")
     press(page.get_by_role("dialog"), "Undo")
     expect(page.locator("#toast")).to_contain_text("Undone")
     assert LEARNED not in sidecar.text("MEMORY.md") and "Fridays" in sidecar.text("MEMORY.md")
-
-
-def test_a_file_that_changed_since_it_was_opened_is_merged_or_shown_as_a_conflict(sidecar, visit):
-    sidecar.call("remember", text="The staging port is 5432")
-    page = visit()
-    editor = page.get_by_role("dialog").get_by_role("textbox")
-
-    def edit(old, new):
-        press(page.get_by_role("region", name="Global memory"), "Edit file")
-        editor.fill(editor.input_value().replace(old, new))
-
-    edit("5432", "5433")
-    sidecar.call("remember", text="Deploys on Fridays")
-    press(page, "Save")
-    expect(page.locator("#toast")).to_contain_text("merged")
-    assert "5433" in sidecar.text("MEMORY.md") and "Fridays" in sidecar.text("MEMORY.md")
-
-    edit("5433", "6000")
-    sidecar.call("reword", path="MEMORY.md", old="5433", text="The staging port is 7000")
-    press(page, "Save")
-    expect(page.locator("dialog pre")).to_contain_text("7000")
-    assert "6000" in editor.input_value() and "6000" not in sidecar.text("MEMORY.md")
-    page.get_by_label("Replace this version").check()
-    press(page, "Save")
-    expect(row(page, "6000")).to_be_visible()
 
 
 def test_history_filters_undoes_and_restores(sidecar, visit):
@@ -277,6 +222,7 @@ def test_health_consolidates_charts_the_tokens_and_warns_of_an_old_plugin(sideca
     press(page, "Consolidate now")
     expect(page.locator("#toast")).to_contain_text("1 added")
     tokens = sidecar.call("status")["spend"]["today"]["review"]
+    page.get_by_label("Split the tokens").select_option("purpose")
     expect(page.get_by_role("img", name=f"Reviews {tokens:,}")).to_be_visible()
 
     sidecar.app.model.relay.connect(Harness(lambda _: None, "0.0.1", False))

@@ -1,0 +1,75 @@
+"""Settings show what is stored, and errors are in plain words of the page's language."""
+
+import pytest
+
+from tests.web.actions import go, press, toast
+
+expect = pytest.importorskip("playwright.sync_api").expect
+
+
+def setting(page, key):
+    return page.locator(".setting").filter(has=page.locator(f"[id='{key}']"))
+
+
+def enter(page, key, typed):
+    control = page.locator(f"[id='{key}']")
+    control.fill(typed)
+    control.press("Enter")
+    return control
+
+
+def test_a_wrong_setting_is_refused_and_the_stored_value_is_shown(sidecar, visit):
+    page = visit("Settings")
+    for table in ("Learning", "Model"):
+        page.locator("summary").get_by_text(table).click()
+    before = sidecar.home.config.read_bytes()
+    for key, typed, reason in (
+        ("consolidation.nightly", "3am", "five fields"),
+        ("consolidation.nightly", "0 25 * * *", "the hour is not valid"),
+        ("model.base_url", "localhost:8080/v1", "starts with http://"),
+        ("model.api_key_env", "sk-" + "made0up1" * 4, "never the key itself"),
+        ("model.api_key_env", "gsk_" + "Made0up1" * 4, "never the key itself"),
+    ):
+        control = enter(page, key, typed)
+        expect(control).to_have_value(sidecar.app.config.current.flat()[key])
+        expect(setting(page, key).get_by_role("status")).to_contain_text(reason)
+    assert sidecar.home.config.read_bytes() == before
+    enter(page, "consolidation.nightly", "30 4 * * *")
+    expect(page.get_by_text("Next run")).to_contain_text("4:30")
+
+
+def test_reset_keeps_the_comment(sidecar, visit):
+    sidecar.home.config.write_text("[model]\ndaily_token_limit = 5000  # keep below 8000\n", encoding="utf-8")
+    sidecar.call("refresh")
+    page = visit("Settings")
+    press(setting(page, "model.daily_token_limit"), "Reset")
+    expect(page.get_by_label("Daily token limit")).to_have_value("500000")
+    assert "# keep below 8000" in sidecar.home.config.read_text(encoding="utf-8")
+
+
+def test_one_endpoint_error_is_shown_once_with_its_setting_and_errors_are_translated(
+    sidecar, endpoint, visit
+):
+    sidecar.configure(endpoint.settings | {"budgets.memory": 10})
+    endpoint.default = b"<!DOCTYPE html><html><body><h1>Welcome to nginx</h1></body></html>"
+    for number in range(3):
+        sidecar.session(f"s{number}").turn(
+            "We use pnpm in every project.", "Understood, I will keep to that."
+        )
+    with pytest.raises(Exception, match="no completion"):
+        sidecar.call("consolidate")
+    page = visit("Settings")
+    problem = page.locator(".warning").filter(has_text="HTTP 200")
+    expect(problem).to_have_count(1)
+    expect(problem).not_to_contain_text("<h1>")
+    problem.get_by_role("link", name="Setting: Endpoint").click()
+    expect(page.get_by_label("Endpoint", exact=True)).to_be_in_viewport()
+
+    press(page, "中文")
+    expect(problem).to_contain_text("没有模型的回复")
+    enter(page, "model.base_url", "localhost")
+    expect(setting(page, "model.base_url").get_by_role("status")).to_contain_text("地址应以 http://")
+    go(page, "memory")
+    page.get_by_label("新条目").fill("Too much")
+    press(page, "添加")
+    expect(toast(page)).to_contain_text("MEMORY.md 已满（已用")
