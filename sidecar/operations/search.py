@@ -97,7 +97,7 @@ def semantic_search(
         app.filters.for_workspace(workspace, window(after, before), cwd),
         limit,
         Route(),
-        app.resolver.project_at(workspace),
+        app.resolver.project_at(None, workspace or cwd),
     )
     return describe_hits(app.index, app.resolver, found.mode, found.hits) | {"reason": found.reason}
 

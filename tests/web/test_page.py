@@ -119,7 +119,7 @@ def test_language_and_theme_are_kept_and_every_view_fits_a_narrow_window(sidecar
             page.reload()
         for view in VIEWS:
             page.locator(f"#tab-{view}").click()
-            expect(page.locator("main .card").first).to_be_visible()
+            expect(page.locator("main .card:visible").first).to_be_visible()
             assert page.evaluate("document.documentElement.scrollWidth") <= 340, (language, view)
         expect(page.locator("#tab-settings")).to_have_text(last)
     expect(page.locator("html")).to_have_css("color-scheme", "dark")

@@ -13,7 +13,11 @@ function openEditor(title, fields, { draft, base, operation, args }) {
   async function submit() {
     const chosen = [...clashes.querySelectorAll(':checked')].map(choice => [choice.name, choice.value])
     const result = await call(operation, { ...args(), base: opened.value || null, choices: Object.fromEntries(chosen) })
-    if (!result.clashes) return report(result, result.warning ? translated(result.warning) : t('done.saved'))
+    if (!result.clashes) {
+      // Not awaited: the dialog must give the focus back to its row before that row is redrawn.
+      report(result, result.warning ? translated(result.warning) : t('done.saved'))
+      return
+    }
     clashes.replaceChildren(...result.clashes.map(clashView))
     clashes.scrollIntoView({ block: 'nearest' })
     throw new Error(t('clash.title', { count: result.clashes.length }))
