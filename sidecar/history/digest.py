@@ -40,11 +40,11 @@ class Digest:
 
     def lines(self, under: Sequence[str] = ()) -> list[Line]:
         """Newest first, and only those that are still in effect. Daily logs are left out."""
-        kept, position = self._state.mark(_KEPT, {}), self._history.journal.position
+        kept = self._state.mark(_KEPT, {})
         found = [
             line for line in self._in_effect() if layout.is_under(line.path, under) and line.id not in kept
         ]
-        return sorted(found, key=lambda line: -(position(line.commit) or 0))
+        return sorted(found, key=lambda line: -line.time)
 
     def keep(self, ids: Collection[str], *, kept: bool) -> None:
         """Take lines off the digest, or put them back. Memory does not change."""

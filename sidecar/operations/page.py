@@ -168,15 +168,14 @@ def digest(app: App, *, workspace: str | None = None, limit: Annotated[int, Fiel
     With `workspace`, only in that project. `ids` has those beyond `limit` too.
     """
     project = app.resolver.project_at(workspace)
-    with app.history.writing() as repository:
-        lines = app.digest.lines([project] if project else [])
-        shown = [
-            line._asdict()
-            | {"id": line.id, "time": iso(line.time), "base": repository.blob_of(line.path)}
-            | {"session_id": app.history.journal.record(line.commit).provenance.session_id}
-            | {"quote": line.after and app.history.journal.quote_of(line.path, line.after)}
-            for line in lines[:limit]
-        ]
+    journal, lines = app.history.journal, app.digest.lines([project] if project else [])
+    shown = [
+        line._asdict()
+        | {"id": line.id, "time": iso(line.time), "base": app.history.repository.blob_of(line.path)}
+        | {"session_id": journal.record(line.commit).provenance.session_id}
+        | {"quote": line.after and journal.quote_of(line.path, line.after)}
+        for line in lines[:limit]
+    ]
     return {"lines": shown, "ids": [line.id for line in lines]}
 
 
