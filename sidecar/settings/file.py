@@ -53,8 +53,9 @@ class ConfigFile:
             # Not in `_validate`: a wrong line that the file already has stops only the nightly pass.
             if values.get("consolidation.nightly"):
                 next_run(settings.consolidation.nightly, time.time())
-            if values.get("model.api_key_env"):
-                _require_variable_name(settings.model.api_key_env)
+            for key in values:
+                if key.endswith("_key_env") and values[key]:
+                    _require_variable_name(key, str(values[key]))
             edited = tomlkit.dumps(document)
             if "\r\n" in text:
                 edited = re.sub(r"\r?\n", "\r\n", edited)
@@ -148,11 +149,11 @@ def _put(document: Any, key: str, value: object) -> None:
             raise Invalid(f"{key} cannot be {value!r}. Its default is {spell(DEFAULTS[key])}.") from None
 
 
-def _require_variable_name(name: str) -> None:
+def _require_variable_name(key: str, name: str) -> None:
     """The error does not repeat the value, which may be a key."""
     if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name) or _KEY_LIKE.search(name):
         raise Invalid(
-            "model.api_key_env takes the name of an environment variable, such as OPENAI_API_KEY, and never "
+            f"{key} takes the name of an environment variable, such as OPENAI_API_KEY, and never "
             "the key itself. Nothing was saved."
         )
 

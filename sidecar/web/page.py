@@ -6,7 +6,7 @@ import re
 import tomllib
 from functools import cache
 from pathlib import Path
-from typing import Literal, get_args, get_origin
+from typing import Literal, Union, get_args, get_origin
 
 from starlette.responses import HTMLResponse, Response
 
@@ -57,13 +57,22 @@ def _render() -> tuple[str, str]:
     return html, policy
 
 
-def _setting_choices() -> dict[str, tuple[str, ...]]:
+def _setting_choices() -> dict[str, list[object]]:
     return {
-        f"{name}.{key}": get_args(field.annotation)
+        f"{name}.{key}": choices
         for name, table in Settings()
         for key, field in type(table).model_fields.items()
-        if get_origin(field.annotation) is Literal
+        if (choices := _choices(field.annotation))
     }
+
+
+def _choices(annotation: object) -> list[object]:
+    """All the values of a type, if it has only a few."""
+    if get_origin(annotation) is Union:
+        return [value for each in get_args(annotation) for value in _choices(each)]
+    if annotation is bool:
+        return [True, False]
+    return list(get_args(annotation)) if get_origin(annotation) is Literal else []
 
 
 def _read(name: str) -> str:

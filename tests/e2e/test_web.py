@@ -281,3 +281,14 @@ def test_the_page_is_served_behind_the_harnesss_login(web):
         assert page.headers["Content-Type"].startswith("text/html")
     with pytest.raises(urllib.error.HTTPError, match="401"):
         urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"{web.url}/api/memory-sidecar")
+
+
+def test_the_memory_command_speaks_to_a_person_while_the_sidecar_is_down(rig, web):
+    session = web.session()
+    web.say(session, "Hello.")
+    rig.configure({"daemon.autostart": False})
+    rig.stop()
+    try:
+        assert web.slash(session, "/memory") == {"kind": "error", "text": TEXTS["command_unreachable"]}
+    finally:
+        rig.start().configure({"daemon.autostart": True})

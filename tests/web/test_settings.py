@@ -73,3 +73,11 @@ def test_one_endpoint_error_is_shown_once_with_its_setting_and_errors_are_transl
     page.get_by_label("新条目").fill("Too much")
     press(page, "添加")
     expect(toast(page)).to_contain_text("MEMORY.md 已满（已用")
+
+
+def test_a_setting_that_is_a_word_or_a_switch_offers_all_its_values(sidecar, visit):
+    page = visit("Settings")
+    page.get_by_text("Scope and exclusions").click()
+    page.get_by_label("Projects by directory").select_option("false")
+    expect(setting(page, "scope.by_directory").get_by_role("status")).to_have_text("Saved.")
+    assert sidecar.app.config.current.scope.by_directory is False

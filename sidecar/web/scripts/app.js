@@ -3,7 +3,6 @@ import { call, takeToken } from './api.js'
 import { ignoreRepeats } from './dialogs.js'
 import { h, withCode } from './dom.js'
 import { warnOfUnsaved } from './drafts.js'
-import { distinctProblems } from './health.js'
 import { historyView } from './history.js'
 import { fill, refresh } from './live.js'
 import { memoryView } from './memory.js'
@@ -91,7 +90,7 @@ function startEmbedded() {
 
 function showStatus({ proposals, problems }) {
   byId('tab-proposals').lastChild.textContent = proposals || ''
-  byId('tab-settings').lastChild.textContent = distinctProblems(problems).length || ''
+  byId('tab-settings').lastChild.textContent = problems.length || ''
   fill(
     byId('outdated'),
     problems.filter(problem => problem.area === 'version'),

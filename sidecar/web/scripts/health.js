@@ -39,7 +39,7 @@ export function healthView() {
     () => Promise.all([call('status'), call('spend')]),
     ([status, { days }]) => {
       fill(state, [status], stateHeader)
-      fill(problems, distinctProblems(status.problems), problemRow)
+      fill(problems, status.problems, problemRow)
       fill(backlog, [status.backlog], backlogText)
       fill(index, [status.index], indexProgress)
       fill(today, [status.spend], spend =>
@@ -68,20 +68,9 @@ const stateHeader = ({ problems, version, harnesses, commits, sync }) =>
       ),
     ),
     problems.length
-      ? badge(t('health.problems', { count: distinctProblems(problems).length }), 'revert')
+      ? badge(t('health.problems', { count: problems.length }), 'revert')
       : badge(t('health.well'), 'review'),
   )
-
-/** Reviews that fail for one cause are one problem, with the number of their sessions in `count`. */
-export function distinctProblems(problems) {
-  const byCause = new Map()
-  for (const problem of problems) {
-    const { area, subject, message } = problem
-    const cause = area === 'review' ? message.replaceAll(subject, '').replace(/\d[\d, ]*/g, '') : message
-    byCause.set(cause, { ...problem, count: (byCause.get(cause)?.count ?? 0) + 1 })
-  }
-  return [...byCause.values()]
-}
 
 /** The settings that a message names. One about the endpoint's address concerns `model.base_url`. */
 function settingsIn(message) {
@@ -89,12 +78,11 @@ function settingsIn(message) {
   return [...new Set(named)].filter(key => textRow(`setting.${key}`))
 }
 
-const problemRow = ({ area, message, count }) =>
+const problemRow = ({ area, message }) =>
   h(
     'p.warning',
     // A wrong address answers with a web page, whose markup tells a person nothing.
     withCode(translated(message.replace(/<(!doctype|html)\b.*?(<\/html>\.?|…\.?|$)/is, t('health.web_page')))),
-    count > 1 && ` ${t('health.sessions_affected', { count })}`,
     settingsIn(message).map(key => [
       ' ',
       h('a', { href: routeTo('settings', { key }) }, t('health.see_setting', { name: t(`setting.${key}`) })),

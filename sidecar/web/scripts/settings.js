@@ -103,8 +103,13 @@ function settingControl({ key, default: defaultValue }) {
       },
     }
   }
-  const options = CHOICES[key]?.map(each => [each, t(`choice.${each}`)])
-  return { ...plain, control: options ? select(t(`setting.${key}`), options) : h('input', { spellcheck: false }) }
+  if (!CHOICES[key]) return { ...plain, control: h('input', { spellcheck: false }) }
+  const options = CHOICES[key].map(each => [each, t(`choice.${each}`)])
+  return {
+    ...plain,
+    control: select(t(`setting.${key}`), options),
+    read: control => CHOICES[key][control.selectedIndex],
+  }
 }
 
 function settingRow(setting) {
