@@ -79,8 +79,8 @@ class Proposals:
             if present == before:
                 continue
             merged = merge_file(path, before, present, after)
-            for clash in merged.clashes:
-                return clash.base or path
+            for conflict in merged.conflicts:
+                return conflict.base or path
             goes = {entry.text for entry in describe(path, present, merged.data).entries if not entry.added}
             for entry in describe(path, before, after).entries:
                 if not entry.added and entry.text not in goes and merged.data != present:

@@ -1,4 +1,4 @@
-"""Merging a person's edit into a file that has changed since, with their choice for each clash."""
+"""Merging a person's edit into a file that has changed since, with their choice for each conflict."""
 
 import hashlib
 from collections.abc import Mapping
@@ -7,47 +7,47 @@ from typing import Literal
 from sidecar.errors import Conflict
 from sidecar.memory.document import Document, parse
 from sidecar.memory.layout import as_text, file_name
-from sidecar.memory.merge import Clash, merge_file
+from sidecar.memory.merge import MergeConflict, merge_file
 from sidecar.memory.text import one_line
 
-Choices = Mapping[str, Literal["saved", "mine"]]  # by `clash_id`
+Choices = Mapping[str, Literal["saved", "mine"]]  # by `conflict_id`
 
 
-class Clashed(Conflict):
-    """In each clash, `ours` is the saved version and `theirs` the person's."""
+class EditConflict(Conflict):
+    """In each conflict, `ours` is the saved version and `theirs` the person's."""
 
-    def __init__(self, path: str, clashes: tuple[Clash, ...]) -> None:
+    def __init__(self, path: str, conflicts: tuple[MergeConflict, ...]) -> None:
         super().__init__(
-            f'Nothing was saved: "{one_line(clashes[0].base or path, 80)}" has been changed since you opened '
-            f'{file_name(path)}, and now reads "{one_line(clashes[0].ours or "(removed)", 200)}".'
+            f'Nothing was saved: "{one_line(conflicts[0].base or path, 80)}" has been changed since you opened '
+            f'{file_name(path)}, and now reads "{one_line(conflicts[0].ours or "(removed)", 200)}".'
         )
-        self.clashes = clashes
+        self.conflicts = conflicts
 
 
-def clash_id(clash: Clash) -> str:
+def conflict_id(conflict: MergeConflict) -> str:
     """It comes from all three versions, so a choice does not apply to a version that the person has not seen."""
-    return hashlib.sha256(ascii(tuple(clash)).encode()).hexdigest()[:16]
+    return hashlib.sha256(ascii(tuple(conflict)).encode()).hexdigest()[:16]
 
 
 def merge_edit(
     path: str, opened: bytes | None, saved: bytes | None, mine: bytes, choices: Choices
 ) -> bytes | None:
-    """Raises `Clashed` unless every clash has a choice."""
+    """Raises `EditConflict` unless every conflict has a choice."""
     merged = merge_file(path, opened, saved, mine)
-    if not merged.clashes:
+    if not merged.conflicts:
         return merged.data
-    if any(clash_id(clash) not in choices for clash in merged.clashes):
-        raise Clashed(path, merged.clashes)
+    if any(conflict_id(conflict) not in choices for conflict in merged.conflicts):
+        raise EditConflict(path, merged.conflicts)
     base, ours, theirs = (as_text(data or b"") for data in (opened, saved, mine))
-    if merged.clashes == (Clash(base, ours, theirs),):  # the files clash as a whole
-        return mine if choices[clash_id(merged.clashes[0])] == "mine" else saved
+    if merged.conflicts == (MergeConflict(base, ours, theirs),):  # the files conflict as a whole
+        return mine if choices[conflict_id(merged.conflicts[0])] == "mine" else saved
     # Once both sides have the chosen version, the rest merges as usual.
     old, ours, theirs = parse(base or ""), ours or "", theirs or ""
-    for clash in merged.clashes:
-        if choices[clash_id(clash)] == "mine":
-            ours = _adopt(old, parse(ours), clash.ours, parse(theirs), clash.theirs)
+    for conflict in merged.conflicts:
+        if choices[conflict_id(conflict)] == "mine":
+            ours = _adopt(old, parse(ours), conflict.ours, parse(theirs), conflict.theirs)
         else:
-            theirs = _adopt(old, parse(theirs), clash.theirs, parse(ours), clash.ours)
+            theirs = _adopt(old, parse(theirs), conflict.theirs, parse(ours), conflict.ours)
     return merge_file(path, opened, ours.encode(), theirs.encode()).data
 
 

@@ -21,7 +21,7 @@ from sidecar.history.writer import History
 from sidecar.llm.model import Model
 from sidecar.memory import layout
 from sidecar.memory.budgets import budget_of
-from sidecar.memory.choices import Choices, Clashed, clash_id
+from sidecar.memory.choices import Choices, EditConflict, conflict_id
 from sidecar.memory.notes import NoteType, note_name, parse_note, stem_of
 from sidecar.operations import Result, operation
 from sidecar.operations.notes import describe_note, write_note
@@ -205,13 +205,13 @@ def change_entry(
 ) -> Result:
     """Reword or, without `text`, remove the entry that `outline` gave as `old`, `under` and `base`.
 
-    If it has changed since, a removal is refused, and a rewording gives `clashes` as `save_edit` does.
+    If it has changed since, a removal is refused, and a rewording gives `conflicts` as `save_edit` does.
     """
     _require_memory_file(path)
     try:
         commit = editor.change_entry(path, old, under, text, base, choices or {})
-    except Clashed as error:
-        return _clashes(error)
+    except EditConflict as error:
+        return _conflicts(error)
     return {"commit": commit, "path": path} | ({"removed": old, "also": []} if text is None else {})
 
 
@@ -219,12 +219,12 @@ def change_entry(
 def save_edit(
     editor: Editor, *, path: str, text: str, base: str | None = None, choices: Choices | None = None
 ) -> Result:
-    """`save_file`, but a conflict saves nothing and gives `clashes`. Send it again with a choice for each id."""
+    """`save_file`, but a conflict saves nothing and gives `conflicts`. Send it again with a choice for each id."""
     _require_memory_file(path)
     try:
         commit, merged = editor.save_file(path, text, base, choices or {})
-    except Clashed as error:
-        return _clashes(error)
+    except EditConflict as error:
+        return _conflicts(error)
     warning = parse_note(path, text).problem if layout.kind_of(path) == "note" else ""
     return {"commit": commit, "merged": merged, "warning": warning}
 
@@ -261,8 +261,8 @@ def save_note(
         commit, merged = editor.save_note(
             path, name, NoteChange(description, body, type, pinned), base, choices or {}
         )
-    except Clashed as error:
-        return _clashes(error)
+    except EditConflict as error:
+        return _conflicts(error)
     return {"commit": commit, "merged": merged}
 
 
@@ -352,9 +352,11 @@ def spend(model: Model, *, days: Annotated[int, Field(ge=1, le=366)] = 30) -> Re
     return {"days": model.spend.days(date.today(), days)}
 
 
-def _clashes(error: Clashed) -> Result:
+def _conflicts(error: EditConflict) -> Result:
     return {
-        "clashes": [{"id": clash_id(each), "saved": each.ours, "mine": each.theirs} for each in error.clashes]
+        "conflicts": [
+            {"id": conflict_id(each), "saved": each.ours, "mine": each.theirs} for each in error.conflicts
+        ]
     }
 
 

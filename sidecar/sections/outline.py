@@ -7,8 +7,7 @@ from typing import NamedTuple
 from sidecar.memory.document import Block, parse
 from sidecar.memory.entries import HEADING
 from sidecar.memory.excerpt import fit, without_comments
-from sidecar.memory.text import plain, visible
-from sidecar.memory.wrapping import inert
+from sidecar.memory.text import inert, plain, visible
 
 
 class Row(NamedTuple):

@@ -1,15 +1,15 @@
 import pytest
 
-from sidecar.memory.choices import Clashed, clash_id, merge_edit
+from sidecar.memory.choices import EditConflict, conflict_id, merge_edit
 
 BASE = "## Ports\n- web is 80\n- cache is 6379\n  - in Docker\n"
 
 
 def settled(path, base, saved, mine, choice):
     versions = [None if text is None else text.encode() for text in (base, saved, mine)]
-    with pytest.raises(Clashed) as caught:
+    with pytest.raises(EditConflict) as caught:
         merge_edit(path, *versions, {})
-    data = merge_edit(path, *versions, {clash_id(clash): choice for clash in caught.value.clashes})
+    data = merge_edit(path, *versions, {conflict_id(conflict): choice for conflict in caught.value.conflicts})
     return data and data.decode()
 
 

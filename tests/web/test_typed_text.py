@@ -49,7 +49,7 @@ def test_a_dialog_asks_before_it_drops_text_and_keeps_it_through_a_reload(sideca
 
 
 @pytest.mark.parametrize(("choice", "port"), [("Yours", 6000), ("Saved meanwhile", 7000)])
-def test_a_clash_in_a_file_shows_both_versions_and_merges_the_rest(sidecar, visit, choice, port):
+def test_a_conflict_in_a_file_shows_both_versions_and_merges_the_rest(sidecar, visit, choice, port):
     for text in ("Likes tea", "The staging port is 5432"):
         sidecar.call("remember", text=text)
     page = visit()
@@ -59,7 +59,7 @@ def test_a_clash_in_a_file_shows_both_versions_and_merges_the_rest(sidecar, visi
     sidecar.call("reword", path="MEMORY.md", old="5432", text="The staging port is 7000")
     sidecar.call("remember", text="Deploys on Fridays")
     press(page, "Save")
-    expect(page.locator(".clash label")).to_contain_text(["6000", "7000"])
+    expect(page.locator(".conflict label")).to_contain_text(["6000", "7000"])
     page.get_by_role("radio", name=choice).check()
     press(page, "Save")
     merged = ["Likes green tea", f"The staging port is {port}", "Deploys on Fridays"]
@@ -76,7 +76,7 @@ def test_an_entry_that_changed_meanwhile_can_still_be_saved(sidecar, visit):
     page.get_by_role("radio", name="Yours").check()
     sidecar.call("reword", path="MEMORY.md", old="7000", text="The staging port is 8000")
     press(page, "Save")  # the choice was made against a version that is gone
-    expect(page.locator(".clash label")).to_contain_text(["6000", "8000"])
+    expect(page.locator(".conflict label")).to_contain_text(["6000", "8000"])
     page.get_by_role("radio", name="Yours").check()
     press(page, "Save")
     expect(page.locator("li .text")).to_have_text(["The staging port is 6000"])

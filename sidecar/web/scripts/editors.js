@@ -5,36 +5,36 @@ import { field, h, select } from './dom.js'
 import { displayPath } from './projects.js'
 import { CHOICES, t, translated } from './texts.js'
 
-/** `args` gives the operation's arguments. If it answers with clashes, the person chooses a version of each. */
+/** `args` gives the operation's arguments. If it answers with conflicts, the person chooses a version of each. */
 function openEditor(title, fields, { draft, base, operation, args }) {
   // As a control it is stored with the draft, which was typed against this version.
   const opened = h('input', { type: 'hidden', name: 'base', value: base ?? '' })
-  const clashes = h('div.stack')
+  const conflicts = h('div.stack')
   async function submit() {
-    const chosen = [...clashes.querySelectorAll(':checked')].map(choice => [choice.name, choice.value])
+    const chosen = [...conflicts.querySelectorAll(':checked')].map(choice => [choice.name, choice.value])
     const result = await call(operation, { ...args(), base: opened.value || null, choices: Object.fromEntries(chosen) })
-    if (!result.clashes) {
+    if (!result.conflicts) {
       // Not awaited: the dialog must give the focus back to its row before that row is redrawn.
       report(result, result.warning ? translated(result.warning) : t('done.saved'))
       return
     }
-    clashes.replaceChildren(...result.clashes.map(clashView))
-    clashes.scrollIntoView({ block: 'nearest' })
-    throw new Error(t('clash.title', { count: result.clashes.length }))
+    conflicts.replaceChildren(...result.conflicts.map(conflictView))
+    conflicts.scrollIntoView({ block: 'nearest' })
+    throw new Error(t('conflict.title', { count: result.conflicts.length }))
   }
-  openDialog(title, [fields, opened, clashes], { submit, draft })
+  openDialog(title, [fields, opened, conflicts], { submit, draft })
 }
 
-const clashView = clash =>
+const conflictView = conflict =>
   h(
-    'div.clash',
+    'div.conflict',
     { role: 'radiogroup' },
     ['mine', 'saved'].map(side =>
       h(
         'label',
-        h('input', { type: 'radio', name: clash.id, value: side }),
-        h('strong', t(`clash.${side}`)),
-        clash[side] ? h('span.text', clash[side]) : h('span.muted', t('clash.removed')),
+        h('input', { type: 'radio', name: conflict.id, value: side }),
+        h('strong', t(`conflict.${side}`)),
+        conflict[side] ? h('span.text', conflict[side]) : h('span.muted', t('conflict.removed')),
       ),
     ),
   )
