@@ -4,6 +4,7 @@ import time
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, TypeVar, cast
 
+from sidecar.agents.connect import log_sources
 from sidecar.agents.dsh.logs import DshLogs
 from sidecar.agents.dsh.registry import registry_file
 from sidecar.consolidation.agent_writer import AgentWriter
@@ -15,6 +16,7 @@ from sidecar.consolidation.progress import Progress
 from sidecar.consolidation.repetition import Repetition
 from sidecar.consolidation.review import Review
 from sidecar.consolidation.review_writer import ReviewWriter
+from sidecar.errors import Invalid
 from sidecar.history.digest import Digest
 from sidecar.history.editor import Editor, create_starters
 from sidecar.history.note_store import NoteStore
@@ -43,6 +45,7 @@ from sidecar.sections.folder import Sections
 from sidecar.sections.manifest import Manifest
 from sidecar.sections.recall import Recall
 from sidecar.sessions.catalogue import Catalogue
+from sidecar.sessions.connections import read_connections
 from sidecar.sessions.edits import AgentEdits
 from sidecar.sessions.privacy import Privacy
 from sidecar.settings.config import Config
@@ -77,6 +80,7 @@ class App:
         self.privacy = privacy = Privacy(config, state)
         self.dsh_logs = DshLogs(home, config.current.harness)
         self.catalogue = catalogue = Catalogue([self.dsh_logs], privacy, state, redact)
+        self._follow_connections()
         self.progress = progress = Progress(state)
         progress.note_install(time.time(), catalogue.log_times())
 
@@ -147,6 +151,7 @@ class App:
         if self.home.purge.exists():
             self.purger.finish()
         self.config.apply()
+        self._follow_connections()
         self.index.rescan()
         self.resolver.refresh(force=True)
         self.history.reconcile()
@@ -162,6 +167,16 @@ class App:
         self.index.close()
         self.sections.flush()
         self.history.close()
+
+    def _follow_connections(self) -> None:
+        """While their file is damaged, no other agent counts as connected."""
+        try:
+            connections = read_connections(self.home.connections)
+            self.problems.clear("agents", "")
+        except Invalid as error:
+            connections = {}
+            self.problems.report("agents", "", str(error))
+        self.catalogue.connect(connections, log_sources(connections))
 
     def _memory_changed(self, paths: Collection[str]) -> None:
         self.backlog.files_changed()

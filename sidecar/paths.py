@@ -29,6 +29,7 @@ class Home:
         self.patch = self.root / "cordis.patch.yml"
         self.sidecar = self.root / "sidecar"
         self.config = self.sidecar / "config.toml"
+        self.connections = self.sidecar / "agents.json"
         self.endpoint = self.sidecar / "endpoint.json"
         self.marker = self.sidecar / "home.id"  # tells this home from a copy or a restored backup
         self.lock = self.sidecar / "daemon.lock"

@@ -16,6 +16,7 @@ settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):
+    parser.addoption("--clients", type=Path, help="A folder with the real `claude` and `codex`.")
     parser.addoption("--homes", type=Path, help="A folder of homes that real DSH builds wrote.")
     parser.addoption("--stores", type=Path, help="A folder of stores that other memory plugins wrote.")
 
@@ -25,7 +26,7 @@ def scratch_environment(tmp_path_factory, monkeypatch):
     """No test sees the user's home, git settings or keys."""
     user = tmp_path_factory.mktemp("user")
     for name in list(os.environ):
-        if re.match("DSH_(?!TEST_)|DEEPSEEK_|GIT_|XDG_CONFIG_HOME|CLAUDE_CONFIG_DIR", name):
+        if re.match("DSH_(?!TEST_)|DEEPSEEK_|GIT_|XDG_CONFIG_HOME|CLAUDE_CONFIG_DIR|CODEX_HOME", name):
             monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(user))
     monkeypatch.setenv("USERPROFILE", str(user))

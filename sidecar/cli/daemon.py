@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from sidecar.cli import commands
+from sidecar.cli.agents import describe_agent
 from sidecar.cli.group import cli, follow_index, home
 from sidecar.cli.output import OPTIONS, as_json, line, say, styled, table, warn
 from sidecar.cli.sync import describe_sync
@@ -179,14 +180,21 @@ def uninstall_service() -> None:
 
 @cli.command()
 def uninstall() -> None:
-    """Remove the plugin and stop the sidecar. All memory and its history stay."""
+    """Remove the plugin and stop the sidecar. Other agents are disconnected. All memory and its history stay."""
+    from sidecar.agents.connect import AGENTS, disconnect
     from sidecar.agents.dsh import plugin
     from sidecar.daemon.service import service_for
+    from sidecar.sessions.connections import read_connections
 
     place = home()
     service_for(place).uninstall()
     removed, stopped = plugin.uninstall(place), Client(place).stop()
-    if not as_json({"plugin_removed": removed, "stopped": stopped}):
+    connected = [name for name in read_connections(place.connections) if name in AGENTS]
+    for name in connected:
+        disconnect(place, AGENTS[name], dry_run=False)
+    if not as_json({"plugin_removed": removed, "stopped": stopped, "disconnected": connected}):
+        for name in connected:
+            say(f"{AGENTS[name].title} is disconnected. Restart it to unload the tools.")
         say(
             "The plugin is removed. Restart DSH to unload it." if removed else "The plugin was not installed."
         )
@@ -265,6 +273,11 @@ def _status_rows(state: Any) -> list[tuple[str, str]]:
         (
             "History",
             f"{state['commits']:,} commits, {state['workspaces']} workspaces, {state['proposals']} proposals waiting",
+        ),
+        *(
+            (each["title"], f"{describe_agent(each)}, {each['sessions']:,} sessions. {each['pending_step']}")
+            for each in state["agents"][1:]
+            if each["connected"]
         ),
         ("Index", f"{index['sessions']:,} sessions, {index['messages']:,} messages{building}"),
         ("Review", f"{'on' if backlog['enabled'] else 'off'}, {backlog['turns']} turns waiting"),

@@ -19,12 +19,14 @@ HELP_GROUPS = {
     "search": "Find past conversations",
     "history": "Trace and undo",
     "daemon": "Start and stop",
+    "agents": "Share memory with other agents",
     "consolidation": "Learn from conversations",
     "config": "Configure",
     "sync": "Sync between machines",
     "importing": "Import and export",
     "maintenance": "Check and repair",
 }
+OTHER_AGENTS = ("claude-code", "codex")
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from sidecar.cli.group import F, call, cli, cwd, examples, workspace_option
+from sidecar.cli.group import OTHER_AGENTS, F, call, cli, cwd, examples, workspace_option
 from sidecar.cli.output import as_json, line, safe, say, styled, table, warn, when
 
 _TITLE_CHARACTERS = 80  # of the first message, for a session with no title
@@ -17,7 +17,10 @@ def _filters(limit: int) -> Callable[[F], F]:
     count = click.option("-n", "--limit", type=click.IntRange(1, 1000), default=limit, show_default=True)
     after = click.option("--after", metavar="TIME", help="From 24h, 7d or 2w ago, a date, or an ISO time.")
     before = click.option("--before", metavar="TIME", help="Up to such a time. A date means its start.")
-    return lambda command: count(after(before(workspace_option(command))))
+    agent = click.option(
+        "--agent", type=click.Choice(["dsh", *OTHER_AGENTS]), help="Only this agent's sessions."
+    )
+    return lambda command: count(after(before(agent(workspace_option(command)))))
 
 
 @cli.command(epilog=examples("search staging port last week", "search 库存超卖 -w . --after 30d"))
@@ -57,7 +60,7 @@ def sessions(offset: int, **filters: object) -> None:
             when(each["time"]),
             each["session_id"],
             f"{each['turns']} turn{'s' * (each['turns'] != 1)}",
-            each["title"] or each["opening"][:_TITLE_CHARACTERS],
+            _agent_label(each) + (each["title"] or each["opening"][:_TITLE_CHARACTERS]),
         )
         for each in result["sessions"]
     ]
@@ -110,7 +113,7 @@ def _print_hit(hit: Any) -> None:
 
 def _print_session_header(session: Any) -> None:
     cells = [
-        styled(line(session["title"] or "(no title)"), bold=True),
+        styled(line(_agent_label(session) + (session["title"] or "(no title)")), bold=True),
         when(session["time"]),
         styled(line(session["session_id"]), "yellow"),
         *([styled(line(session["workspace"]), dim=True)] if session["workspace"] else []),
@@ -118,6 +121,10 @@ def _print_session_header(session: Any) -> None:
     click.echo("  ".join(cells))
     if session["summary"]:
         say(f"  {line(session['summary'])}", dim=True)
+
+
+def _agent_label(session: Any) -> str:
+    return "" if session["agent"] == "dsh" else f"[{session['agent']}] "
 
 
 def _highlighted(match: Any) -> str:

@@ -67,7 +67,9 @@ class AgentWriter:
             lines = [self._take_step(caller, said, draft, step, path) for step, path in steps]
             for path in draft.contents:
                 require_room(path, draft.original(path), draft.text(path), budgets)
-            commit = self._history.commit(draft.contents, Provenance("agent", caller.id))
+            commit = self._history.commit(
+                draft.contents, Provenance("agent", caller.id, client=caller.client)
+            )
         lines += [
             f"{layout.file_name(path)} uses {size(draft.text(path)):,} of {budget_of(path, budgets):,} characters."
             for path in draft.contents
@@ -92,7 +94,7 @@ class AgentWriter:
                 path = notes.new_path(name, project, scope or self._default_scope(change.type, project))
                 warning = self._check_holds(caller, said, description or opening(body or ""))
             change = change._replace(description=description, body=body)
-            commit = notes.write(path, name, change, Provenance("agent", caller.id))
+            commit = notes.write(path, name, change, Provenance("agent", caller.id, client=caller.client))
         if not commit:
             return "The note says that already. Nothing changed."
         done = "Updated" if known else "Created"

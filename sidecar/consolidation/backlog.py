@@ -251,8 +251,12 @@ class Backlog:
             if self._installed != before:
                 self._waiting |= {session.id for session in self._unreviewed()}
 
+    def _may_learn(self, session: Session) -> bool:
+        return not session.subagent and self._catalogue.may_learn(session)
+
     def _is_candidate(self, session: Session) -> bool:
-        return not session.subagent and session.updated / 1000 >= self._installed
+        since = max(self._installed, self._catalogue.learns_from(session))
+        return not session.subagent and session.updated / 1000 >= since
 
     def _unreviewed(self) -> list[Session]:
         cursors, reopened = self._progress.cursors(), self._progress.reopened()
@@ -272,7 +276,7 @@ class Backlog:
         sessions = [
             each
             for each in self._within(project, self._catalogue.all())
-            if not each.subagent and each.updated / 1000 >= since and each.id not in self._past_done
+            if self._may_learn(each) and each.updated / 1000 >= since and each.id not in self._past_done
             if again or each.finished > cursors.get(each.id, 0) or each.id in aside
         ]
         return sorted(sessions, key=lambda session: -session.updated)
@@ -296,7 +300,7 @@ class Backlog:
             each.id: aside.get(each.id, 0)
             + (0 if self._is_candidate(each) else max(0, each.finished - cursors.get(each.id, 0)))
             for each in self._catalogue.all()
-            if not each.subagent
+            if self._may_learn(each)
         }
         first = min((each.created for each in self._catalogue.all() if turns.get(each.id)), default=None)
         return {

@@ -47,7 +47,9 @@ class Repetition:
     def _requests(self) -> Iterator[Request]:
         """Only from turns that a review has been given already."""
         cursors = self._progress.cursors()
-        sessions = [each for each in self._catalogue.all() if cursors.get(each.id) and not each.subagent]
+        sessions = [
+            each for each in self._catalogue.all() if cursors.get(each.id) and self._catalogue.may_learn(each)
+        ]
         for session in heapq.nlargest(_MOST_SESSIONS, sessions, key=lambda session: session.updated):
             scope, unseen = (
                 self._resolver.known_scope(session) or GLOBAL,

@@ -83,11 +83,11 @@ class Review:
                 old = [
                     t.number
                     for t in turns
-                    if t.number > cursor and t.time < run.since and is_worth(t, settings)
+                    if t.number > cursor and t.time < self._since(session, run) and is_worth(t, settings)
                 ]
                 progress.set_aside(session.id, old)
             for batch in self._batches(session, pending):
-                if not self._catalogue.admits(session):
+                if not self._catalogue.may_learn(session):
                     return
                 self.review(session, batch, turns, run, outcome)
             if not run.dry_run:
@@ -111,7 +111,7 @@ class Review:
         outcome.refused += answer.refused
         outcome.operations += len(answer.items) + len(answer.refused)
         # `/memory off` or an undo may have come during the call.
-        if not self._catalogue.admits(session) or batch[0].time < self._progress.undone_at(session.id):
+        if not self._catalogue.may_learn(session) or batch[0].time < self._progress.undone_at(session.id):
             return
         if project != self._project(session):  # the reply was written for another project, or for none
             self.review(session, batch, turns, run, outcome)
@@ -145,7 +145,7 @@ class Review:
     def resume(self, session: Session, numbers: Sequence[int], item: Item, outcome: Outcome) -> None:
         """Judge an item again that waited for a file's repair."""
         turns = self._turns(session)
-        batch = [turn for turn in turns if turn.number in numbers and self._catalogue.admits(session)]
+        batch = [turn for turn in turns if turn.number in numbers and self._catalogue.may_learn(session)]
         provenance = Provenance("review", session.id)
         if not batch or not self._land(session, [item], batch, turns, Run(0), provenance, outcome).waiting:
             self._progress.stop_waiting(session.id, item)
@@ -167,6 +167,7 @@ class Review:
                 try:
                     if (
                         count < limit
+                        and self._catalogue.may_learn(session)
                         and session.updated >= since * 1000
                         and (prompt := self._summary_prompt(session))
                     ):
@@ -184,11 +185,14 @@ class Review:
     def _turns(self, session: Session) -> list[Turn]:
         return self._catalogue.whole(session).finished_turns()
 
+    def _since(self, session: Session, run: Run) -> float:
+        return run.since if run.revisits else max(run.since, self._catalogue.learns_from(session))
+
     def _pending(self, session: Session, turns: Sequence[Turn], run: Run) -> list[Turn]:
         settings, cursor = self._config.current.consolidation, self._progress.cursor(session.id)
         aside = self._progress.turns_aside(session.id) if run.revisits else set()
         unseen = [turn for turn in turns if run.again or turn.number > cursor or turn.number in aside]
-        since = max(run.since, self._progress.undone_at(session.id))
+        since = max(self._since(session, run), self._progress.undone_at(session.id))
         return [turn for turn in unseen if turn.time >= since and is_worth(turn, settings)]
 
     def _batches(self, session: Session, pending: Sequence[Turn]) -> Iterator[list[Turn]]:

@@ -75,6 +75,7 @@ class Watcher:
         self._polled: dict[_Key, _Listing] = {}  # the folders that have no native watch
         self._links: dict[str, tuple[Path, bool]] = {}  # by path: its target, and whether that is a folder
         self._links_stale = True
+        self._logs: list[Path] = []  # the folders of the connected agents
         self._specs: dict[_Key, _WatchSpec] = {}
         self._specs_for: object = None
         self._lost: set[Path] = set()
@@ -107,8 +108,9 @@ class Watcher:
         links, workspaces = self._resolve_links(), app.history.projects.workspaces
         if links != self._links and not first:
             self._queue_scan(GLOBAL)
-        if self._specs_for is not workspaces or links != self._links:
-            self._links = links
+        logs = [each.folder for each in app.catalogue.sources]
+        if self._specs_for is not workspaces or (links, logs) != (self._links, self._logs):
+            self._links, self._logs = links, logs
             self._specs, self._specs_for = self._list_specs(), workspaces
         lost, self._lost = self._lost, set()
         for key in {*self._specs, *self._watches}:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from sidecar.doctor import harness, machine, stores
+from sidecar.doctor import agents, harness, machine, stores
 from sidecar.doctor.findings import CheckContext, Finding
 from sidecar.errors import SidecarError
 
@@ -22,6 +22,7 @@ CHECKS = (
     Check("harness", harness.version),
     Check("plugin", harness.plugin, ("version",)),
     Check("rivals", harness.competing_plugins, ("plugin",)),
+    Check("agents", agents.connected, ("agents",)),
     Check("state", stores.state),
     Check("repository", stores.repository, ("main",)),
     Check("index", stores.index, ("index", "logs"), "Mend that, then run `dsh-sidecar reindex`."),

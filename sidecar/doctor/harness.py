@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 
 from packaging.version import Version
@@ -22,13 +23,16 @@ from sidecar.errors import SidecarError
 from sidecar.files import read_file
 from sidecar.memory.redaction import redact
 from sidecar.paths import HOOKS
+from sidecar.sessions.connections import read_connections
 from sidecar.settings import ConfigFile
 
 
 def version(context: CheckContext) -> Iterator[Finding]:
     settings = context.settings.harness
     found = detect_version(context.home, settings)
-    if found is None:
+    if _serves_only_others(context):
+        yield Finding("ok", "No DSH, which the connected agents do not need")
+    elif found is None:
         advice = f"{HOW_TO_GET} If you have it, run `dsh-sidecar config set harness.command PATH`."
         yield Finding("warning", f"{settings.command or 'dsh'} was not found.", advice)
     elif not (installed := parse_version(found)):
@@ -50,6 +54,9 @@ def plugin(context: CheckContext) -> Iterator[Finding]:
 
     has_row = is_installed(home)
     bundles = bundled_profiles(home)
+    if not has_row and not bundles and _serves_only_others(context):
+        yield Finding("ok", "Not needed without DSH")
+        return
     if not has_row and not bundles:
         message = f"{home.patch} does not load the plugin, so DSH gets no memory."
         yield Finding("problem", message, "Run `dsh-sidecar up`, then restart DSH.", add)
@@ -123,6 +130,13 @@ def _harness_key(context: CheckContext) -> Iterator[Finding]:
         "Run `dsh-sidecar doctor --fix`. It sets model.harness_key_env and restarts the sidecar.",
         pass_key,
     )
+
+
+def _serves_only_others(context: CheckContext) -> bool:
+    """Whether another agent is connected, on a machine that has no DSH."""
+    with suppress(SidecarError):  # the agents' check reports a damaged file
+        return bool(read_connections(context.home.connections)) and not find_dsh(context.settings.harness)
+    return False
 
 
 def _endpoint(context: CheckContext) -> Iterator[Finding]:

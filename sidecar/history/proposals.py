@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from sidecar.errors import Conflict, NotFound
-from sidecar.history.holds import added_facts, holds_on_removed
+from sidecar.history.holds import Hold, added_facts, holds_on_removed
 from sidecar.history.journal import Record
 from sidecar.history.provenance import Provenance
 from sidecar.history.repository import PROPOSALS, Contents

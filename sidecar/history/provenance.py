@@ -45,12 +45,14 @@ class Provenance:
     reason: str = ""
     holds: bool | None = None  # whether its removals are held back, where the origin alone would mislead
     facts: tuple[Fact, ...] = ()
+    client: str = ""  # the MCP client through which an agent wrote
 
     def message(self, subject: str) -> str:
         """Every value is one line, so no text can forge a trailer."""
         trailers = [
             ("Origin", self.origin),
             ("Session", self.session_id),
+            ("Client", self.client),
             ("Cursor", self.cursor),
             *(("Reverts", commit) for commit in self.reverts),
             ("Reason", self.reason),
@@ -84,6 +86,7 @@ class Provenance:
             trailers.get("Reason", ""),
             {"yes": True, "no": False}.get(trailers.get("Holds", "")),
             tuple(_facts(value for name, _, value in lines if name == "Fact")),
+            trailers.get("Client", ""),
         )
 
 

@@ -24,7 +24,14 @@ class SessionUndone(NamedTuple):
     confirmed: list[str]  # these stay too, as another session or the person said them as well
 
 
-def revert(history: History, commit: str, session_id: str | None = None, *, hold: bool | None = None) -> str:
+def revert(
+    history: History,
+    commit: str,
+    session_id: str | None = None,
+    *,
+    hold: bool | None = None,
+    client: str = "",
+) -> str:
     """Undo one commit and keep all later ones. Changes nothing if a later one changed the same entry."""
     versions = history.journal.changed_by(commit)
     if not history.repository.includes(history.repository.head, commit):
@@ -43,7 +50,7 @@ def revert(history: History, commit: str, session_id: str | None = None, *, hold
                     f'Nothing was changed: "{one_line(text, 80)}" in {path} was changed again by {later[:8]}. '
                     "Revert that commit first, or edit the file."
                 )
-        provenance = Provenance("revert", session_id, reverts=(commit,), holds=hold)
+        provenance = Provenance("revert", session_id, reverts=(commit,), holds=hold, client=client)
         new = history.commit(contents, provenance)
         if (
             not versions
@@ -62,14 +69,16 @@ def revert(history: History, commit: str, session_id: str | None = None, *, hold
         return new
 
 
-def revert_within(history: History, commit: str, scopes: Sequence[str], session_id: str) -> str:
+def revert_within(
+    history: History, commit: str, scopes: Sequence[str], session_id: str, client: str = ""
+) -> str:
     """A session may undo only what changed the scopes that it sees. Returns the tool's reply."""
     id = history.repository.resolve(commit)
     if any(scope_of(path) not in scopes for path in history.journal.record(id).paths):
         raise Forbidden(
             f"{id[:8]} changed another project's memory. The user can undo it with `dsh-sidecar revert`."
         )
-    record = history.journal.record(revert(history, id, session_id))
+    record = history.journal.record(revert(history, id, session_id, client=client))
     return f"Undid {id[:8]} with commit {record.id[:8]}: {record.subject}"
 
 

@@ -44,6 +44,7 @@ def trace(history: History, notes: NoteStore, pins: Path, text: str, under: Sequ
         ],
         "origin": event.origin,
         "session_id": provenance.session_id,
+        "client": provenance.client or None,
         "quote": provenance.evidence.get(one_line(event.text)),
         "replaced": event.replaces,
         "removed_by": None if last.added else last.commit,

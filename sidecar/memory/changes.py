@@ -112,6 +112,7 @@ def why_rows(found: Mapping[str, Any]) -> list[tuple[str, str]]:
         "Commit": f"{found['commit'][:8]}, {found['time'][:16].replace('T', ' ')}, origin {found['origin']}",
         "Said": (found["said"] or "")[:16].replace("T", " "),
         "Session": found["session_id"],
+        "Agent": found.get("agent") or found.get("client"),
         "Quote": found["quote"],
         "Replaced": found["replaced"],
         "Removed by": (found["removed_by"] or "")[:8],

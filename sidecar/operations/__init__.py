@@ -101,12 +101,16 @@ def find(verbs: Mapping[str, Verb], name: str) -> Verb:
     return verbs[name]
 
 
+def tool_words(name: str) -> dict[str, Any]:
+    return tomllib.loads(shipped_text(f"tools/{name}.toml"))
+
+
 @cache
 def tool_definitions() -> list[dict[str, Any]]:
     """Types come from each tool's signature, and words from `config/tools/<name>.toml`."""
     definitions = []
     for name, verb in sorted(tools().items()):
-        words = tomllib.loads(shipped_text(f"tools/{name}.toml"))
+        words = tool_words(name)
         schema = verb.arguments.model_json_schema()
         parameters = _brief(schema, schema.get("$defs", {}))
         for argument, description in words.get("arguments", {}).items():

@@ -151,6 +151,7 @@ def why(
     store: NoteStore,
     targets: Targets,
     home: Home,
+    catalogue: Catalogue,
     *,
     text: str,
     workspace: str | None = None,
@@ -158,7 +159,9 @@ def why(
     cwd: str | None = None,
 ) -> Result:
     """Where the entry or note that contains `text` came from, and which sessions have been given it."""
-    return trace(history, store, home.pins, text, targets.places(path, cwd, workspace))
+    found = trace(history, store, home.pins, text, targets.places(path, cwd, workspace))
+    session = catalogue.get(found["session_id"] or "")
+    return found | {"agent": session.agent if session else None}
 
 
 @tool
@@ -179,7 +182,7 @@ def memory_history(
         privacy.require_writer(caller)
         if not commit:
             raise Invalid('`undo` needs a `commit`. The actions "log" and "why" give one.')
-        return undo.revert_within(history, commit, scopes, caller.id)
+        return undo.revert_within(history, commit, scopes, caller.id, caller.client)
     if action == "why":
         return as_record(format_why(trace(history, store, home.pins, text or "", scopes)))
     return as_record(format_log(history.journal, scopes))
@@ -191,6 +194,7 @@ def describe_commit(record: Record) -> Result:
         "time": iso(record.time),
         "origin": record.provenance.origin,
         "session_id": record.provenance.session_id,
+        "client": record.provenance.client or None,
         "subject": record.subject,
         "paths": record.paths,
         "added": record.added,

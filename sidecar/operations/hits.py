@@ -53,6 +53,7 @@ def _describe(resolver: ScopeResolver, hit: Hit) -> Result:
     return {
         "kind": "session",
         "session_id": source.session.id,
+        "agent": source.session.agent,
         "title": source.title,
         "summary": source.summary,
         "workspace": resolver.workspace_of(source.session),
@@ -72,6 +73,7 @@ def _format(resolver: ScopeResolver, hit: Hit) -> str:
         f"session={one_line(source.session.id, 100)}",
         minute(source.time / 1000),
         one_line(resolver.workspace_of(source.session) or "no workspace", 120),
+        f"in {source.session.agent}" * (source.session.agent != "dsh"),
         "a subagent's" * source.session.subagent,
         one_line(source.title, 120),
     ]

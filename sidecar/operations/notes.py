@@ -143,7 +143,7 @@ def memory_delete(
 ) -> str:
     privacy.require_writer(caller)
     found = store.one(name, store.scopes(resolver.scope_of(caller), scope), AGENT_LISTS)
-    commit = store.delete([found.path], Provenance("agent", caller.id))
+    commit = store.delete([found.path], Provenance("agent", caller.id, client=caller.client))
     return f"Deleted the note {found.name}." + (f" Commit {commit[:8]} can be undone." if commit else "")
 
 

@@ -18,7 +18,7 @@ from sidecar.paths import shipped_text
 from sidecar.projects.resolver import ScopeResolver
 from sidecar.search.index import Index
 from sidecar.search.ranking import Filter, Hit, Kind
-from sidecar.search.session_filter import Moment, SessionFilter, window
+from sidecar.search.session_filter import AgentName, Moment, SessionFilter, of_agent, window
 from sidecar.sessions.privacy import Caller
 from sidecar.settings.config import Config
 
@@ -40,9 +40,10 @@ def search(
     before: Moment | None = None,
     workspace: str | None = None,
     cwd: str | None = None,
+    agent: AgentName | None = None,
 ) -> Result:
     """The best sessions and memory files for a query, with no model call. The project of `cwd` comes first."""
-    within = filters.for_workspace(workspace, window(after, before, kind), cwd)
+    within = of_agent(agent, filters.for_workspace(workspace, window(after, before, kind), cwd))
     return describe_hits(index, resolver, "lexical", index.find(query, within, limit))
 
 
@@ -89,16 +90,11 @@ def semantic_search(
     before: Moment | None = None,
     workspace: str | None = None,
     cwd: str | None = None,
+    agent: AgentName | None = None,
 ) -> Result:
     """Past sessions as the model ranks them. `mode` says whether it did, and `reason` why not."""
-    found = _find(
-        app,
-        query,
-        app.filters.for_workspace(workspace, window(after, before), cwd),
-        limit,
-        Route(),
-        app.resolver.project_at(None, workspace or cwd),
-    )
+    within = of_agent(agent, app.filters.for_workspace(workspace, window(after, before), cwd))
+    found = _find(app, query, within, limit, Route(), app.resolver.project_at(None, workspace or cwd))
     return describe_hits(app.index, app.resolver, found.mode, found.hits) | {"reason": found.reason}
 
 

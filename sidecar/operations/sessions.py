@@ -8,7 +8,7 @@ from pydantic import Field
 from sidecar.operations import Result, operation
 from sidecar.projects.resolver import ScopeResolver
 from sidecar.search.index import Index
-from sidecar.search.session_filter import Moment, SessionFilter, window
+from sidecar.search.session_filter import AgentName, Moment, SessionFilter, of_agent, window
 from sidecar.search.store import Source
 from sidecar.sections.transcript import checked_page, place_of
 from sidecar.sessions.catalogue import Catalogue
@@ -31,9 +31,10 @@ def sessions(
     before: Moment | None = None,
     workspace: str | None = None,
     cwd: str | None = None,
+    agent: AgentName | None = None,
 ) -> Result:
     """The sessions in which a person wrote, newest first, with their `opening` words. Those of `cwd`'s project lead."""
-    within = filters.for_workspace(workspace, window(after, before), cwd)
+    within = of_agent(agent, filters.for_workspace(workspace, window(after, before), cwd))
     found: dict[str, Source] = {}
 
     def collect(source: Source) -> bool:
@@ -105,6 +106,7 @@ def message(catalogue: Catalogue, *, session_id: str, id: str) -> Result:
 def _describe(resolver: ScopeResolver, session: Session, summary: str) -> Result:
     return {
         "session_id": session.id,
+        "agent": session.agent,
         "title": session.title,
         "time": iso(session.updated / 1000),
         "summary": summary,

@@ -10,6 +10,7 @@ from sidecar import __version__
 from sidecar.app import App
 from sidecar.memory import layout
 from sidecar.operations import Result, operation
+from sidecar.operations.agents import agents
 from sidecar.search.index import Index
 from sidecar.settings.config import Config
 from sidecar.settings.file import describe_settings
@@ -43,6 +44,7 @@ def status(app: App) -> Result:
         "commits": app.history.journal.count(),
         "workspaces": len(app.history.projects.scopes),
         "harnesses": sum(not harness.model_only for harness in app.model.relay.harnesses),
+        **agents(app),
         "index": app.index.progress(),
         "proposals": len(app.proposals.ids()),
         "sync": app.sync.status(),

@@ -112,8 +112,8 @@ class LogIndexer:
         self._problems.clear("logs", folder)
 
     def _report(self, source: Source) -> None:
-        if source.error:
-            self._problems.report("logs", source.key, source.error)
+        if error := source.error or (source.admitted and source.session and source.session.fault):
+            self._problems.report("logs", source.key, error)
         else:
             self._problems.clear("logs", source.key)
 

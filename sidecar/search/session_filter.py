@@ -1,7 +1,7 @@
 """Which sessions and memory files a search may return. A filter runs once per source, so none touches the disk."""
 
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -16,12 +16,25 @@ from sidecar.sessions.privacy import Caller
 from sidecar.settings.config import Config
 from sidecar.times import parse_time
 
+AgentName = Literal["dsh", "claude-code", "codex"]
 Moment = str | Annotated[int, Field(ge=0, le=10**15)]  # a number is milliseconds since 1970
 
 
 def window(after: Moment | None, before: Moment | None, kind: Kind | None = None) -> Filter:
     """A date stands for its start: `after` includes that day, and `before` does not."""
     return Filter(kind, _milliseconds(after), _milliseconds(before))
+
+
+def of_agent(agent: AgentName | None, within: Filter) -> Filter:
+    """Only that agent's sessions, and so no memory files."""
+    if not agent:
+        return within
+    return replace(
+        within,
+        allows=lambda source: bool(
+            source.session and source.session.agent == agent and within.allows(source)
+        ),
+    )
 
 
 class SessionFilter:

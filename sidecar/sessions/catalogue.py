@@ -1,6 +1,7 @@
 """Every agent's sessions, with their summaries. It is kept in `state.db`, so it does not depend on the index."""
 
 import json
+import math
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, suppress
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sidecar.errors import Invalid, NotFound
+from sidecar.sessions.connections import Connection
 from sidecar.sessions.excerpts import verbatim
 from sidecar.sessions.model import Batch, LogError, LogSource, Redact, Session, joined
 from sidecar.sessions.privacy import Caller, Privacy
@@ -33,6 +35,7 @@ class Stamp(NamedTuple):
 class Catalogue:
     def __init__(self, sources: Sequence[LogSource], privacy: Privacy, state: State, redact: Redact) -> None:
         self.sources = sources
+        self.connections: Mapping[str, Connection] = {}
         self.batch_read = Signal[[Batch]]()  # once for each new stretch of an admitted session's log
         self.admission_changed = Signal[[]]()
         self.summary_changed = Signal[[]]()
@@ -86,6 +89,25 @@ class Catalogue:
         caller = self.caller(session)
         return not self._privacy.is_excluded(caller) and not self._privacy.is_private(caller)
 
+    def may_learn(self, session: Session) -> bool:
+        """Whether a session may go to a model, to be reviewed or summed up."""
+        return self.learns_from(session) < math.inf and self.admits(session)
+
+    def learns_from(self, session: Session) -> float:
+        """The time before which its turns are reviewed only on request: when its agent was connected."""
+        if session.agent == self.sources[0].name:
+            return 0
+        connection = self.connections.get(session.agent)
+        return (connection and connection.learning_since) or math.inf
+
+    def connect(self, connections: Mapping[str, Connection], sources: Sequence[LogSource]) -> None:
+        """Sets the sources after the first. The sessions of an agent that is no longer among them go at once."""
+        with self._lock:
+            self.connections, self.sources = connections, [self.sources[0], *sources]
+            for key, (session, _) in list(self._positions.items()):
+                if session and session.agent != self._source(key).name:
+                    self._put(key, Position())
+
     def check_privacy(self) -> None:
         """Call after a change of the settings, or `/memory off`."""
         with self._lock:
@@ -96,7 +118,8 @@ class Catalogue:
 
     def whole(self, session: Session) -> Batch:
         """All of a session's messages, as its log has them now."""
-        source = next(each for each in self.sources if each.name == session.agent)
+        if not (source := next((each for each in self.sources if each.name == session.agent), None)):
+            raise LogError(f"Cannot read {session.path}, as {session.agent} was disconnected.")
         cached = self._whole.pop(session.id, None)
         batches = source.read(Path(session.path), cached.session if cached else None, self._redact)
         whole = joined(cached or Batch(session), batches)

@@ -57,6 +57,7 @@ class Session:
     branch: str = ""  # the git branch, if the log names it
     turn: int = 0
     finished: int = 0  # the last turn that is over
+    fault: str = ""  # names a damaged part of the log that was skipped
     reader: dict[str, Any] = field(default_factory=dict)  # what its `LogSource` needs to go on from `offset`
 
 

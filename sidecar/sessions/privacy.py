@@ -20,6 +20,7 @@ class Caller(BaseModel, frozen=True):
     preset: str = ""
     web: bool = False
     subagent: bool = False
+    client: str = ""  # the name that an MCP client gives itself
 
 
 class Privacy:

@@ -3,39 +3,21 @@
 import json
 import os
 import re
-import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, ClassVar
 
-from sidecar.agents.dsh.rows import read_rows
-from sidecar.errors import Invalid, SidecarError
+from sidecar.agents.reader import ROW_TYPE, SHAPE_ERRORS, Reader, number, string
+from sidecar.errors import Invalid
 from sidecar.memory.redaction import redact
 from sidecar.paths import Home
-from sidecar.sessions.excerpts import call_text, shortened
-from sidecar.sessions.model import OWN_TOOLS, Batch, LogError, Message, Redact, Role, Session, joined
+from sidecar.sessions.excerpts import call_text
+from sidecar.sessions.model import OWN_TOOLS, Batch, Redact, Role, Session, joined
 from sidecar.settings.schema import HarnessSettings
 
 NEWEST_FORMAT = 4
 LOG_NAME = re.compile(r"session(?:\.v(\d+))?\.jsonl(\.zstd)?")
-_ROW_TYPE = re.compile(rb'\{"type": ?"([^"]*)"')
-_BATCH_ROWS = 4000
-_BATCH_BYTES = 32 << 20  # of rows, so that a log which inflates hugely is still read in steps
-# Bytes compared at each end of what was read, to tell a log that grew from one that was overwritten.
-_SAMPLE_BYTES = 4096
-_MAX_NUMBER = 32_503_680_000_000  # the year 3000 in milliseconds, beyond which Windows has no dates
-
-
-class _Progress(NamedTuple):
-    """What is needed, besides the session's own fields, to read on."""
-
-    inode: int = 0
-    checksum: int = 0  # of the first and last bytes before the offset
-    inherited: bool = False  # still inside a fork's copy of its parent
-    seed_length: int = 0
-    own_calls: str = ""  # the ids of this turn's calls to our tools, whose results are not conversation
 
 
 class DshLogs:
@@ -77,47 +59,20 @@ def find_logs(sessions: Path) -> Iterator[Path]:
 
 def read_log(path: Path, known: Session | None = None, redact: Redact = redact) -> Iterator[Batch]:
     """What `path` holds beyond `known`, with all text redacted. Raises after the last good batch."""
-    try:
-        with path.open("rb") as file:
-            stat = os.fstat(file.fileno())
-            if (
-                not known
-                or (known.path, known.reader["inode"]) != (str(path), stat.st_ino)
-                or known.offset > stat.st_size
-                or known.reader["checksum"] != _checksum(file, known.offset)
-            ):
-                known = Session(path=str(path), reader=_Progress(stat.st_ino)._asdict())
-            rows = read_rows(file, known.offset, compressed=path.suffix == ".zstd")
-            for batch in _Reader(known, redact).batches(rows):
-                batch.session.reader["checksum"] = _checksum(file, batch.session.offset)
-                yield batch
-    except (SidecarError, OSError) as error:
-        raise LogError(f"Cannot read {path}: {error}.") from error
-
-
-def _checksum(file: BinaryIO, end: int) -> int:
-    """Leaves the file's position as it was."""
-    position, size, checksum = file.tell(), min(end, _SAMPLE_BYTES), 0
-    for start in (0, end - size):
-        file.seek(start)
-        checksum = zlib.crc32(file.read(size), checksum)
-    file.seek(position)
-    return checksum
+    return _Reader.read(path, known, redact)
 
 
 def read_whole(path: Path, redact: Redact = redact) -> Batch:
     return joined(Batch(Session(path=str(path))), read_log(path, redact=redact))
 
 
-class _Reader:
-    """Folds rows into batches. What a frame says counts only once the frame is whole."""
+class _Reader(Reader):
+    agent = "dsh"
+    # `inherited` is true inside a fork's copy of its parent.
+    progress: ClassVar = {"inherited": False, "seed_length": 0}
 
     def __init__(self, session: Session, redact: Redact) -> None:
-        self._redact = redact
-        self._fields = vars(session) | session.reader
-        self._whole = self._fields.copy()
-        self._frame = Batch(session)
-        self._batch = Batch(session, restart=session.offset == 0)
+        super().__init__(session, redact)
         self._handlers: dict[str, Callable[[Any, Any], None]] = {
             "turn/start": self._turn_start,
             "turn/end": self._turn_end,
@@ -132,43 +87,8 @@ class _Reader:
         }
         self._wanted = {kind.encode() for kind in ("session", *self._handlers)}
 
-    def batches(self, rows: Iterator[bytes | int]) -> Iterator[Batch]:
-        size = 0
-        try:
-            for row in rows:
-                if not isinstance(row, int):
-                    size += len(row)
-                    self._read(row)
-                    continue
-                self._accept(row)
-                if len(self._batch.messages) >= _BATCH_ROWS or size >= _BATCH_BYTES:
-                    size = 0
-                    yield from self._flush()
-        except SidecarError:
-            yield from self._flush()
-            raise
-        yield from self._flush()
-
-    def _accept(self, offset: int) -> None:
-        self._fields["offset"] = offset
-        self._whole = self._fields.copy()
-        if self._frame.restart:
-            self._batch = Batch(self._batch.session, restart=True)
-        self._batch.messages.extend(self._frame.messages)
-        self._batch.endings.update(self._frame.endings)
-        self._batch.starts.update(self._frame.starts)
-        self._frame = Batch(self._batch.session)
-
-    def _flush(self) -> Iterator[Batch]:
-        if self._whole["id"] and self._whole["offset"] != self._batch.session.offset:
-            fields = self._whole.copy()
-            fields["reader"] = {name: fields.pop(name) for name in _Progress._fields}
-            session = Session(**fields)
-            yield replace(self._batch, session=session)
-            self._batch = Batch(session)
-
     def _read(self, row: bytes) -> None:
-        kind = _ROW_TYPE.match(row)
+        kind = ROW_TYPE.match(row)
         if row.isspace() or (kind and kind[1] not in self._wanted and self._fields["id"]):
             return
         try:
@@ -180,7 +100,7 @@ class _Reader:
                     self._fields["inherited"] = event["seq"] < self._fields["seed_length"]
                 if event.get("surfaceOp", "append") == "append":
                     handler(event, event["data"])
-        except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError) as error:
+        except SHAPE_ERRORS as error:
             cause = type(error).__name__
             raise Invalid(f"a row after byte {self._whole['offset']:,} is malformed ({cause})") from None
 
@@ -193,28 +113,28 @@ class _Reader:
                 "Upgrade dsh-memory-sidecar"
             )
         self._fields.update(
-            id=_string(header["id"]),
-            created=_number(header["createdAt"]),
-            updated=_number(header["createdAt"]),
-            cwd=_string(header.get("cwd") or ""),
-            parent=_string(header.get("parentSession") or ""),
+            id=string(header["id"]),
+            created=number(header["createdAt"]),
+            updated=number(header["createdAt"]),
+            cwd=string(header.get("cwd") or ""),
+            parent=string(header.get("parentSession") or ""),
             subagent=bool(header.get("origin")),
-            preset=_string(header.get("agentPreset") or ""),
+            preset=string(header.get("agentPreset") or ""),
             web=bool(header.get("agentPreset")),
             inherited=bool(header.get("isSeeded")),
-            seed_length=_number(header.get("seedLength") or 0),
+            seed_length=number(header.get("seedLength") or 0),
         )
 
     def _turn_start(self, event: Any, data: Any) -> None:
         # Older harnesses log no end for a turn that was cancelled while it waited for the model.
-        self._fields.update(finished=self._fields["turn"], turn=_number(data["turn"]), own_calls="")
-        self._frame.starts[self._fields["turn"]] = _number(event["time"])
+        self._fields.update(finished=self._fields["turn"], turn=number(data["turn"]), own_calls="")
+        self._frame.starts[self._fields["turn"]] = number(event["time"])
 
     def _turn_end(self, event: Any, data: Any) -> None:
-        self._fields["finished"] = turn = _number(data["turn"])
+        self._fields["finished"] = turn = number(data["turn"])
         if not self._fields["inherited"]:
-            self._frame.endings[turn] = _string(data["reason"]["kind"])
-            self._fields["updated"] = _number(event["time"])
+            self._frame.endings[turn] = string(data["reason"]["kind"])
+            self._fields["updated"] = number(event["time"])
 
     def _end_seed(self, _: Any, data: Any) -> None:
         if data.get("inherited"):  # a fork of a fork has several, and only the last is its own
@@ -226,12 +146,12 @@ class _Reader:
 
     def _preset(self, _: Any, data: Any) -> None:
         """The web UI makes a session with the default preset, and logs the person's choice afterwards."""
-        self._fields["preset"] = _string(data["agentPreset"])
+        self._fields["preset"] = string(data["agentPreset"])
 
     def _route(self, _: Any, data: Any) -> None:
         config = data["header"].get("config", {})
         self._fields.update(
-            provider=_string(config.get("provider", "")), model=_string(config.get("model", ""))
+            provider=string(config.get("provider", "")), model=string(config.get("model", ""))
         )
 
     def _user(self, event: Any, data: Any) -> None:
@@ -245,17 +165,17 @@ class _Reader:
     def _call(self, event: Any, data: Any) -> None:
         name, arguments = data["name"], data["arguments"]
         if name in OWN_TOOLS or name == "skill":
-            self._fields["own_calls"] = f"{self._fields['own_calls'][-4000:]} {_string(data['callId'])}"
+            self._hide_result(data["callId"])
             arguments = "{}"
         parsed = None
         with suppress(ValueError, RecursionError):  # a model can write anything there
             parsed = json.loads(arguments)
-        kept = _string(arguments) if ".dsh" in arguments else ""
+        kept = string(arguments) if ".dsh" in arguments else ""
         self._add(event, data["callId"], "tool", call_text(name, parsed), arguments=kept)
 
     def _result(self, event: Any, data: Any) -> None:
         message = data["message"]
-        if message["source"]["callId"] in self._fields["own_calls"].split():
+        if self._is_hidden(message["source"]["callId"]):
             return
         result = next((block for block in message["content"] if block["type"] == "tool-result"), message)
         role: Role = "error" if result.get("isError") or data.get("error") else "result"
@@ -264,29 +184,15 @@ class _Reader:
             message.get("id", event["seq"]),
             role,
             _text(result),
-            call=_string(message["source"]["callId"]),
+            call=string(message["source"]["callId"]),
         )
 
     def _add(self, event: Any, id: object, role: Role, text: str, **more: str) -> None:
         if text.strip() and not self._fields["inherited"]:
-            text = shortened(role, _string(text), self._redact)
-            self._fields["updated"] = time = _number(event["time"])
-            self._frame.messages.append(Message(_string(id), self._fields["turn"], time, role, text, **more))
+            self._message(id, number(event["time"]), role, text, **more)
 
     def _clean(self, text: str) -> str:
-        return self._redact(_string(text))
-
-
-def _string(value: object) -> str:
-    """JavaScript can cut an emoji in half, and the lone surrogate would fail every later encoding."""
-    return str(value).encode(errors="replace").decode()
-
-
-def _number(value: Any) -> int:
-    """A time or a turn, which the index and the database must be able to hold."""
-    if not 0 <= value <= _MAX_NUMBER:
-        raise OverflowError
-    return int(value)
+        return self._redact(string(text))
 
 
 def _text(message: Any) -> str:

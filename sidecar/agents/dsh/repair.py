@@ -13,7 +13,7 @@ from typing import Any, BinaryIO
 import zstandard
 
 from sidecar.agents.dsh.logs import LOG_NAME
-from sidecar.agents.dsh.rows import read_rows
+from sidecar.agents.rows import read_rows
 from sidecar.errors import Conflict, Invalid
 from sidecar.files import read_file, write_file
 

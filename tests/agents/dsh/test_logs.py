@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sidecar.agents.dsh.logs import find_logs, read_log, read_whole
-from sidecar.agents.dsh.rows import MAX_FRAME, MAX_ROW
+from sidecar.agents.rows import MAX_FRAME, MAX_ROW
 from sidecar.sessions.model import LogError
 from tests.limits import capped
 from tests.session_logs import SessionLog
@@ -212,7 +212,8 @@ def test_logs_that_inflate_to_gigabytes_are_refused_within_the_caps(tmp_path):
     talk.append(talk.frame() * 4096)
     code = """
         from pathlib import Path
-        from sidecar.agents.dsh.logs import LogError, read_whole
+        from sidecar.agents.dsh.logs import read_whole
+        from sidecar.sessions.model import LogError
         for path in sys.argv[1:]:
             try:
                 read_whole(Path(path), redact=str)

@@ -1,0 +1,1 @@
+"""Claude Code: its session logs, and the settings that connect it."""

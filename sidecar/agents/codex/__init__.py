@@ -1,0 +1,1 @@
+"""Codex: its session logs, and the settings that connect it."""

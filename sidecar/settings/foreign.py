@@ -1,0 +1,88 @@
+"""Edits to another program's settings file, in JSON or TOML. All that an edit does not concern stays."""
+
+import difflib
+import json
+import re
+import tomllib
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
+
+from sidecar.errors import Conflict, Invalid
+from sidecar.files import read_file, write_file
+
+Change = Callable[[Any], None]  # changes the file's data in place
+
+
+class Edit(NamedTuple):
+    file: Path
+    before: bytes | None
+    after: bytes
+
+    def diff(self) -> str:
+        """With no context lines, since those may hold another server's key."""
+        texts = [(data or b"").decode("utf-8-sig").splitlines() for data in (self.before, self.after)]
+        return "\n".join(
+            difflib.unified_diff(texts[0], texts[1], str(self.file), str(self.file), n=0, lineterm="")
+        )
+
+    def apply(self) -> None:
+        if not write_file(
+            self.file.resolve(), self.after, unchanged=lambda: read_file(self.file) == self.before
+        ):
+            raise Conflict(f"Another program changed {self.file} just now, so it was left alone. Try again.")
+
+
+def plan_edit(file: Path, change: Change) -> Edit | None:
+    """None if the file needs no change."""
+    before = read_file(file)
+    try:
+        raw = (before or b"").decode()
+        text = raw.removeprefix("\ufeff").replace("\r\n", "\n")
+        edited = (_edit_toml if file.suffix == ".toml" else _edit_json)(text, change)
+    except (ValueError, TOMLKitError) as error:
+        kind = "TOML" if file.suffix == ".toml" else "JSON"
+        raise Invalid(f"{file} is not valid {kind} in UTF-8 ({error}). Correct it, and try again.") from None
+    except (TypeError, AttributeError):
+        raise Invalid(
+            f"The hooks or MCP servers in {file} have an unknown shape, so it was left alone."
+        ) from None
+    if edited == text:
+        return None
+    edited = "\ufeff" * raw.startswith("\ufeff") + (edited.replace("\n", "\r\n") if "\r\n" in raw else edited)
+    return Edit(file, before, edited.encode(errors="backslashreplace"))  # half an emoji is an escape again
+
+
+def _edit_json(text: str, change: Change) -> str:
+    data, original = (json.loads(text.strip() or "{}") for _ in range(2))
+    change(data)
+    if data == original:
+        return text
+    indent = re.search(r"^[ \t]+", text, re.MULTILINE)
+    ending = text[len(text.rstrip()) :] if text else "\n"
+    return json.dumps(data, ensure_ascii=False, indent=indent[0] if indent else 2) + ending
+
+
+def _edit_toml(text: str, change: Change) -> str:
+    document = tomlkit.parse(text)
+    change(document)
+    if document.unwrap() == tomlkit.parse(text).unwrap():
+        return text
+    # tomlkit counts the comments below a table as part of it. So it would put a new table between a comment and
+    # what that describes, and remove comments along with a table. A new table goes to the end, where it can.
+    change(added := tomlkit.document())
+    appended = "\n\n".join(filter(None, [text.rstrip("\n"), tomlkit.dumps(added)]))
+    with suppress(tomllib.TOMLDecodeError):
+        if tomllib.loads(appended) == document.unwrap():
+            return appended
+    old, new = text.splitlines(keepends=True), tomlkit.dumps(document).splitlines(keepends=True)
+    lines = []
+    for kind, start, end, new_start, new_end in difflib.SequenceMatcher(None, old, new, False).get_opcodes():
+        lines += new[new_start:new_end]
+        if kind != "equal":
+            lines += [line for line in old[start:end] if line.lstrip().startswith("#") and line not in new]
+    return "".join(lines).rstrip("\n") + "\n" * bool(lines)

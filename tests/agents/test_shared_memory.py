@@ -1,0 +1,177 @@
+"""A sidecar with Claude Code and Codex connected."""
+
+import json
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from sidecar.agents.connect import AGENTS, connect, disconnect
+from sidecar.agents.setup import hook_command
+from tests.agent_logs import ClaudeLog, CodexLog
+from tests.reviews import add
+from tests.sidecars import until
+
+FACT = "Staging listens on port 8443"
+LOGS = {"claude-code": ClaudeLog, "codex": CodexLog}
+
+
+def new_log(name, cwd="/code/shop"):
+    return LOGS[name](AGENTS[name].locate()[0], cwd)
+
+
+def join(sidecar, name, learn=True):
+    connect(sidecar.home, AGENTS[name], learn=learn, dry_run=False)
+    sidecar.call("refresh")
+
+
+def found(sidecar, query, **filters):
+    return sorted(
+        hit["agent"] for hit in sidecar.call("search", query=query, kind="session", **filters)["hits"]
+    )
+
+
+def test_sessions_are_found_only_while_connected_and_by_agent(sidecar):
+    for name in LOGS:
+        new_log(name).turn("The zebra cache is stale")
+    sidecar.session("s1").turn("The zebra cache is stale", "Cleared.")
+    sidecar.call("refresh")
+    assert found(sidecar, "zebra") == ["dsh"]
+    for name in LOGS:
+        join(sidecar, name)
+    assert found(sidecar.restart(), "zebra") == ["claude-code", "codex", "dsh"]
+    assert found(sidecar, "zebra", agent="codex") == ["codex"]
+    (listed,) = sidecar.call("sessions", agent="claude-code")["sessions"]
+    assert sidecar.call("session", id=listed["session_id"])["agent"] == "claude-code"
+    assert "in codex" in sidecar.tool("s2", "memory_search", query="zebra")
+    disconnect(sidecar.home, AGENTS["codex"], dry_run=False)
+    sidecar.call("refresh")
+    assert found(sidecar, "zebra") == ["claude-code", "dsh"]
+    agents = [
+        (each["connected"], each["learning"], each["sessions"]) for each in sidecar.call("agents")["agents"]
+    ]
+    assert agents[1:] == [(True, True, 1), (False, False, 0)]
+
+
+@pytest.mark.parametrize("name", LOGS)
+def test_what_was_learned_and_its_quote_outlive_the_log(sidecar, endpoint, name):
+    sidecar.configure(endpoint.settings)
+    join(sidecar, name)
+    log = new_log(name).turn(f"For the record: {FACT}.")
+    endpoint.learn(add(FACT))
+    sidecar.call("consolidate")
+    assert sidecar.call("why", text="8443")["agent"] == name
+    log.path.unlink()
+    sidecar.call("refresh")
+    why = sidecar.call("why", text="8443")
+    assert (why["session_id"], why["quote"], why["removed_by"]) == (log.id, FACT, None)
+    assert found(sidecar, "8443") == []
+
+
+def test_turns_from_before_connect_are_reviewed_only_on_request(sidecar, endpoint):
+    sidecar.configure(endpoint.settings)
+    new_log("codex").turn("A finished session from before")
+    log = new_log("codex").turn("An early turn of a long session")
+    time.sleep(0.01)
+    join(sidecar, "codex")
+    log.turn("A later turn of that session")
+    sidecar.call("consolidate")
+    (prompt,) = endpoint.prompts
+    assert "later turn" in prompt and "early turn" not in prompt
+    sidecar.call("consolidate", since="1d")
+    assert "early turn" in str(endpoint.prompts) and "from before" in str(endpoint.prompts)
+
+
+def test_search_only_keeps_an_agent_out_of_every_review_and_summary(sidecar, endpoint):
+    sidecar.configure(endpoint.settings)
+    join(sidecar, "claude-code")
+    new_log("claude-code").turn(f"Remember that {FACT}.")
+    sidecar.call("refresh")
+    join(sidecar, "claude-code", learn=False)
+    sidecar.app.backlog.run_due(time.time() + 1000)
+    sidecar.call("consolidate")
+    sidecar.call("consolidate", since="7d")
+    sidecar.call("summarize")
+    assert endpoint.requests == [] and found(sidecar, "8443") == ["claude-code"]
+    assert sidecar.call("status")["backlog"]["turns"] == 0
+
+
+def test_a_broken_log_is_named_and_the_others_go_on(sidecar):
+    broken = new_log("claude-code").write(b"not JSON\n")
+    torn = new_log("claude-code").turn("One").write(b'{"type\n').turn("The zebra cache is stale")
+    join(sidecar, "claude-code")
+    assert all(str(log.path) in "\n".join(sidecar.problems()) for log in (broken, torn))
+    assert found(sidecar, "zebra") == ["claude-code"]
+
+
+def test_exclusions_and_purge_cover_the_other_agents(sidecar):
+    sidecar.configure({"scope.exclude_directories": ["/private/"]})
+    new_log("codex", "/private/diary").turn("The zebra cache is stale")
+    log = new_log("codex").turn("The door code is swordfish-lantern")
+    join(sidecar, "codex")
+    sidecar.call("remember", text=FACT)
+    assert found(sidecar, "zebra") == []
+    assert sidecar.call("session_start", session={"id": "x", "cwd": "/private/diary"})["memory"] == ""
+    result = sidecar.call("purge", text="swordfish-lantern", apply=True)
+    assert result["remaining"] == [] and str(Path.home() / ".codex") in result["beyond_reach"][0]
+    assert "swordfish" not in json.dumps(sidecar.call("session", id=log.id))
+
+
+def run_hook(daemon, cwd):
+    event = json.dumps({"session_id": "new", "cwd": str(cwd)}, ensure_ascii=False).encode()
+    done = subprocess.run(
+        hook_command(daemon.home, ["memory", "context"]), input=event, capture_output=True, check=True
+    )
+    return done.stdout and json.loads(done.stdout)["hookSpecificOutput"]["additionalContext"]
+
+
+def test_the_hook_gives_memory_whether_the_sidecar_is_up_hung_or_dead(daemon):
+    assert not run_hook(daemon, daemon.root)  # nothing was ever rendered
+    shop, other, private = (daemon.root.parent / name for name in ("商店", "商店/vendor", "private"))
+    for repository in (shop, other):
+        subprocess.run(["git", "init", "-q", repository], check=True)
+    (shop / "src").mkdir()
+    git = ["git", "-C", shop, "-c", "user.name=A", "-c", "user.email=a@example.org"]
+    subprocess.run([*git, "commit", "-qm", "First", "--allow-empty"], check=True)
+    subprocess.run([*git, "worktree", "add", "-q", worktree := shop.with_name("fix")], check=True)
+    daemon.configure({"scope.exclude_directories": [f"{private}/"]})
+    daemon.call("remember", text=FACT)
+    daemon.call("remember", text="库存按仓库分表", target="project", workspace=shop)
+    live = run_hook(daemon, shop / "src")
+    assert FACT in live and "库存按仓库分表" in live
+    (process,) = daemon.processes()
+    process.suspend()
+    assert run_hook(daemon, shop / "src") == live
+    process.resume()
+    daemon.configure({"daemon.autostart": False})
+    daemon.stop()
+    assert run_hook(daemon, shop / "src") == run_hook(daemon, worktree) == live and not run_hook(
+        daemon, private
+    )
+    assert FACT in (elsewhere := run_hook(daemon, other)) and "库存" not in elsewhere
+    assert not daemon.processes()
+    daemon.configure({"daemon.autostart": True})
+    daemon.stop()
+    run_hook(daemon, shop)
+    until(daemon.home.endpoint.exists)
+
+
+def test_the_commands_from_connect_to_uninstall_with_no_dsh(daemon):
+    daemon.configure({"harness.command": "no-such-dsh"})
+    said = daemon.cli("connect", "codex")
+    assert "send each new turn to the review model" in said.stdout and "/hooks" in said.stderr
+    assert "not be sent" in daemon.cli("connect", "claude-code", "--search-only").stdout
+    assert "connected, search only" in daemon.cli("connect").stdout
+    log = new_log("codex").turn("The zebra cache is stale")
+    until(lambda: found(daemon, "zebra"))
+    log.turn("So is the giraffe cache")
+    until(lambda: found(daemon, "giraffe"))
+    assert "[codex] The zebra" in daemon.cli("sessions", "--agent", "codex").stdout
+    assert "Codex\tconnected, learning, 1 sessions" in daemon.cli("status").stdout
+    (Path.home() / ".claude" / "settings.json").write_text("{}")
+    checked = daemon.json("doctor", "--fix")
+    assert checked["ok"] and [each["name"] for each in checked["fixed"]] == ["agents"]
+    assert daemon.json("uninstall")["disconnected"] == ["codex", "claude-code"]
+    settings = [file for file in Path.home().rglob("*") if file.suffix in (".json", ".toml")]
+    assert len(settings) == 4 and not any(b"dsh" in file.read_bytes() for file in settings)
