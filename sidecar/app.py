@@ -39,6 +39,9 @@ from sidecar.purge.purger import Purger
 from sidecar.purge.redactor import Redactor
 from sidecar.purge.rewrite import pending_purge
 from sidecar.search.index import Index
+from sidecar.search.meaning.embedder import Embedder
+from sidecar.search.meaning.hybrid import HybridSearch
+from sidecar.search.meaning.switch import MeaningSwitch
 from sidecar.search.rerank import Reranker
 from sidecar.search.session_filter import SessionFilter
 from sidecar.sections.folder import Sections
@@ -104,12 +107,15 @@ class App:
         self.purger = Purger(home, history, resolver, redact, state)
 
         self.index = index = Index(home.index, catalogue, history, redact, problems)
+        self.embedder = embedder = Embedder(home, index, config, problems)
+        self.meaning = MeaningSwitch(home, index, embedder, config, problems)
+        self.hybrid = HybridSearch(index, embedder, problems)
         self.filters = SessionFilter(catalogue, resolver, config)
         self.reranker = Reranker(index, catalogue, config)
         self.sections = sections = Sections(
             home, history, notes, Manifest(home, resolver, config, tools), config, problems
         )
-        self.recall = Recall(index, self.filters, catalogue, notes, sections)
+        self.recall = Recall(self.hybrid, self.filters, catalogue, notes, sections)
 
         self.model = model = Model(home, config, Spend(state), stand_in)
         writer = ReviewWriter(history, proposals, notes, overflow, config)
@@ -130,7 +136,9 @@ class App:
         history.replaced.connect(self.rescan)
         proposals.changed.connect(self._update_notice)
         self.backlog.settled.connect(self._update_notice)
-        self.purger.erased.connect(catalogue.redact_again, sections.renew, index.replace)
+        self.purger.erased.connect(
+            catalogue.redact_again, sections.renew, index.replace, embedder.erase_changed
+        )
         self._by_type = {type(part): part for part in (self, *vars(self).values())}
 
     def part(self, kind: type[T]) -> T:
@@ -138,6 +146,7 @@ class App:
 
     def start(self) -> None:
         self.index.start()
+        self.embedder.start()
         with self.problems.catching("job", "rescan"):
             self.history.reconcile()
             self.resolver.refresh(force=True)
@@ -164,6 +173,9 @@ class App:
 
     def close(self) -> None:
         self.model.close()
+        self.meaning.cancel_download()
+        self.hybrid.close()
+        self.embedder.close()
         self.index.close()
         self.sections.flush()
         self.history.close()

@@ -41,6 +41,8 @@ class Home:
         self.pins = self.sidecar / "pins"
         self.plugin = self.sidecar / "plugin"
         self.index = self.sidecar / "index"
+        self.encoder = self.sidecar / "encoder"
+        self.vectors = self.sidecar / "vectors.db"
         self.state = self.sidecar / "state.db"
         self.sync = self.sidecar / "sync"
         self.set_aside = self.sidecar / "set-aside"

@@ -19,6 +19,7 @@ def pytest_addoption(parser):
     parser.addoption("--clients", type=Path, help="A folder with the real `claude` and `codex`.")
     parser.addoption("--homes", type=Path, help="A folder of homes that real DSH builds wrote.")
     parser.addoption("--stores", type=Path, help="A folder of stores that other memory plugins wrote.")
+    parser.addoption("--encoder", action="store_true", help="Download the real encoder, and run it.")
 
 
 @pytest.fixture(autouse=True)

@@ -12,7 +12,7 @@ import click
 from sidecar.cli import commands
 from sidecar.cli.agents import describe_agent
 from sidecar.cli.group import cli, follow_index, home
-from sidecar.cli.output import OPTIONS, as_json, line, say, styled, table, warn
+from sidecar.cli.output import OPTIONS, as_json, describe_meaning, line, say, styled, table, warn
 from sidecar.cli.sync import describe_sync
 from sidecar.client import Client, Hung, NotRunning
 from sidecar.errors import SidecarError
@@ -280,6 +280,7 @@ def _status_rows(state: Any) -> list[tuple[str, str]]:
             if each["connected"]
         ),
         ("Index", f"{index['sessions']:,} sessions, {index['messages']:,} messages{building}"),
+        *([("Meaning", describe_meaning(state["meaning"]))] if "meaning" in state else []),
         ("Review", f"{'on' if backlog['enabled'] else 'off'}, {backlog['turns']} turns waiting"),
         *([("Past", past)] if (past := _describe_past(backlog)) else []),
         *([("Last failure", f"{failed_at} {failure['message']}")] if failure else []),

@@ -4,7 +4,7 @@ import re
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
@@ -12,6 +12,9 @@ from sidecar import __version__
 from sidecar.cli.output import OPTIONS
 from sidecar.client import Client
 from sidecar.paths import Home
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 # The headings of `--help`, in order, by module. A command is listed under the module that defines it.
 HELP_GROUPS = {
@@ -122,14 +125,19 @@ path_option = click.option("--path", help="Look only in this file or project.")
 yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
 
 
-def follow_index(client: Client) -> None:
-    """A progress bar on standard error, until the index is built. Ctrl-C leaves the build running."""
+def progress_bar() -> "Progress":
+    """On standard error, and gone when it ends."""
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
-    with Progress(
+    return Progress(
         *Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True), transient=True
-    ) as bar:
+    )
+
+
+def follow_index(client: Client) -> None:
+    """A progress bar, until the index is built. Ctrl-C leaves the build running."""
+    with progress_bar() as bar:
         task = bar.add_task("Indexing sessions", total=None)
         while (index := client.request("index_progress"))["building"]:
             bar.update(task, completed=index["done"], total=index["total"] or None)

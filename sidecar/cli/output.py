@@ -92,6 +92,14 @@ def when(iso: str) -> str:
     return iso[:16].replace("T", " ")
 
 
+def describe_meaning(status: Any) -> str:
+    counts = {
+        "embedding": f", {status['done']:,} of {status['total']:,} sessions and files",
+        "ready": f", {status['passages']:,} passages",
+    }
+    return f"{status['state']}{counts.get(status['state'], '')}"
+
+
 def confirm(question: str, *, yes: bool) -> None:
     """Stop unless the person agrees. The question goes to standard error, so that `--json` stays JSON."""
     if not yes:

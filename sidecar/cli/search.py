@@ -1,15 +1,19 @@
 """Finding past sessions and memory, and reading a transcript."""
 
 import sys
+import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import click
 
-from sidecar.cli.group import OTHER_AGENTS, F, call, cli, cwd, examples, workspace_option
-from sidecar.cli.output import as_json, line, safe, say, styled, table, warn, when
+from sidecar.cli.group import OTHER_AGENTS, F, call, cli, cwd, examples, home, progress_bar, workspace_option
+from sidecar.cli.output import as_json, describe_meaning, line, safe, say, styled, table, warn, when
+from sidecar.errors import Unavailable
 
 _TITLE_CHARACTERS = 80  # of the first message, for a session with no title
+_POLL_SECONDS = 0.2
 _ROLE_COLOURS = {"user": "green", "task": "green", "assistant": "cyan", "error": "red"}
 
 
@@ -38,6 +42,8 @@ def search(query: tuple[str, ...], kind: str | None, semantic: bool, **filters: 
         return
     if semantic and result["mode"] != "semantic":
         warn(f"Ranked by words, not by the model. {result['reason']}".strip())
+    elif result.get("reason"):  # a daemon of an older version gives none
+        warn(f"{'Ranked by words alone. ' * (result['mode'] == 'lexical-fallback')}{result['reason']}")
     for hit in result["hits"]:
         _print_hit(hit)
     if not result["hits"]:
@@ -94,6 +100,63 @@ def session(id: str, around: str | None, page: int) -> None:
     elif result["pages"] > 1:
         more = f" Next: --page {page + 1}" if page < result["pages"] else ""
         say(f"\nPage {page} of {result['pages']}.{more}", dim=True)
+
+
+@cli.group(invoke_without_command=True, epilog=examples("meaning on --wait", "meaning off"))
+@click.pass_context
+def meaning(context: click.Context) -> None:
+    """Search by meaning too, with a local model. Alone, it shows how far that is."""
+    if not context.invoked_subcommand:
+        _print_meaning(call("meaning_status"))
+
+
+@meaning.command("on")
+@click.option("--model", metavar="NAME|DIR", help="Another model on the hub, or a folder that holds one.")
+@click.option("--wait", is_flag=True, help="Return once everything is embedded.")
+def meaning_on(model: str | None, wait: bool) -> None:
+    """Download the model (220 MB) if need be, and embed in the background. HF_ENDPOINT names a mirror."""
+    from sidecar.search.meaning.model_files import model_to_install
+
+    if model and Path(model).expanduser().is_dir():
+        model = str(Path(model).expanduser().resolve())
+    if wanted := model_to_install(home().encoder, model):
+        from sidecar.search.meaning.download import install
+
+        warn(f"Getting {wanted}")
+        home().create()
+        install(wanted, home().encoder)  # here, since the daemon lacks this shell's mirror and proxy
+    status = call("meaning_on")
+    while status["state"] == "loading":
+        time.sleep(_POLL_SECONDS)
+        status = call("meaning_status")
+    if wait:
+        if sys.stderr.isatty():
+            _follow_embedding()
+        status = call("meaning_status", wait=True)
+    if status["problem"]:
+        raise Unavailable(status["problem"])
+    _print_meaning(status)
+
+
+@meaning.command("off")
+def meaning_off() -> None:
+    """Search by words alone, and delete the vectors. The model stays on disk."""
+    _print_meaning(call("meaning_off"))
+
+
+def _follow_embedding() -> None:
+    with progress_bar() as bar:
+        task = bar.add_task("Embedding sessions and files", total=None)
+        while (status := call("meaning_status"))["state"] == "embedding":
+            bar.update(task, completed=status["done"], total=status["total"] or None)
+            time.sleep(_POLL_SECONDS)
+
+
+def _print_meaning(status: Any) -> None:
+    if not as_json(status):
+        say(f"Search by meaning: {describe_meaning(status)}.")
+        if status["problem"]:
+            warn(status["problem"])
 
 
 def _print_hit(hit: Any) -> None:

@@ -60,7 +60,7 @@ def serve(home: Home, *, on_demand: bool, on_ready: Callable[[str], None]) -> No
         stack.callback(home.endpoint.unlink, missing_ok=True)
         log.info("Serving %s at %s", home.root, url)
         on_ready(url)
-        Server(api, jobs.is_busy).run([listener])
+        Server(api, lambda: jobs.is_busy() or app.meaning.is_busy()).run([listener])
         if is_home_gone():  # closing would write to the old path, which may be another home by now
             app.model.close()
             os._exit(0)

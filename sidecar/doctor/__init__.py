@@ -26,6 +26,7 @@ CHECKS = (
     Check("state", stores.state),
     Check("repository", stores.repository, ("main",)),
     Check("index", stores.index, ("index", "logs"), "Mend that, then run `dsh-sidecar reindex`."),
+    Check("meaning", stores.meaning, ("meaning",), "Run `dsh-sidecar meaning on` again, or `meaning off`."),
     Check("sections", stores.sections, ("sections",), "Mend that, then run `dsh-sidecar refresh`."),
     Check("watching", machine.watching, ("watch",), "Run `dsh-sidecar config set daemon.watcher polling`."),
     Check("model", harness.model, ("review",), "`dsh-sidecar doctor --call-model` tries the route."),

@@ -19,6 +19,7 @@ from sidecar.files import read_file, replace
 from sidecar.history.salvage import find_damage
 from sidecar.memory.layout import GLOBAL
 from sidecar.paths import Home
+from sidecar.search.meaning.model_files import verify
 from sidecar.search.segments import Damaged
 from sidecar.search.store import Store
 from sidecar.sections.folder import NAMES
@@ -100,6 +101,15 @@ def index(context: CheckContext) -> Iterator[Finding]:
     else:
         counts = progress and f"{progress['sessions']:,} sessions, {progress['messages']:,} messages"
         yield Finding("ok", counts or "Sound")
+
+
+def meaning(context: CheckContext) -> Iterator[Finding]:
+    if not context.settings.search.meaning:
+        yield Finding("ok", "Off. `dsh-sidecar meaning on` lets search find paraphrases and other languages")
+        return
+    yield Finding("ok", verify(context.home.encoder).model)
+    if progress := context.status and context.status.get("meaning"):
+        yield Finding("ok", f"{progress['done']:,} of {progress['total']:,} sessions and files embedded")
 
 
 def sections(context: CheckContext) -> Iterator[Finding]:

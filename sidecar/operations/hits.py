@@ -7,15 +7,16 @@ from sidecar.memory.text import one_line
 from sidecar.operations import Result
 from sidecar.projects.resolver import ScopeResolver
 from sidecar.search.index import Index
-from sidecar.search.ranking import Hit
+from sidecar.search.ranking import Found, Hit
 from sidecar.sections.render import SEARCH_TEXTS, as_record
 from sidecar.times import iso, minute
 
 _MOST_CHARS = 10_000
 
 
-def describe_hits(index: Index, resolver: ScopeResolver, mode: str, hits: Sequence[Hit]) -> Result:
-    return {"mode": mode, "hits": [_describe(resolver, hit) for hit in hits], "rebuilding": index.building}
+def describe_hits(index: Index, resolver: ScopeResolver, found: Found) -> Result:
+    hits = [_describe(resolver, hit) for hit in found.hits]
+    return {"mode": found.mode, "reason": found.reason, "hits": hits, "rebuilding": index.building}
 
 
 def format_hits(index: Index, resolver: ScopeResolver, hits: Sequence[Hit], head: str = "") -> str:

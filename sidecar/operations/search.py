@@ -4,7 +4,7 @@ import json
 import time
 from dataclasses import replace
 from datetime import date
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 from pydantic import Field
 
@@ -17,7 +17,9 @@ from sidecar.operations.hits import describe_hits, format_hits
 from sidecar.paths import shipped_text
 from sidecar.projects.resolver import ScopeResolver
 from sidecar.search.index import Index
-from sidecar.search.ranking import Filter, Hit, Kind
+from sidecar.search.meaning.hybrid import HybridSearch
+from sidecar.search.meaning.switch import MeaningSwitch
+from sidecar.search.ranking import Filter, Found, Hit, Kind
 from sidecar.search.session_filter import AgentName, Moment, SessionFilter, of_agent, window
 from sidecar.sessions.privacy import Caller
 from sidecar.settings.config import Config
@@ -25,11 +27,13 @@ from sidecar.settings.config import Config
 _RERANK_SECONDS = 45  # for all of one search's model calls: someone is waiting
 
 Limit = Annotated[int, Field(ge=1, le=1000)]
+ModelName = Annotated[str, Field(pattern=r"^[^\x00]{1,1000}$")]
 
 
 @operation
 def search(
     index: Index,
+    hybrid: HybridSearch,
     filters: SessionFilter,
     resolver: ScopeResolver,
     *,
@@ -42,14 +46,19 @@ def search(
     cwd: str | None = None,
     agent: AgentName | None = None,
 ) -> Result:
-    """The best sessions and memory files for a query, with no model call. The project of `cwd` comes first."""
+    """The best sessions and memory files for a query, with no model call. The project of `cwd` comes first.
+
+    `mode` is `lexical`, `hybrid` if meaning counted too, or `lexical-fallback` if it could not. `reason` says why
+    not, or what else to know of the hits.
+    """
     within = of_agent(agent, filters.for_workspace(workspace, window(after, before, kind), cwd))
-    return describe_hits(index, resolver, "lexical", index.find(query, within, limit))
+    return describe_hits(index, resolver, hybrid.find(query, within, limit))
 
 
 @tool
 def memory_search(
     index: Index,
+    hybrid: HybridSearch,
     filters: SessionFilter,
     resolver: ScopeResolver,
     config: Config,
@@ -62,7 +71,8 @@ def memory_search(
     limit: Annotated[int, Field(ge=1)] = 8,
 ) -> str:
     within = filters.for_caller(caller, window(after, before, kind))
-    return format_hits(index, resolver, index.find(query, within, min(limit, config.current.search.max_hits)))
+    found = hybrid.find(query, within, min(limit, config.current.search.max_hits))
+    return format_hits(index, resolver, found.hits, found.reason and _mode_line(found))
 
 
 @operation
@@ -74,10 +84,33 @@ def reindex(index: Index, *, wait: bool = False) -> Result:
     return index.progress()
 
 
-class Found(NamedTuple):
-    mode: str
-    hits: list[Hit]
-    reason: str = ""  # why it fell back
+@operation
+def meaning_on(meaning: MeaningSwitch, *, model: ModelName | None = None) -> Result:
+    """Search by meaning too. If need be it first downloads `model`: a name on the hub, or an absolute path.
+
+    It returns at once, with what `meaning_status` does.
+    """
+    meaning.switch_on(model)
+    return meaning.status()
+
+
+@operation
+def meaning_off(meaning: MeaningSwitch) -> Result:
+    """Search by words alone, and delete the vectors. The model stays on disk."""
+    meaning.switch_off()
+    return meaning.status()
+
+
+@operation
+def meaning_status(meaning: MeaningSwitch, *, wait: bool = False) -> Result:
+    """`state` is `off`, `downloading`, `loading`, `embedding`, `ready`, or `failed` with a `problem`.
+
+    `done` and `total` count sessions and memory files. Those of `download` count the present file's bytes.
+    With `wait`, it returns when all is embedded or something has failed.
+    """
+    if wait:
+        meaning.wait()
+    return meaning.status()
 
 
 @operation
@@ -95,7 +128,7 @@ def semantic_search(
     """Past sessions as the model ranks them. `mode` says whether it did, and `reason` why not."""
     within = of_agent(agent, app.filters.for_workspace(workspace, window(after, before), cwd))
     found = _find(app, query, within, limit, Route(), app.resolver.project_at(None, workspace or cwd))
-    return describe_hits(app.index, app.resolver, found.mode, found.hits) | {"reason": found.reason}
+    return describe_hits(app.index, app.resolver, found)
 
 
 @tool
@@ -118,12 +151,11 @@ def session_search(
         route,
         app.resolver.scope_of(caller),
     )
-    return format_hits(
-        app.index,
-        app.resolver,
-        found.hits,
-        f"mode: {found.mode}{found.reason and f' ({inert(found.reason)})'}",
-    )
+    return format_hits(app.index, app.resolver, found.hits, _mode_line(found))
+
+
+def _mode_line(found: Found) -> str:
+    return f"mode: {found.mode}{found.reason and f' ({inert(found.reason)})'}"
 
 
 def _find(app: App, query: str, within: Filter, limit: int, route: Route, project: str | None) -> Found:

@@ -92,8 +92,8 @@ def _undo(app: App, caller: Caller, commit: str, scopes: Sequence[str]) -> str:
 
 
 def _search(app: App, caller: Caller, query: str) -> str:
-    found = app.index.find(query, app.filters.for_caller(caller, Filter()), 8)
-    hits = describe_hits(app.index, app.resolver, "lexical", found)["hits"]
+    found = app.hybrid.find(query, app.filters.for_caller(caller, Filter()), 8)
+    hits = describe_hits(app.index, app.resolver, found)["hits"]
     heads = [
         hit["path"] if hit["kind"] == "memory" else f"{hit['time'][:10]} {hit['title'] or hit['session_id']}"
         for hit in hits

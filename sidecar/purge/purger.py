@@ -171,7 +171,8 @@ def _remaining(secret: Secret, home: Home, history: History, state: State) -> It
         yield str(home.state)
     for file in [*live, *home.sidecar.rglob("*")]:
         # Closing a second handle on a file would drop this process's POSIX locks on it.
-        if file not in (home.lock, home.state, home.state.with_suffix(".db-shm")):
+        is_locked = file in (home.lock, home.state, home.state.with_suffix(".db-shm"))
+        if not is_locked and file.parent != home.encoder:  # the model's vocabulary has most words
             with suppress(FileNotFoundError):
                 if secret.is_in(file.name.encode(errors="replace")) or (
                     file.is_file() and _contains(secret, file)

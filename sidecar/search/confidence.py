@@ -35,6 +35,13 @@ def confident_hits(query: Query, hits: list[Hit], bm25: BM25) -> list[Hit]:
     ]
 
 
+def telling_words(query: Query, hits: list[Hit], bm25: BM25) -> tuple[float, float]:
+    """The weight of the query's words, and the most of it that any one hit has."""
+    weights = _unit_weights(query, bm25)
+    shared = (sum(weights.get(unit, 0) for unit in _shared(hit, query)) for hit in hits)
+    return sum(weights.values()), max(shared, default=0)
+
+
 def _unit_weights(query: Query, bm25: BM25) -> dict[str, float]:
     """Each word's or Han character's weight. A character takes the rarity of its commonest pair."""
     count, weights = bm25.count + _PRIOR_DOCUMENTS, dict[str, float]()

@@ -13,20 +13,23 @@ from typing import Any
 from sidecar.errors import Unavailable
 from sidecar.history.writer import History
 from sidecar.problems import Problems
-from sidecar.search.confidence import confident_hits
+from sidecar.search.confidence import confident_hits, telling_words
 from sidecar.search.indexers import LogIndexer, MemoryIndexer
 from sidecar.search.query import Query, parse
 from sidecar.search.ranking import Filter, Hit, Ranking
 from sidecar.search.segments import Damaged
-from sidecar.search.store import Store
+from sidecar.search.store import Source, Store
+from sidecar.search.table import HEAD, NONE, ROLES, Document
 from sidecar.sessions.catalogue import Catalogue
 from sidecar.sessions.model import Redact
+from sidecar.signals import Signal
 
 log = logging.getLogger(__name__)
 
 _MEMORY_DELAY = 0.5  # lets a burst of commits finish first
 _SAVE_DELAY = 10.0  # what a kill loses in this time is read from the logs again
 _BUILD_LOGS = 20  # with more unread logs than this, the index reports that it is building
+_READ_AT_ONCE = 100  # documents, between which a search may take the lock
 
 
 @dataclass
@@ -41,6 +44,7 @@ class Index:
     def __init__(
         self, folder: Path, catalogue: Catalogue, history: History, redact: Redact, problems: Problems
     ) -> None:
+        self.changed = Signal[[]]()  # the thread has caught up with what it was asked
         self._catalogue = catalogue
         self._problems = problems
         self._store = Store(folder)
@@ -148,6 +152,45 @@ class Index:
     def recent(self, within: Filter, limit: int) -> list[Hit]:
         """Sessions, newest first, each with its opening message."""
         return self._query(lambda: self._ranking.recent(within, limit))
+
+    def telling_words(self, query: Query, hits: list[Hit]) -> tuple[float, float]:
+        with self._store.lock:
+            return telling_words(query, hits, self._ranking.bm25)
+
+    def sources(self) -> list[Source]:
+        return list(self._store.sources.copy().values())
+
+    def source(self, key: str) -> Source | None:
+        return self._store.source(key)
+
+    def documents(self, source: Source) -> list[Document] | None:
+        """All but its head, in order. None if the source has changed."""
+        found: list[Document] = []
+        while some := self._documents(source, slice(len(found), len(found) + _READ_AT_ONCE)):
+            found += some
+        return None if some is None else found
+
+    def document(self, source: Source, place: int) -> Document | None:
+        """One of `documents`, or for NONE the title and summary."""
+        if place == NONE:
+            return Document("head", source.time, ": ".join(filter(None, (source.title, source.summary))))
+        return next(iter(self._documents(source, slice(place, place + 1)) or ()), None)
+
+    def _documents(self, source: Source, places: slice) -> list[Document] | None:
+        store = self._store
+        try:
+            with store.lock:
+                if store.source(source.key) is not source:
+                    return None
+                table, found = store.table, []
+                rows = table.rows(store.numbers[source.key])
+                for row in rows[table.role[rows] != HEAD][places].tolist():
+                    label, text = store.stored(row)
+                    found.append(Document(ROLES[table.role[row]], int(table.time[row]), text, label))
+                return found
+        except Damaged as error:
+            self._repair(error)
+            return None
 
     def _query(self, run: Callable[[], list[Hit]]) -> list[Hit]:
         self._catch_up()
@@ -274,6 +317,7 @@ class Index:
             self._save_due = None
         elif self._save_due is None and not self._saving and self._store.untidy:
             self._save_due = time.monotonic() + _SAVE_DELAY
+        self.changed.emit()
         while self._waiters:
             self._waiters.pop().set()
 

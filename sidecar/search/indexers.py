@@ -176,11 +176,11 @@ class MemoryIndexer:
         return None
 
 
-def split(text: str) -> Iterator[str]:
+def split(text: str, most: int = MAX_PASSAGE) -> Iterator[str]:
     start = 0
-    while len(text) - start > MAX_PASSAGE:
-        end = start + MAX_PASSAGE
-        cuts = (text.rfind(mark, start + MAX_PASSAGE // 2, end) for mark in _BREAKS)
+    while len(text) - start > most:
+        end = start + most
+        cuts = (text.rfind(mark, start + most // 2, end) for mark in _BREAKS)
         end = next((cut + 1 for cut in cuts if cut >= 0), end)
         yield text[start:end]
         start = end

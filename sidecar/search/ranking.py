@@ -63,6 +63,13 @@ class Hit(NamedTuple):
     source: Source
     matches: list[Match]  # best first, and never empty
     terms: frozenset[str] = frozenset()  # the query's terms that occur in its matches
+    score: float = 0  # by words. Comparable only with the other hits of the same search
+
+
+class Found(NamedTuple):
+    mode: str
+    hits: list[Hit]
+    reason: str = ""  # why it fell back, or what else the reader should know of these hits
 
 
 @dataclass(frozen=True)
@@ -114,13 +121,13 @@ class Ranking:
             read.append((round(score * (OWN if within.prefers(source) else 1), 4), source, passages))
         read = sorted(read, key=lambda each: (each[0], each[1].time), reverse=True)[:limit]
         read.sort(key=lambda each: not within.prefers(each[1]))
-        return [self._hit(source, passages, marker) for _, source, passages in read]
+        return [self._hit(source, passages, marker)._replace(score=score) for score, source, passages in read]
 
     def recent(self, within: Filter, limit: int, periods: list[Period] | None = None) -> list[Hit]:
         table = self._store.table
         rows = self._in_window(np.flatnonzero(table.alive & (table.role == ROLES.index("user"))), within)
         if periods:
-            rows = rows[_nearness(table.time[rows], periods) == 1]
+            rows = rows[nearness(table.time[rows], periods) == 1]
         sources, marker = table.source[rows], Marker({})
         order = np.argsort(-self._best_by_source(sources, table.time[rows]), kind="stable")
         numbers = order[np.isin(order, sources)]
@@ -179,7 +186,7 @@ class Ranking:
         bonus, times = np.zeros(len(rows), np.float32), self._store.table.time
         if query.periods:
             # One common word said on the right day must not beat the answer given a week earlier.
-            bonus += DATE * _nearness(times.take(rows), query.periods) * np.sqrt(own / own.max())
+            bonus += DATE * nearness(times.take(rows), query.periods) * np.sqrt(own / own.max())
         if query.literal and len(documents := scored.documents_with_all(query.literal_words)):
             places = rows.searchsorted(documents)
             places = places[rows.take(places, mode="clip") == documents]
@@ -248,17 +255,17 @@ def _neighbours(table: Table, scores: Floats, rows: Ints) -> Floats:
     return BEFORE * earlier + AFTER * later
 
 
-def _nearness(times: Ints, periods: list[Period]) -> Floats:
+def nearness(times: Ints, periods: list[Period]) -> Floats:
     """1 inside a period, and fading with the distance outside it."""
-    nearness = np.zeros(len(times), np.float32)
+    near = np.zeros(len(times), np.float32)
     oldest = times.min(initial=1 << 62)
     for start, end in list(dict.fromkeys(periods))[:_MAX_PERIODS]:
         fade = FADE_DAYS * _DAY + (end - start) * FADE_SHARE
         if end + 10 * fade < oldest:  # faded to nothing, like most periods of a date with no year
             continue
         distance = np.maximum((start - times) * _EARLY_FADE, times - end + 1).clip(0).astype(np.float32)
-        np.maximum(nearness, np.where(distance == 0, 1, NEAR * np.exp(distance / -fade)), out=nearness)
-    return nearness
+        np.maximum(near, np.where(distance == 0, 1, NEAR * np.exp(distance / -fade)), out=near)
+    return near
 
 
 def _phrasing(phrases: set[tuple[str, str]], marks: list[Mark]) -> float:

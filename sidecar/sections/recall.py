@@ -2,15 +2,13 @@
 
 import time
 from collections.abc import Collection
-from datetime import date
 
 from sidecar.history.note_store import NoteStore
 from sidecar.memory import layout
 from sidecar.memory.notes import Note
 from sidecar.memory.text import one_line, wrap
 from sidecar.paths import shipped_text
-from sidecar.search.index import Index
-from sidecar.search.query import parse
+from sidecar.search.meaning.hybrid import HybridSearch
 from sidecar.search.ranking import Filter, Hit
 from sidecar.search.session_filter import SessionFilter
 from sidecar.search.store import Source
@@ -27,9 +25,14 @@ _INTRO = shipped_text("prompts/recall.md").strip()
 
 class Recall:
     def __init__(
-        self, index: Index, filters: SessionFilter, catalogue: Catalogue, notes: NoteStore, sections: Sections
+        self,
+        search: HybridSearch,
+        filters: SessionFilter,
+        catalogue: Catalogue,
+        notes: NoteStore,
+        sections: Sections,
     ) -> None:
-        self._index = index
+        self._search = search
         self._filters = filters
         self._catalogue = catalogue
         self._notes = notes
@@ -53,7 +56,7 @@ class Recall:
                 and self._filters.may_read(caller, other)
             )
 
-        hits = self._index.confident_hits(parse(_ends(text), date.today()), Filter(allows=allows), _POINTERS)
+        hits = self._search.confident_hits(_ends(text), Filter(allows=allows), _POINTERS)
         # Drop already offered hits only after ranking, or repeating a message would offer ever worse ones.
         rows = {_id(hit): _row(hit, notes) for hit in hits if _id(hit) not in seen}
         block = wrap("recall", "\n".join([_INTRO, *rows.values()]), TEXTS["record_label"])

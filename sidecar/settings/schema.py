@@ -110,6 +110,8 @@ class SearchSettings(Table):
     """Let a session search only the sessions of its own workspace."""
     auto_recall: bool = True
     """Add up to three pointers to a request that strongly matches an unlisted note or an earlier session."""
+    meaning: bool = False
+    """Search by meaning too, with a local model. `dsh-sidecar meaning on` downloads it and sets this."""
     semantic: bool = True
     """Let the model rank the results of `session_search`."""
     semantic_fallback: bool = True

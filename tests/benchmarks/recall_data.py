@@ -81,6 +81,25 @@ def locomo(path):
         )
 
 
+def recorded(sessions_path, labels_path):
+    """Real coding conversations with their questions, and each question's kind. Tool results are left out."""
+    conversations = []
+    for each in map(json.loads, Path(sessions_path).read_bytes().splitlines()):
+        lines = []
+        for turn in each["turns"]:
+            lines.append(("U", turn["user"]))
+            for step in turn["steps"]:
+                if "text" in step:
+                    lines.append(("A", step["text"]))
+                else:
+                    lines.append(("$" if step["tool"] == "bash" else "E", *step["args"].values()))
+        start = datetime.fromtimestamp(each["turns"][0]["time"])
+        conversations.append(Conversation(each["id"], start, each["title"], lines=lines))
+    asked = json.loads(Path(labels_path).read_bytes())["questions"]
+    questions = [(each["q"], set(each["sessions"])) for each in asked]
+    return Labelled(conversations, questions), [each["kind"] for each in asked]
+
+
 def coding():
     """The set, the prompts that continue a session (text, that session), and the unrelated prompts."""
     noon = datetime.now().replace(hour=12, minute=0, second=0, microsecond=0)

@@ -1,0 +1,67 @@
+"""Fetches a model and converts it.
+
+The daemon never imports this: the libraries would stay in its memory. It runs `python -m` on this module,
+with a model and a folder, and reads one JSON object per line: `done` and `total` bytes, or an `error`.
+"""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+from huggingface_hub import constants, hf_hub_download
+from huggingface_hub.utils.tqdm import tqdm
+
+from sidecar.errors import Unavailable
+from sidecar.memory.text import one_line
+from sidecar.search.meaning.conversion import SOURCE_FILES, convert
+
+_ERROR_CHARACTERS = 300
+
+
+def install(model: str, folder: Path, progress: type[tqdm] | None = None) -> None:
+    """`model` is a name on the hub, or an absolute path. What `folder` holds stays until the new one is ready."""
+    staged = folder.with_suffix(".new")
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.with_suffix(".lock")):
+        source = Path(model) if Path(model).is_absolute() else _download(model, progress)
+        shutil.rmtree(staged, ignore_errors=True)
+        staged.mkdir()
+        try:
+            convert(model, source, staged)
+        except Exception as error:  # the files are someone else's, and may be wrong in any way
+            shutil.rmtree(staged)
+            cause = one_line(str(error), _ERROR_CHARACTERS)
+            raise Unavailable(f"The model in {source} cannot be used: {cause}") from error
+        shutil.rmtree(folder, ignore_errors=True)
+        staged.rename(folder)
+
+
+def _download(name: str, progress: type[tqdm] | None) -> Path:
+    constants.HF_HUB_DISABLE_TELEMETRY = True
+    try:
+        paths = [hf_hub_download(name, file, tqdm_class=progress) for file in SOURCE_FILES]
+    except Exception as error:  # its errors and those of its HTTP client have no common class
+        raise Unavailable(
+            f"Could not download {name} from {constants.ENDPOINT}: {one_line(str(error), _ERROR_CHARACTERS)} "
+            "Set HF_ENDPOINT to a mirror, or give --model a folder that holds the model."
+        ) from error
+    return Path(paths[0]).parent
+
+
+class _JsonProgress(tqdm):
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options | {"disable": False})  # type: ignore[no-untyped-call]
+
+    def display(self, *_: Any, **__: Any) -> None:
+        print(json.dumps({"done": self.n, "total": self.total}), flush=True)
+
+
+if __name__ == "__main__":
+    try:
+        install(sys.argv[1], Path(sys.argv[2]), _JsonProgress)
+    except (Unavailable, OSError) as failure:
+        print(json.dumps({"error": str(failure)}))
+        sys.exit(1)
