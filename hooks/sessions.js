@@ -98,12 +98,13 @@ export function save(state, changes) {
 
 async function pin(state, changes) {
   const deadline = AbortSignal.timeout(FIRST_REQUEST_MS)
-  if (await ensureRunning(FIRST_REQUEST_MS, STEP_MS))
-    await call('open_session', { session: state.caller }, deadline).then(
-      answer => noteKey(state, answer),
-      () => {},
-    )
-  if (!isExcluded(state.caller)) save(state, { ...snapshot(state), ...changes }) // the manifest may have just appeared
+  const answer =
+    (await ensureRunning(FIRST_REQUEST_MS, STEP_MS)) &&
+    (await call('open_session', { session: state.caller }, deadline).catch(() => {}))
+  if (answer) noteKey(state, answer)
+  if (isExcluded(state.caller)) return // the manifest may have just appeared
+  const { recent = '', recent_ids = [] } = answer || {}
+  save(state, { ...snapshot(state), recent, recent_ids, ...changes })
 }
 
 /** Brings a session's pin and updates up to date. With nothing new, that is a few `stat` calls. */
@@ -138,7 +139,8 @@ export async function prepare(state) {
 
 /** The prompt's variables, by name. */
 export function textsOf(state) {
-  const { texts, notice, updates } = state.pin
-  const live = [section(keyOf(state) ?? 'global', 'scope'), manifest()?.reminders.notice && notice, updates]
+  const { texts, notice, recent, updates } = state.pin
+  const key = keyOf(state) ?? 'global'
+  const live = [section(key, 'scope'), manifest()?.reminders.notice && notice, key === state.pin.key && recent, updates]
   return { ...texts, scope: live.filter(Boolean).join('\n') }
 }

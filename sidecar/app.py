@@ -33,6 +33,7 @@ from sidecar.llm.spend import Spend
 from sidecar.memory import layout
 from sidecar.paths import Home
 from sidecar.problems import Problems
+from sidecar.projects.branches import Branches
 from sidecar.projects.keys import Projects
 from sidecar.projects.resolver import ScopeResolver
 from sidecar.purge.purger import Purger
@@ -47,9 +48,11 @@ from sidecar.search.session_filter import SessionFilter
 from sidecar.sections.folder import Sections
 from sidecar.sections.manifest import Manifest
 from sidecar.sections.recall import Recall
+from sidecar.sections.recent import RecentSessions
 from sidecar.sessions.catalogue import Catalogue
 from sidecar.sessions.connections import read_connections
 from sidecar.sessions.edits import AgentEdits
+from sidecar.sessions.outlines import Outlines
 from sidecar.sessions.privacy import Privacy
 from sidecar.settings.config import Config
 from sidecar.state import State
@@ -84,6 +87,7 @@ class App:
         self.dsh_logs = DshLogs(home, config.current.harness)
         self.catalogue = catalogue = Catalogue([self.dsh_logs], privacy, state, redact)
         self._follow_connections()
+        self.outlines = outlines = Outlines(catalogue, state)
         self.progress = progress = Progress(state)
         progress.note_install(time.time(), catalogue.log_times())
 
@@ -116,6 +120,8 @@ class App:
             home, history, notes, Manifest(home, resolver, config, tools), config, problems
         )
         self.recall = Recall(self.hybrid, self.filters, catalogue, notes, sections)
+        branches = Branches(catalogue, state, redact)
+        self.recent = RecentSessions(catalogue, outlines, branches, resolver, config, home.pins)
 
         self.model = model = Model(home, config, Spend(state), stand_in)
         writer = ReviewWriter(history, proposals, notes, overflow, config)
@@ -137,7 +143,7 @@ class App:
         proposals.changed.connect(self._update_notice)
         self.backlog.settled.connect(self._update_notice)
         self.purger.erased.connect(
-            catalogue.redact_again, sections.renew, index.replace, embedder.erase_changed
+            catalogue.redact_again, outlines.rebuild, sections.renew, index.replace, embedder.erase_changed
         )
         self._by_type = {type(part): part for part in (self, *vars(self).values())}
 
@@ -145,6 +151,7 @@ class App:
         return cast(T, self._by_type[kind])
 
     def start(self) -> None:
+        self.outlines.catch_up()
         self.index.start()
         self.embedder.start()
         with self.problems.catching("job", "rescan"):
@@ -162,6 +169,7 @@ class App:
         self.config.apply()
         self._follow_connections()
         self.index.rescan()
+        self.outlines.catch_up()
         self.resolver.refresh(force=True)
         self.history.reconcile()
         self.sections.renew()

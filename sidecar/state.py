@@ -71,6 +71,12 @@ MIGRATIONS = (
         repeats INTEGER NOT NULL, seq INTEGER NOT NULL, PRIMARY KEY (scope, key));
     CREATE TABLE project_spend (
         day TEXT NOT NULL, project TEXT NOT NULL, tokens INTEGER NOT NULL, PRIMARY KEY (day, project));
+    CREATE TABLE session_branches (session_id TEXT PRIMARY KEY, branch TEXT NOT NULL);
+    CREATE TABLE outlined (session_id TEXT PRIMARY KEY, offset INTEGER NOT NULL);
+    CREATE TABLE turns (
+        session_id TEXT NOT NULL, turn INTEGER NOT NULL, time INTEGER NOT NULL, request_id TEXT NOT NULL,
+        request TEXT NOT NULL, reply_id TEXT NOT NULL, reply TEXT NOT NULL, ending TEXT NOT NULL,
+        PRIMARY KEY (session_id, turn));
     DELETE FROM commits;
     DELETE FROM file_changes;
     DELETE FROM entry_changes;

@@ -78,13 +78,38 @@ def sessions(offset: int, **filters: object) -> None:
     _warn_if_rebuilding(result)
 
 
-@cli.command(epilog=examples("session 4f2a --page 2"))
+@cli.command(epilog=examples("recent", "recent -w ~/code/shop -n 10"))
+@click.option("-n", "--limit", type=click.IntRange(1, 1000), help="Default: 3.")
+@workspace_option
+def recent(**arguments: object) -> None:
+    """Show where this project's latest sessions stopped. A new session is told the same, in short."""
+    if as_json(result := call("recent", cwd=cwd(), **arguments)):
+        return
+    for each in result["sessions"]:
+        _print_session_header(each)
+        rows = {
+            "branch": each["branch"],
+            "asked": each["request"],
+            each["ending"]: each["reply"] or "(no reply)",
+        }
+        for label, text in rows.items():
+            if text:
+                click.echo(f"  {styled(line(label) + ':', 'cyan')} {line(text)}")
+        click.echo()
+    if result["sessions"]:
+        say(f"Read on: dsh-sidecar session {result['sessions'][0]['session_id']} --from-end", dim=True)
+    else:
+        say("No sessions.")
+
+
+@cli.command(epilog=examples("session 4f2a --page 2", "session 4f2a --from-end"))
 @click.argument("id")
 @click.option("--around", metavar="MESSAGE", help="Show only the turns around this message.")
 @click.option("-p", "--page", type=click.IntRange(1), default=1)
-def session(id: str, around: str | None, page: int) -> None:
+@click.option("--from-end", is_flag=True, help="Start with the last messages. Later pages go back.")
+def session(id: str, around: str | None, page: int, from_end: bool) -> None:
     """Show a session's summary and transcript. The start of its ID is enough."""
-    if as_json(result := call("session", id=id, around=around, page=page, turns=1)):
+    if as_json(result := call("session", id=id, around=around, page=page, turns=1, from_end=from_end)):
         return
     _print_session_header(result)
     turn = None
@@ -98,7 +123,7 @@ def session(id: str, around: str | None, page: int) -> None:
     if around:
         say(f"\nThis is on --page {result['page']} of {result['pages']}.", dim=True)
     elif result["pages"] > 1:
-        more = f" Next: --page {page + 1}" if page < result["pages"] else ""
+        more = f" Next: {'--from-end ' * from_end}--page {page + 1}" if page < result["pages"] else ""
         say(f"\nPage {page} of {result['pages']}.{more}", dim=True)
 
 

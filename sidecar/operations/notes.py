@@ -161,13 +161,16 @@ def memory_read(
     session: str | None = None,
     around: str | None = None,
     page: Annotated[int, Field(ge=1)] = 1,
+    from_end: bool = False,
 ) -> str:
     if not session:
         return read_memory(history, store, resolver.scope_of(caller), name, scope, page)
     resolver.refresh()
-    if not (found := catalogue.get(session)) or not filters.may_read(caller, found):
+    exact = catalogue.get(session)
+    named = [exact] if exact else [each for each in catalogue.all() if each.id.startswith(session)]
+    if len(found := [each for each in named if filters.may_read(caller, each)]) != 1:
         raise NotFound(f"There is no session {session[:80]!r} within reach. Take its id from a search hit.")
-    return read_session(catalogue, found, around, page)
+    return read_session(catalogue, found[0], around, page, from_end=from_end)
 
 
 def describe_note(store: NoteStore, note: Note) -> Result:

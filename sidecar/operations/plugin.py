@@ -2,8 +2,6 @@
 
 from sidecar.app import App
 from sidecar.errors import Forbidden
-from sidecar.history.note_store import NoteStore
-from sidecar.history.writer import History
 from sidecar.llm.calls import Completion
 from sidecar.llm.model import Model
 from sidecar.memory import layout
@@ -21,21 +19,19 @@ from sidecar.state import State
 
 @operation
 def prompt(
-    history: History,
-    resolver: ScopeResolver,
-    store: NoteStore,
-    sections: Sections,
+    app: App,
     *,
     workspace: str | None = None,
     cwd: str | None = None,
 ) -> Result:
     """Exactly what a new session would be given, in `workspace` or else in `cwd`, with each budget's use."""
-    project = resolver.project_at(workspace, cwd)
+    history, store, sections = app.history, app.notes, app.sections
+    project = app.resolver.project_at(workspace, cwd)
     scope = project or layout.GLOBAL
     history.reconcile({layout.GLOBAL, scope})
     texts = {name: sections.text(scope, name) for name in NAMES}
     notice = sections.manifest.describe()["reminders"]["notice"]
-    texts["scope"] = "\n".join(filter(None, [texts["scope"], notice]))
+    texts["scope"] = "\n".join(filter(None, [texts["scope"], notice, app.recent.block(project)[0]]))
     paths = dict.fromkeys([layout.SOUL, layout.IDENTITY, layout.USER, layout.MEMORY, layout.list_path(scope)])
     use = [{"name": path, "unit": "characters"} | sections.file_use(path) for path in paths]
     index = sections.notes_index(store.scopes(project))
@@ -59,14 +55,19 @@ def report_plugin(state: State, *, profile: str = "", clashes: list[str]) -> Res
 
 
 @operation
-def open_session(history: History, resolver: ScopeResolver, sections: Sections, *, session: Caller) -> Result:
-    """For the plugin: make the sections current that a new session is about to pin."""
-    scope = resolver.scope_of(session) or layout.GLOBAL
+def open_session(app: App, *, session: Caller) -> Result:
+    """For the plugin: make the sections current that a new session is about to pin.
+
+    `recent` is live context that says where the project's latest sessions, `recent_ids`, stopped.
+    """
+    history, project = app.history, app.resolver.scope_of(session)
+    scope = project or layout.GLOBAL
     for path in (layout.SOUL, layout.IDENTITY, layout.USER, layout.MEMORY, layout.list_path(scope)):
         history.notice(path)
     history.reconcile([])
-    sections.refresh(scope)
-    return {"key": layout.key_of(scope)}
+    app.sections.refresh(scope)
+    recent, ids = app.recent.block(None if app.privacy.is_excluded(session) else project, session)
+    return {"key": layout.key_of(scope), "recent": recent, "recent_ids": ids}
 
 
 @operation

@@ -10,7 +10,8 @@ from sidecar.projects.resolver import ScopeResolver
 from sidecar.search.index import Index
 from sidecar.search.session_filter import AgentName, Moment, SessionFilter, of_agent, window
 from sidecar.search.store import Source
-from sidecar.sections.transcript import checked_page, place_of
+from sidecar.sections.recent import SESSIONS, RecentSessions
+from sidecar.sections.transcript import page_of, place_of
 from sidecar.sessions.catalogue import Catalogue
 from sidecar.sessions.excerpts import is_cut
 from sidecar.sessions.model import Session
@@ -59,6 +60,31 @@ def sessions(
 
 
 @operation
+def recent(
+    latest: RecentSessions,
+    resolver: ScopeResolver,
+    catalogue: Catalogue,
+    *,
+    limit: Annotated[int, Field(ge=1, le=1000)] = SESSIONS,
+    workspace: str | None = None,
+    cwd: str | None = None,
+) -> Result:
+    """Where the latest sessions stopped: a project's, or outside one all. `text` is what a new session is told."""
+    project = resolver.project_at(workspace, cwd)
+    listed = [
+        _describe(resolver, stop.session, catalogue.summary(stop.session.id))
+        | {
+            "branch": stop.branch,
+            "request": stop.turn.request,
+            "reply": stop.turn.reply,
+            "ending": stop.ending,
+        }
+        for stop in latest.stops(project, limit)
+    ]
+    return {"sessions": listed, "text": latest.block(project)[0]}
+
+
+@operation
 def session(
     catalogue: Catalogue,
     resolver: ScopeResolver,
@@ -67,15 +93,19 @@ def session(
     around: str | None = None,
     page: Annotated[int, Field(ge=1)] = 1,
     turns: Annotated[int, Field(ge=0)] | None = None,
+    from_end: bool = False,
 ) -> Result:
-    """A page of a transcript, or the page that holds the message `around`, or only `turns` on each side of it."""
+    """A page of a transcript, or the page that holds the message `around`, or only `turns` on each side of it.
+
+    With `from_end`, page 1 is the last messages, and later pages go back.
+    """
     found = catalogue.find(id)
     messages = catalogue.whole(found).messages
     pages = max(1, -(-len(messages) // _PAGE_MESSAGES))
     place = place_of(messages, around) if around else None
-    page = checked_page(page, pages) if place is None else place // _PAGE_MESSAGES + 1
+    page = page if place is None else place // _PAGE_MESSAGES + 1
     if place is None or turns is None:
-        shown = messages[(page - 1) * _PAGE_MESSAGES : page * _PAGE_MESSAGES]
+        shown = messages[page_of(len(messages), _PAGE_MESSAGES, page, from_end=from_end and not around)]
     else:
         near = messages[max(0, place - _PAGE_MESSAGES) : place + _PAGE_MESSAGES + 1]
         shown = [each for each in near if abs(each.turn - messages[place].turn) <= turns]

@@ -66,9 +66,7 @@ def _run(app: App, caller: Caller, verb: str, rest: str, scopes: Sequence[str]) 
 
 def _status(app: App, caller: Caller, scopes: Sequence[str]) -> str:
     project, state = scopes[-1] if len(scopes) > 1 else None, status(app)
-    budgets = prompt(
-        app.history, app.resolver, app.notes, app.sections, workspace=project and layout.key_of(project)
-    )["budgets"]
+    budgets = prompt(app, workspace=project and layout.key_of(project))["budgets"]
     return "\n".join(
         [
             f"Project: {app.history.projects.workspaces[project] if project else 'none'}",

@@ -31,6 +31,7 @@ _COLUMNS = {
     "set_aside": ["error"],
     "note_reads": ["path"],
     "bases": ["path"],
+    "session_branches": ["branch"],
 }
 _CHUNK = 1 << 22  # bytes read at a time when checking a file
 _OVERLAP = 1 << 16  # bytes kept from the previous chunk, more than the longest text
@@ -146,6 +147,8 @@ def _erase_pins(secret: Secret, home: Home, ids: Mapping[str, str]) -> None:
             key: _erased(secret, pin[key]) for key in ("texts", "updates", "told", "seen") if key in pin
         }
         clean |= {key: ids[pin[key]] for key in ("commit", "head") if pin.get(key) in ids}
+        if pin.get("recent"):  # its texts are shortened, so it may hold only a part of the secret
+            clean["recent"] = ""
         if clean != pin:
             write_file(file, json.dumps(clean, ensure_ascii=False).encode(errors="replace"))
 

@@ -14,7 +14,9 @@ _MATCH_CHARS = 5000  # of the message that was asked for
 _NEIGHBOUR_CHARS = 1200  # of each message around it
 
 
-def read_session(catalogue: Catalogue, found: Session, around: str | None, page: int) -> str:
+def read_session(
+    catalogue: Catalogue, found: Session, around: str | None, page: int, *, from_end: bool
+) -> str:
     """A long message runs on over several pages."""
     messages = catalogue.whole(found).messages
     lines = list(map(_line, messages))
@@ -25,8 +27,8 @@ def read_session(catalogue: Catalogue, found: Session, around: str | None, page:
         page = sum(len(line) + 1 for line in lines[:place]) // _PAGE_CHARS + 1
         text, foot = _around(messages, lines, place), SEARCH_TEXTS["around"]
     else:
-        start = (checked_page(page, pages) - 1) * _PAGE_CHARS
-        text, foot = transcript[start : start + _PAGE_CHARS], SEARCH_TEXTS["page"]
+        text = transcript[page_of(len(transcript), _PAGE_CHARS, page, from_end=from_end)]
+        foot = SEARCH_TEXTS["page_from_end" if from_end else "page"]
     head = [
         f"session={one_line(found.id, 100)} | {minute(found.updated / 1000)} | {one_line(found.title, 120)}"
     ]
@@ -43,10 +45,12 @@ def place_of(messages: Sequence[Message], id: str) -> int:
     raise NotFound(f"That session has no message {id[:80]!r}. Take one from a search hit, or read by page.")
 
 
-def checked_page(page: int, pages: int) -> int:
-    if page > pages:
+def page_of(length: int, size: int, page: int, *, from_end: bool) -> slice:
+    """The first page is a full one, whichever end it is at."""
+    if page > (pages := max(1, -(-length // size))):
         raise Invalid(f"That session has only {pages} page(s).")
-    return page
+    start = length - page * size if from_end else (page - 1) * size
+    return slice(max(0, start), start + size)
 
 
 def _line(message: Message) -> str:

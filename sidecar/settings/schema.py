@@ -74,6 +74,8 @@ class SectionsSettings(Table):
     """Place of the scope and the updates in the live context."""
     updates: bool = True
     """Tell running sessions what changed since their snapshot."""
+    recent: bool = True
+    """Tell a new session where its project's latest sessions stopped."""
 
 
 class ScopeSettings(Table):

@@ -3,11 +3,12 @@
 import json
 import re
 import time
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from sidecar.files import write_file
 from sidecar.memory.layout import GLOBAL, key_of, scope_of
 from sidecar.memory.text import inert, normalise, visible
 
@@ -36,6 +37,13 @@ def sessions_given(folder: Path, path: str, *texts: str) -> list[str]:
             if all(text in given for text in wanted):
                 found.append(pin["session"])
     return found
+
+
+def withdraw_recent(folder: Path, may_tell: Callable[[str], bool]) -> None:
+    """Empties each pin's block of recent sessions, if it tells of one that it no longer may."""
+    for file, pin in read_pins(folder):
+        if pin.get("recent") and not all(map(may_tell, pin.get("recent_ids", ()))):
+            write_file(file, json.dumps(pin | {"recent": ""}).encode())
 
 
 def prune_pins(folder: Path, logs: Path, known: Container[str]) -> int:

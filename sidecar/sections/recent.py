@@ -1,0 +1,122 @@
+"""Where we stopped: a project's latest sessions, as a new session is told of them. It needs no model."""
+
+import math
+import time
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from sidecar.agents.dsh.pins import withdraw_recent
+from sidecar.memory.text import one_line
+from sidecar.memory.wrapping import wrap
+from sidecar.projects.branches import Branches
+from sidecar.projects.resolver import ScopeResolver
+from sidecar.sections.render import TEXTS, quoted
+from sidecar.sessions.catalogue import Catalogue
+from sidecar.sessions.model import Session
+from sidecar.sessions.outlines import Outlines, TurnOutline
+from sidecar.sessions.privacy import Caller
+from sidecar.settings.config import Config
+from sidecar.times import minute
+
+SESSIONS = 3  # in the block, at most
+_BLOCK_CHARS = 600  # the block is always shorter
+_WIDTHS = range(
+    200, 9, -10
+)  # tried in turn: the characters of the latest session's request, and of its reply
+_READABLE_WIDTH = 60  # rather than go below it, the block lists fewer sessions
+_NAME_CHARS = 40  # of a title or a branch
+_ID_CHARS = 16  # memory_read takes the start of an id
+_ACTIVE_SECONDS = 600  # a session that wrote this recently may have logged more than the watcher has reported
+
+
+class Stop(NamedTuple):
+    """Where one session stopped."""
+
+    session: Session
+    time: int  # milliseconds
+    branch: str
+    turn: TurnOutline  # the last that the person started
+
+    @property
+    def ending(self) -> str:
+        return self.turn.ending or "unfinished"
+
+
+class RecentSessions:
+    def __init__(
+        self,
+        catalogue: Catalogue,
+        outlines: Outlines,
+        branches: Branches,
+        resolver: ScopeResolver,
+        config: Config,
+        pins: Path,
+    ) -> None:
+        self._catalogue = catalogue
+        self._outlines = outlines
+        self._branches = branches
+        self._resolver = resolver
+        self._config = config
+        catalogue.admission_changed.connect(lambda: withdraw_recent(pins, self._may_tell))
+
+    def stops(
+        self, project: str | None, limit: int, without: Collection[str] = (), until: float = math.inf
+    ) -> list[Stop]:
+        """Newest first, as they stood at `until`, in seconds. With no `project`, those of all sessions."""
+        self._catalogue.follow_since(time.time() - _ACTIVE_SECONDS)
+        until, found = until * 1000, list[Stop]()
+        for session in sorted(self._catalogue.all(), key=lambda each: -each.updated):
+            if len(found) >= limit and session.updated < found[limit - 1].time:
+                break
+            if session.subagent or session.id in without:
+                continue
+            if project and self._resolver.known_scope(session) != project:
+                continue
+            if turn := self._outlines.last_request(session.id, until):
+                when = session.updated if session.updated <= until else turn.time
+                found.append(Stop(session, when, self._branches.of(session), turn))
+                found.sort(key=lambda stop: -stop.time)
+        return found[:limit]
+
+    def block(
+        self, project: str | None, caller: Caller | None = None, until: float = math.inf
+    ) -> tuple[str, list[str]]:
+        """The live context for a new session in `project`, and the ids of the sessions that it tells of."""
+        if not project or not self._config.current.sections.recent or (caller and caller.subagent):
+            return "", []
+        stops = self.stops(project, SESSIONS, [caller.id] if caller else [], until)
+        ids = [self._short_id(stop.session.id) for stop in stops]
+        for count in range(len(stops), 0, -1):
+            for width in (each for each in _WIDTHS if each >= _READABLE_WIDTH or count == 1):
+                if len(text := _render(stops[:count], ids, width)) < _BLOCK_CHARS:
+                    return text, [stop.session.id for stop in stops[:count]]
+        return "", []
+
+    def _short_id(self, id: str) -> str:
+        start = id[:_ID_CHARS]
+        return start if sum(each.id.startswith(start) for each in self._catalogue.all()) == 1 else id
+
+    def _may_tell(self, session_id: str) -> bool:
+        return self._config.current.sections.recent and self._catalogue.get(session_id) is not None
+
+
+def _render(stops: Sequence[Stop], ids: Sequence[str], width: int) -> str:
+    """The earlier sessions get half the width."""
+    rows = [_row(stop, ids[at], width // 2 if at else width) for at, stop in enumerate(stops)]
+    return wrap("recent", "\n".join([TEXTS["recent"], *rows]), TEXTS["record_label"])
+
+
+def _row(stop: Stop, id: str, width: int) -> str:
+    title, turn = stop.session.title, stop.turn
+    facts = [
+        f"- session={one_line(id)}",
+        minute(stop.time / 1000),
+        # Until a model has named a session, its title is the start of its first request.
+        "" if turn.request.startswith(title) else quoted(one_line(title, min(width, _NAME_CHARS))),
+        stop.branch and f"on {one_line(stop.branch, _NAME_CHARS)}",
+        f"asked {quoted(one_line(turn.request, width))}",
+        one_line(stop.ending, _NAME_CHARS),
+        turn.reply and quoted(one_line(turn.reply, width)),
+    ]
+    return " ".join(filter(None, facts))

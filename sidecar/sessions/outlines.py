@@ -1,0 +1,122 @@
+"""Each turn in brief: what the person asked, what the agent concluded, and how it ended.
+
+Outlines are kept in `state.db`, so that no question has to read a whole log. They are derived from the logs,
+and are made again after a crash or a purge.
+"""
+
+import re
+import sqlite3
+import threading
+from contextlib import suppress
+from typing import NamedTuple
+
+from sidecar.memory.text import one_line
+from sidecar.sessions.catalogue import Catalogue
+from sidecar.sessions.model import Batch, LogError
+from sidecar.state import State
+
+_KEPT_CHARS = 400  # of a request, and of a reply
+_TABLES = ("outlined", "turns")
+_EMPHASIS = re.compile(r"^#{1,6} |\*\*", re.MULTILINE)  # Markdown that only takes room on one line
+
+
+class TurnOutline(NamedTuple):
+    session_id: str
+    turn: int
+    time: int  # of its first message, in milliseconds
+    request_id: str  # empty if no person or parent agent started the turn
+    request: str
+    reply_id: str  # of the agent's last message
+    reply: str
+    ending: str  # as in `Batch.endings`, or empty if none was logged
+
+
+class Outlines:
+    def __init__(self, catalogue: Catalogue, state: State) -> None:
+        self._catalogue = catalogue
+        self._state = state
+        self._lock = threading.RLock()
+        self._offsets: dict[str, int] = dict(state.rows("SELECT * FROM outlined"))  # by session id
+        catalogue.batch_read.connect(self._add)
+        catalogue.admission_changed.connect(self._drop_unlisted)
+
+    def turn(self, session_id: str, turn: int) -> TurnOutline | None:
+        return self._last("session_id = ? AND turn = ?", session_id, turn)
+
+    def last_request(self, session_id: str, until: float) -> TurnOutline | None:
+        """The last turn with a request that began by `until`, in milliseconds."""
+        return self._last("session_id = ? AND time <= ? AND request != ''", session_id, until)
+
+    def catch_up(self) -> None:
+        """Reads the logs in which the catalogue is further, as it is after a crash."""
+        self._drop_unlisted()
+        for session in self._catalogue.all():
+            if self._offsets.get(session.id, 0) < session.offset:
+                with self._lock, suppress(LogError):  # the index reports it
+                    whole = self._catalogue.whole(session)
+                    self._add(Batch(whole.session, whole.messages, whole.endings, restart=True))
+
+    def rebuild(self) -> None:
+        """For a purge. Erasing the text in place would miss a part of it at the end of a shortened message."""
+        with self._lock:
+            self._drop(set(self._offsets))
+        self.catch_up()
+
+    def _last(self, where: str, *values: object) -> TurnOutline | None:
+        rows = self._state.rows(f"SELECT * FROM turns WHERE {where} ORDER BY turn DESC LIMIT 1", *values)
+        return TurnOutline(*rows[0]) if rows else None
+
+    def _drop_unlisted(self) -> None:
+        with self._lock:
+            self._drop({id for id in self._offsets if not self._catalogue.get(id)})
+
+    def _drop(self, ids: set[str]) -> None:
+        for id in ids:
+            with self._state.transaction() as db:
+                _delete(db, id)
+            del self._offsets[id]
+
+    def _add(self, batch: Batch) -> None:
+        """Adding a message twice changes nothing. A session whose start is missing is left to `catch_up`."""
+        id = batch.session.id
+        with self._lock:
+            if not batch.restart and id not in self._offsets:
+                return
+            with self._state.transaction() as db:
+                if batch.restart:
+                    _delete(db, id)
+                _add_turns(db, batch)
+                db.execute("REPLACE INTO outlined VALUES (?, ?)", (id, batch.session.offset))
+            self._offsets[id] = batch.session.offset
+
+
+def _delete(db: sqlite3.Connection, session_id: str) -> None:
+    for table in _TABLES:
+        db.execute(f"DELETE FROM {table} WHERE session_id = ?", (session_id,))
+
+
+def _add_turns(db: sqlite3.Connection, batch: Batch) -> None:
+    id, messages, row = batch.session.id, batch.messages, "session_id = ? AND turn = ?"
+    starts = {each.turn: each.time for each in reversed(messages)}
+    requests = {each.turn: each for each in reversed(messages) if each.role in ("user", "task")}
+    replies = {each.turn: each for each in messages if each.role == "assistant"}
+    db.executemany(
+        "INSERT OR IGNORE INTO turns VALUES (?, ?, ?, '', '', '', '', '')",
+        [(id, turn, time) for turn, time in starts.items()],
+    )
+    db.executemany(
+        f"UPDATE turns SET request_id = ?, request = ? WHERE {row} AND request = ''",
+        [(each.id, _brief(each.text), id, turn) for turn, each in requests.items()],
+    )
+    db.executemany(
+        f"UPDATE turns SET reply_id = ?, reply = ? WHERE {row}",
+        [(each.id, _brief(_EMPHASIS.sub("", each.text)), id, turn) for turn, each in replies.items()],
+    )
+    db.executemany(
+        f"UPDATE turns SET ending = ? WHERE {row}",
+        [(ending, id, turn) for turn, ending in batch.endings.items()],
+    )
+
+
+def _brief(text: str) -> str:
+    return one_line(text[: _KEPT_CHARS * 4], _KEPT_CHARS)
