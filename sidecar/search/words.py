@@ -86,6 +86,29 @@ EVERYDAY_WORDS = _words(
     """
 )
 
+# Ordinary English. An index of agents' replies and commands has few of these, and so takes them for rare.
+CONVERSATION_WORDS = _words(
+    """
+    able actual actually additional again ago agree ahead almost along already alright also always another answer
+    anything anyway appear approach appropriate around ask assume avoid away awesome back bad basic basically
+    begin believe best better big bit bring bunch call care case certain choice choose clear come complete
+    completely concern confident confirm consider cool correct correctly couple course current currently day
+    deep definitely describe detail different difference document doc draft earlier easy easily either else end
+    enough ensure entire especially even eventually ever every everything exact exactly example exist expect
+    far feel few figure finish first focus follow forward free full further future general get give go goal
+    guess happen hard harder hello here hey hi high hmm hope however idea important improve include information
+    instead keep kind know last late later latest least leave less level likely little long lot main make many
+    matter maybe mean might mind moment more most much must never nice nothing number often old once one open
+    option order otherwise part paste people perfect perhaps pick place plan please point possible prefer
+    preference pretty previous probably proper properly propose provide question quick quickly quite rather ready
+    real really reason recent recently recommend remind result review right same say second seem sense several
+    short similar simple simply since small solution solve someone something soon sorry sound specific step
+    stuff successful successfully suggest suggestion super suppose sure talk task tell thing think though three
+    through time today together top turn two understand use useful usually wait walk way well whatever whether
+    whole wonder wrong yeah yep yet
+    """
+)
+
 # With only these beside a date, a query asks what happened then.
 ACTIVITY_WORDS = _words(
     """

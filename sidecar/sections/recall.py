@@ -1,5 +1,6 @@
 """Automatic recall: pointers to what a person's message strongly matches, and the model cannot see."""
 
+import re
 import time
 from collections.abc import Collection
 
@@ -15,11 +16,14 @@ from sidecar.search.store import Source
 from sidecar.sections.folder import Sections
 from sidecar.sections.render import TEXTS, quoted
 from sidecar.sessions.catalogue import Catalogue
+from sidecar.sessions.excerpts import error_lines
 from sidecar.sessions.privacy import Caller
 from sidecar.times import iso
 
 _POINTERS = 3  # per message, at most
 _END = 400  # characters searched from each end of a long message
+# A line that starts with a time. Pasted logs all look alike, so only their errors are searched.
+_LOG_LINE = re.compile(r"^\W*(?:[\d/-]{8,10}[T ])?\d\d:\d\d:\d\d.*", re.MULTILINE)
 _INTRO = shipped_text("prompts/recall.md").strip()
 
 
@@ -70,6 +74,7 @@ class Recall:
 
 def _ends(text: str) -> str:
     """The start and end of a long message. Its middle is usually pasted text, and slow to search."""
+    text = _LOG_LINE.sub(lambda line: "".join(error_lines(line[0])), text).strip()
     return text if len(text) <= 2 * _END else f"{text[:_END]} {text[-_END:]}"
 
 
@@ -82,5 +87,5 @@ def _row(hit: Hit, notes: dict[str, Note]) -> str:
     if not source.session:
         return one_line(f"- note name={source.key}: {quoted(notes[source.key].description)}")
     title = source.title and f" {quoted(one_line(source.title, 80))}"
-    excerpt = quoted(one_line(hit.matches[0].snippet.text))
+    excerpt = quoted(one_line(min(hit.matches, key=lambda match: match.role == "tool").snippet.text))
     return one_line(f"- session={source.session.id} ({iso(source.time / 1000)[:10]}){title}: {excerpt}")
