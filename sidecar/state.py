@@ -77,6 +77,16 @@ MIGRATIONS = (
         session_id TEXT NOT NULL, turn INTEGER NOT NULL, time INTEGER NOT NULL, request_id TEXT NOT NULL,
         request TEXT NOT NULL, reply_id TEXT NOT NULL, reply TEXT NOT NULL, ending TEXT NOT NULL,
         PRIMARY KEY (session_id, turn));
+    CREATE TABLE calls (
+        seq INTEGER PRIMARY KEY, session_id TEXT NOT NULL, turn INTEGER NOT NULL, id TEXT NOT NULL,
+        text TEXT NOT NULL, paths TEXT NOT NULL, outcome TEXT NOT NULL, comment TEXT NOT NULL,
+        UNIQUE (session_id, id, turn));
+    CREATE INDEX calls_in_order ON calls (session_id, seq);
+    CREATE INDEX calls_that_write ON calls (paths) WHERE paths != '';
+    CREATE TABLE call_errors (
+        session_id TEXT NOT NULL, signature TEXT NOT NULL, seq INTEGER NOT NULL,
+        PRIMARY KEY (session_id, signature));
+    CREATE INDEX call_errors_by_signature ON call_errors (signature);
     DELETE FROM commits;
     DELETE FROM file_changes;
     DELETE FROM entry_changes;

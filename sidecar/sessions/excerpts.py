@@ -17,12 +17,23 @@ _GAP = "\n…\n"
 _ERROR = re.compile(
     r"\b[A-Z]\w*(?:Error|Exception)\b(?::|$)|"
     r"\b(?:[Ee]rror|[Ff]atal|FATAL|panic)(?: ?\[?[A-Z]*\d+\]?)?(?::| -|\])|"
-    r"\bERR[!_]|\b(?:FAIL|FAILED|ERROR)\b|\bE[A-Z]{4,11}: |[✕✘✗] |"
+    r"^error \S|^npm error .*: \S|^\d+:\d+ +error |\"error\": ?\"[^\"]|^(?:Cannot|Could not|Unable to) |panicked at|"
+    r"\bERR[!_]|\b(?:FAIL|FAILED|ERROR)\b|\bE[A-Z]{4,11}: |[✕✘✗✖] |"
     r"(?i:command not found|no such file or directory|permission denied|connection refused|"
     r"segmentation fault|cannot find (?:module|package|name|symbol)|is not recognized as|"
     r"undefined reference|timed out|failed (?:to|with)\b)|"
     r"(?:错误|异常|失败|报错)\s*[:：]|不是内部或外部命令|拒绝访问|找不到(?:指定的|模块|文件)"
 )
+
+
+# Every error line has one of these, in any case. It is quick, and valid in JavaScript too, for the plugin.
+ERROR_HINT = (
+    "err|exception|fatal|panic|fail|not |unable|no such|denied|refused|fault|undefined|timed out|"
+    r"\be[a-z]{4,11}: |[✕✘✗✖错异失]|不是内部|拒绝|找不到"
+)
+_HINT = re.compile(ERROR_HINT, re.IGNORECASE)
+_COLOUR = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
+_QUOTED_CODE = re.compile(r">? *\d+ *\|")  # a numbered source line, as compilers and test runners show them
 
 
 def call_text(name: str, arguments: object) -> str:
@@ -49,7 +60,9 @@ def shortened(role: Role, text: str, redact: Redact) -> str:
         return text
     if role == "tool":
         return redact(text[: _TOOL_CHARS * 4])[:_TOOL_CHARS]
-    if role not in ("result", "error") or len(text) <= _TOOL_CHARS:
+    if role not in ("result", "error"):
+        return redact(text)
+    if len(text := _COLOUR.sub("", text)) <= _TOOL_CHARS:
         return redact(text)
     if len(text) > _REDACTED_CHARS:
         start, end = text[: _TOOL_CHARS * 4], text[-_TOOL_CHARS * 4 :]
@@ -64,8 +77,9 @@ def shortened(role: Role, text: str, redact: Redact) -> str:
 def error_lines(text: str) -> list[str]:
     """In order, each once."""
     ends = text if len(text) <= 2 * _SCANNED_CHARS else f"{text[:_SCANNED_CHARS]}\n{text[-_SCANNED_CHARS:]}"
-    lines = (line.strip()[:_LINE_CHARS] for line in ends.splitlines())
-    return list(dict.fromkeys(line for line in lines if _ERROR.search(line)))
+    lines = (line.strip()[:_LINE_CHARS] for line in _COLOUR.sub("", ends).splitlines())
+    found = (line for line in lines if _HINT.search(line) and _ERROR.search(line))
+    return list(dict.fromkeys(line for line in found if not _QUOTED_CODE.match(line)))
 
 
 def excerpt(text: str, chars: int) -> str:

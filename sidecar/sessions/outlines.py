@@ -1,4 +1,4 @@
-"""Each turn in brief: what the person asked, what the agent concluded, and how it ended.
+"""Each turn in brief: what the person asked, which tools ran, what the agent concluded, and how it ended.
 
 Outlines are kept in `state.db`, so that no question has to read a whole log. They are derived from the logs,
 and are made again after a crash or a purge.
@@ -8,16 +8,19 @@ import re
 import sqlite3
 import threading
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from sidecar.memory.text import one_line
+from sidecar.sessions.calls import changed_paths, runs_program
 from sidecar.sessions.catalogue import Catalogue
-from sidecar.sessions.model import Batch, LogError
+from sidecar.sessions.excerpts import error_lines
+from sidecar.sessions.model import Batch, LogError, Message
+from sidecar.sessions.signatures import signatures
 from sidecar.state import State
 
 _KEPT_CHARS = 400  # of a request, and of a reply
-_TABLES = ("outlined", "turns")
-_EMPHASIS = re.compile(r"^#{1,6} |\*\*", re.MULTILINE)  # Markdown that only takes room on one line
+_TABLES = ("outlined", "turns", "calls", "call_errors")
+_EMPHASIS = re.compile(r"^#{1,6} |\*\*(\w[^*\n]*)\*\*", re.MULTILINE)  # Markdown's headings and bold
 
 
 class TurnOutline(NamedTuple):
@@ -29,6 +32,18 @@ class TurnOutline(NamedTuple):
     reply_id: str  # of the agent's last message
     reply: str
     ending: str  # as in `Batch.endings`, or empty if none was logged
+
+
+class CallOutline(NamedTuple):
+    seq: int  # orders a session's calls
+    session_id: str
+    turn: int
+    id: str
+    text: str
+    paths: str  # of the files that it writes, one a line
+    # `errors`: the tool reported success, but its result shows an error. Empty: no result, or a blank one.
+    outcome: Literal["", "ok", "errors", "failed"]
+    comment: str  # after an error: what the agent said next
 
 
 class Outlines:
@@ -46,6 +61,28 @@ class Outlines:
     def last_request(self, session_id: str, until: float) -> TurnOutline | None:
         """The last turn with a request that began by `until`, in milliseconds."""
         return self._last("session_id = ? AND time <= ? AND request != ''", session_id, until)
+
+    def turn_of_call(self, session_id: str, call_id: str) -> TurnOutline | None:
+        calls = self._calls("WHERE session_id = ? AND id = ?", session_id, call_id)
+        return self.turn(session_id, calls[0].turn) if calls else None
+
+    def writes(self, name: str) -> list[CallOutline]:
+        """The calls that did not fail, and have `name` in a path that they write. ASCII case is ignored."""
+        where = "paths != '' AND instr(lower(paths), lower(?)) AND outcome != 'failed'"
+        return self._calls(f"INDEXED BY calls_that_write WHERE {where}", name)
+
+    def last_failures(self, signature: str) -> list[CallOutline]:
+        """Each session's last call that gave this error, newest first."""
+        return self._calls(
+            "JOIN call_errors USING (seq, session_id) JOIN turns USING (session_id, turn) "
+            "WHERE signature = ? ORDER BY time DESC",
+            signature,
+        )
+
+    def calls_after(self, call: CallOutline, limit: int) -> list[CallOutline]:
+        return self._calls(
+            "WHERE session_id = ? AND seq > ? ORDER BY seq LIMIT ?", call.session_id, call.seq, limit
+        )
 
     def catch_up(self) -> None:
         """Reads the logs in which the catalogue is further, as it is after a crash."""
@@ -65,6 +102,11 @@ class Outlines:
     def _last(self, where: str, *values: object) -> TurnOutline | None:
         rows = self._state.rows(f"SELECT * FROM turns WHERE {where} ORDER BY turn DESC LIMIT 1", *values)
         return TurnOutline(*rows[0]) if rows else None
+
+    def _calls(self, clauses: str, *values: object) -> list[CallOutline]:
+        return [
+            CallOutline(*row) for row in self._state.rows(f"SELECT calls.* FROM calls {clauses}", *values)
+        ]
 
     def _drop_unlisted(self) -> None:
         with self._lock:
@@ -86,6 +128,7 @@ class Outlines:
                 if batch.restart:
                     _delete(db, id)
                 _add_turns(db, batch)
+                _add_calls(db, batch)
                 db.execute("REPLACE INTO outlined VALUES (?, ?)", (id, batch.session.offset))
             self._offsets[id] = batch.session.offset
 
@@ -110,7 +153,7 @@ def _add_turns(db: sqlite3.Connection, batch: Batch) -> None:
     )
     db.executemany(
         f"UPDATE turns SET reply_id = ?, reply = ? WHERE {row}",
-        [(each.id, _brief(_EMPHASIS.sub("", each.text)), id, turn) for turn, each in replies.items()],
+        [(each.id, _brief(each.text), id, turn) for turn, each in replies.items()],
     )
     db.executemany(
         f"UPDATE turns SET ending = ? WHERE {row}",
@@ -118,5 +161,32 @@ def _add_turns(db: sqlite3.Connection, batch: Batch) -> None:
     )
 
 
+def _add_calls(db: sqlite3.Connection, batch: Batch) -> None:
+    id = batch.session.id
+    for each in batch.messages:
+        if each.role == "tool":
+            row = (id, each.turn, each.id, each.text, "\n".join(changed_paths(each.text)))
+            db.execute("INSERT OR IGNORE INTO calls VALUES (NULL, ?, ?, ?, ?, ?, '', '')", row)
+        elif each.role == "assistant":
+            db.execute(
+                "UPDATE calls SET comment = ? WHERE seq = (SELECT max(seq) FROM calls WHERE session_id = ?) "
+                "AND turn = ? AND outcome IN ('errors', 'failed') AND comment = ''",
+                (_brief(each.text), id, each.turn),
+            )
+        elif each.call:
+            find = "SELECT seq, text FROM calls WHERE session_id = ? AND id = ? AND turn = ?"
+            for seq, text in db.execute(find, (id, each.call, each.turn)).fetchall():
+                _add_result(db, id, seq, text, each)
+
+
+def _add_result(db: sqlite3.Connection, session_id: str, seq: int, call: str, result: Message) -> None:
+    failed = result.role == "error"
+    outcome = "failed" if failed else "errors" if error_lines(result.text) else "ok"
+    db.execute("UPDATE calls SET outcome = ? WHERE seq = ?", (outcome, seq))
+    if outcome != "ok" and runs_program(call):
+        rows = [(session_id, signature, seq) for signature in signatures(result.text, failed=failed)]
+        db.executemany("REPLACE INTO call_errors VALUES (?, ?, ?)", rows)
+
+
 def _brief(text: str) -> str:
-    return one_line(text[: _KEPT_CHARS * 4], _KEPT_CHARS)
+    return one_line(_EMPHASIS.sub(r"\1", text[: _KEPT_CHARS * 4]), _KEPT_CHARS)

@@ -1,0 +1,101 @@
+"""What a tool call does, judged by its text: the tool's name, then its command or its paths. Any agent's will do."""
+
+import re
+from itertools import pairwise, takewhile
+from pathlib import PureWindowsPath
+
+_WRITING_TOOL = re.compile(
+    r"(?i)(?!write_stdin)\S*(?:edit|write|patch|(?:create|delete|move|rename)_?file)\S*"
+)
+_READING_TOOL = re.compile(r"(?i)\S*(?:read|view|grep|glob|search|fetch|list)\S*|ls")
+_EDITOR_COMMAND = re.compile(
+    r"^(?:create|str_replace|insert|undo_edit) "
+)  # of an editor that takes a command
+_WORD = re.compile(r""""([^"]*)"|'([^']*)'|(&&|\|\||>>?|[;|\n])|([^\s"';|&>]+)""")
+_SEPARATORS = ("&&", "||", ";", "|", "\n")
+_REDIRECTIONS = (">", ">>")
+_HEREDOC = re.compile(r"(<<[^\n]*)\n.*", re.DOTALL)
+_CHANGING_PROGRAMS = {"tee", "touch", "rm", "mv", "set-content", "add-content", "out-file", "remove-item"}
+_SHOWING_PROGRAMS = {"cat", "head", "tail", "grep", "rg", "sed", "ls", "find", "echo", "type", "get-content"}
+_SHOWING_GIT = {"diff", "show", "log", "grep", "blame"}
+_SAME_COMMAND = 0.7  # the share of their words that two runs of one command have in common
+
+
+def changed_paths(call: str) -> list[str]:
+    """The files that a call writes, as it spells them."""
+    tool, _, rest = call.partition(" ")
+    if "patch" in tool.lower() and _WRITING_TOOL.fullmatch(tool):
+        # Spaces part a patch's paths, but a path may hold spaces too. So each word counts, and so does
+        # each run of words that ends in a suffix.
+        paths = re.findall(r"\S.*?(?:\.\w+(?= |$)|$)", rest)
+        return list(dict.fromkeys([*paths, *rest.split()]))
+    if _WRITING_TOOL.fullmatch(tool):
+        return [_EDITOR_COMMAND.sub("", rest)] if rest and not rest.startswith("view ") else []
+    if _READING_TOOL.fullmatch(tool):
+        return []
+    folder, paths = "", []
+    for words in _commands(rest):
+        if words[0] == "cd":
+            folder = _under(folder, words[-1]) + "/"
+        else:
+            paths += [_under(folder, path) for path in _written_by(words)]
+    return paths
+
+
+def runs_program(call: str) -> bool:
+    """False if it only shows or edits files. An error in such a result is quoted, or is the tool's own."""
+    tool, _, rest = call.partition(" ")
+    if _WRITING_TOOL.fullmatch(tool) or _READING_TOOL.fullmatch(tool):
+        return False
+    commands = [words for words in _commands(rest) if words[0] != "cd"]
+    return not commands or not all(map(_only_shows, commands))
+
+
+def is_same_command(one: str, other: str) -> bool:
+    """Whether two calls run the same program on much the same arguments, whatever they do with its output."""
+    first, second = _program_words(one), _program_words(other)
+    return len(first & second) >= _SAME_COMMAND * len(first | second) if first else one == other
+
+
+def _commands(line: str) -> list[list[str]]:
+    """A shell line's simple commands. Backslashes stay, since on Windows they part folders."""
+    commands: list[list[str]] = [[]]
+    for double, single, operator, bare in _WORD.findall(_HEREDOC.sub(r"\1", line)):
+        if operator in _SEPARATORS:
+            commands.append([])
+        else:
+            quoted = double or single
+            commands[-1].append(f"'{quoted}'" if quoted in _REDIRECTIONS else quoted or operator or bare)
+    return [words for words in commands if words]
+
+
+def _written_by(words: list[str]) -> list[str]:
+    targets = [after for word, after in pairwise(words) if word in _REDIRECTIONS and not after.isdecimal()]
+    program, *arguments = words[1:] if words[0] in ("git", "sudo") and words[1:] else words
+    plain = [
+        each for each in takewhile(lambda word: word[:1] not in ("<", ">"), arguments) if each[:1] != "-"
+    ]
+    if program.lower() in _CHANGING_PROGRAMS:
+        targets += plain
+    elif program == "cp":
+        targets += plain[-1:]
+    elif program == "sed" and any(each.startswith(("-i", "--in-place")) for each in arguments):
+        targets += list(filter(None, plain))[1:]
+    return [path for path in targets if path and path != "/dev/null"]
+
+
+def _under(folder: str, path: str) -> str:
+    return path if PureWindowsPath(path).anchor else folder + path
+
+
+def _only_shows(words: list[str]) -> bool:
+    """A log's errors are a program's own, so showing a log counts as running it."""
+    if words[0] == "git":
+        return not _SHOWING_GIT.isdisjoint(words[1:3])
+    return words[0].lower() in _SHOWING_PROGRAMS and not any(each.endswith(".log") for each in words)
+
+
+def _program_words(call: str) -> set[str]:
+    commands = _commands(call.partition(" ")[2])
+    kept = (words for words in commands if words[0] not in ("cd", "sleep") and not _only_shows(words))
+    return {word for words in kept for word in words if len(word) > 1}

@@ -1,0 +1,59 @@
+"""An error's signature: its line without what differs from run to run, so that it is recognised again."""
+
+import re
+
+from sidecar.sessions.excerpts import error_lines
+
+_SIGNATURE_CHARS = 140
+_LINE_CHARS = 240
+_MOST = 20  # lines of one result
+_VARYING = re.compile(
+    r"\d{4}[-/]\d\d[-/]\d\d(?:[T ]\d\d[:_]\d\d\S*)?|\b\d\d?:\d\d:\d\d\S*|"  # dates and times
+    r"\b\d[\d.]* ?(?:ms|s|secs?|seconds)\b|"  # durations
+    r"\b[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}\b|\b0x[0-9a-fA-F]+|"  # UUIDs and addresses
+    r"(?<![A-Za-z\d])(?![A-Z]+\d+\b)(?=[A-Za-z]*\d)[A-Za-z\d]{7,}|"  # other ids, but not a code such as TS18048
+    r"(?i:\b(?:line|pid|process|id|node)[ :=#]*\d+)|\[\d+\]|"
+    r"\.[a-z]{1,4}(?::\d+){2}|\(\d+,\d+\)"  # a line and column
+)
+_LINE_NUMBER = re.compile(r"(\.(?!com|org|net|io|dev|cn)[a-z]{1,4})(?::\d+)+")
+_FOLDERS = re.compile(
+    r"""(?<![\w@.:/\\-])(?:[A-Za-z]:[\\/](?:[^\\/:"'\n]*[\\/]+)*|(?!@)(?:[\w.~@-]*[\\/]+)+)"""
+)
+# Numbers of three or four digits stay: they are status codes and ports, which tell errors apart.
+_WORD = re.compile(r"[^\W\d]\w*|(?<!\d)\d{3,4}(?!\d)")
+_SHELL = re.compile(r"^(?:/\S*/)?(?:(?:ba|z)?sh|\(eval\)):")
+_MISSING_PROGRAM = re.compile(r"command not found|is not recognized as|不是内部或外部命令")
+# A line with only these words says that something failed, but not what.
+_GENERAL_WORDS = frozenset(
+    """a an the to of in on at for with and or is was be been not no this that it can cannot could unable
+    error errors err exception fatal fail fails failed failure failing problem problems warning warnings
+    typeerror aggregateerror assertionerror timeouterror runtimeerror valueerror
+    command process exit exited code status test tests suite suites run found npm yarn pnpm make elifecycle
+    build compile fetch request timeout timed out exceeded unknown unexpected internal server occurred
+    complete log see above below details message success false true null undefined""".split()  # noqa: SIM905
+)
+# A test's verdict. The same test fails for another reason each time, so only the cause's own line counts.
+_VERDICT = re.compile(
+    r"^(?:FAIL(?:ED)? +\S+(?: \(.*\))?$|[✕✘✗✖] )|\bexpect\(|(?i:timeout (?:of )?\d+ ?ms exceeded)"
+)
+
+
+def signatures(result: str, *, failed: bool) -> dict[str, str]:
+    """The specific errors in a tool's result, in order: each one's line, by its signature."""
+    lines = error_lines(result) or (result.strip().splitlines()[:1] if failed else [])
+    causes = (line[:_LINE_CHARS] for line in lines[:_MOST] if not _VERDICT.search(line))
+    return {signature: line for line in causes if (signature := _signature(line))}
+
+
+def mentions(text: str, signature: str) -> bool:
+    """Whether a text has one of the words that set an error apart."""
+    return not (set(signature.split()) - _GENERAL_WORDS).isdisjoint(
+        re.findall(r"\w+", text.casefold(), re.ASCII)
+    )
+
+
+def _signature(line: str) -> str:
+    text = _VARYING.sub(" ", _LINE_NUMBER.sub(r"\1", _FOLDERS.sub("", _SHELL.sub("", line))))
+    words = _WORD.findall(text.casefold())
+    is_specific = not _GENERAL_WORDS.issuperset(words) or _MISSING_PROGRAM.search(line)
+    return " ".join(words)[:_SIGNATURE_CHARS] if is_specific else ""
