@@ -20,6 +20,7 @@ from sidecar.problems import Problems
 from sidecar.projects.instructions import without_shared
 from sidecar.sections import render
 from sidecar.sections.manifest import Manifest
+from sidecar.sections.past import Past
 from sidecar.sections.ranking import NoteRanking
 from sidecar.sections.render import TEXTS
 from sidecar.sections.updates import Announced, Pin, Update, announced_after, find_updates, render_updates
@@ -126,14 +127,15 @@ class Sections:
                 message = f"Cannot write {self._home.sections}: {error.strerror}. Sessions see older memory."
                 self._problems.report("sections", "", message)
 
-    def text(self, scope: str, name: str) -> str:
-        """A section as a new session would be given it."""
-        read, settings = self._history.journal.good_text, self._config.current
+    def text(self, scope: str, name: str, past: Past | None = None) -> str:
+        """A section as a new session would be given it, now or in the `past`."""
+        read, settings = past.read if past else self._history.journal.good_text, self._config.current
         project = None if scope == layout.GLOBAL else scope
         if name == "persona":
             return render.persona(read, settings.budgets)
         if name == "memory":
-            workspace = self._history.projects.workspaces.get(scope)
+            # Today's AGENTS.md says nothing about which entries it held in the past.
+            workspace = None if past else self._history.projects.workspaces.get(scope)
             return render.memory(
                 lambda path: without_shared(read(path), workspace), project, settings.budgets
             )
@@ -141,17 +143,19 @@ class Sections:
             workspace = self._history.projects.workspaces.get(scope)
             reminder = settings.agent.reminder and settings.agent.tools
             return render.scope(str(workspace) if workspace else None, reminder=reminder)
-        index = self.notes_index(self._notes.scopes(project))
-        self._listed[scope] = index.listed
+        index = self.notes_index(self._notes.scopes(project), past)
+        if not past:
+            self._listed[scope] = index.listed
         return index.text
 
-    def notes_index(self, scopes: Iterable[str]) -> render.NotesIndex:
-        ranked = sorted(row for scope in scopes for row in self._ranking.rows(scope))
+    def notes_index(self, scopes: Iterable[str], past: Past | None = None) -> render.NotesIndex:
+        ranked = sorted(row for scope in scopes for row in (past or self._ranking).rows(scope))
         return render.notes_index(ranked, self._config.current.budgets.notes_bytes)
 
-    def file_use(self, path: str) -> dict[str, int]:
+    def file_use(self, path: str, past: Past | None = None) -> dict[str, int]:
         """How much of its budget a file uses, and how many entries the prompt leaves out."""
-        text, budget = self._history.journal.good_text(path), budget_of(path, self._config.current.budgets)
+        text = self._history.journal.good_text(path, past.commit if past else None)
+        budget = budget_of(path, self._config.current.budgets)
         return {"used": size(text), "budget": budget, "left_out": fit(text, budget)[1]}
 
     def notes_use(self, index: render.NotesIndex) -> dict[str, int]:
