@@ -39,6 +39,7 @@ from sidecar.projects.resolver import ScopeResolver
 from sidecar.purge.purger import Purger
 from sidecar.purge.redactor import Redactor
 from sidecar.purge.rewrite import pending_purge
+from sidecar.search.files import FileSearch
 from sidecar.search.index import Index
 from sidecar.search.meaning.embedder import Embedder
 from sidecar.search.meaning.hybrid import HybridSearch
@@ -46,6 +47,7 @@ from sidecar.search.meaning.switch import MeaningSwitch
 from sidecar.search.rerank import Reranker
 from sidecar.search.session_filter import SessionFilter
 from sidecar.sections.folder import Sections
+from sidecar.sections.known_errors import KnownErrors
 from sidecar.sections.manifest import Manifest
 from sidecar.sections.recall import Recall
 from sidecar.sections.recent import RecentSessions
@@ -115,11 +117,13 @@ class App:
         self.meaning = MeaningSwitch(home, index, embedder, config, problems)
         self.hybrid = HybridSearch(index, embedder, problems)
         self.filters = SessionFilter(catalogue, resolver, config)
+        self.files = FileSearch(outlines, catalogue, resolver)
         self.reranker = Reranker(index, catalogue, config)
         self.sections = sections = Sections(
             home, history, notes, Manifest(home, resolver, config, tools), config, problems
         )
         self.recall = Recall(self.hybrid, self.filters, catalogue, notes, sections)
+        self.known_errors = KnownErrors(outlines, catalogue, self.filters, redact)
         branches = Branches(catalogue, state, redact)
         self.recent = RecentSessions(catalogue, outlines, branches, resolver, config, home.pins)
 

@@ -1,5 +1,7 @@
 """Looking back, undoing and purging."""
 
+import os
+import re
 import sys
 from typing import Any
 
@@ -12,6 +14,9 @@ from sidecar.errors import Invalid, Unavailable
 
 _ORIGINS = ["edit", "user", "agent", "review", "nightly", "revert", "import", "sync", "checkout", "merge"]
 _SHOWN_FILES = 10  # in the question that `purge` asks
+
+_PATH = re.compile(r"\S{0,500}[./\\]\S{1,200}")  # of a file that may be gone, or in another folder
+_MOST_TURNS = 1000
 
 
 @cli.command(epilog=examples("log USER.md", "log --origin review -n 5"))
@@ -29,16 +34,34 @@ def log(path: str | None, **filters: object) -> None:
         table(rows, ["yellow", "blue", "cyan"])
 
 
-@cli.command(epilog=examples('why "port 8443"'))
+@cli.command(epilog=examples('why "port 8443"', "why src/db.ts"))
 @click.argument("text")
 @workspace_option
 @path_option
-def why(**arguments: object) -> None:
-    """Show where the entry that contains TEXT came from. Who saved it, on what words, and who has been given it?"""
+def why(text: str, **arguments: object) -> None:
+    """Show where the entry that contains TEXT came from. Who saved it, on what words, and who has been given it?
+
+    For a file's path, show the turns that changed the file.
+    """
     from sidecar.memory.changes import why_rows
 
-    if not as_json(found := call("why", cwd=cwd(), **arguments)):
+    if not arguments["path"] and _show_file_changes(text, arguments["workspace"]):
+        return
+    if not as_json(found := call("why", text=text, cwd=cwd(), **arguments)):
         table([*why_rows(found), ("Given to", ", ".join(found["seen_by"]) or "no session yet")], ["cyan"])
+
+
+def _show_file_changes(text: str, workspace: object) -> bool:
+    """False if `text` is no file that a turn changed, and so is to be looked for in the entries."""
+    from sidecar.cli.search import print_hit
+
+    if not (_PATH.fullmatch(text) or os.path.isfile(text)):  # noqa: PTH113 (pathlib raises on a long text)
+        return False
+    result = call("search", file=text, workspace=workspace, cwd=cwd(), limit=_MOST_TURNS)
+    if result["hits"] and not as_json(result):
+        for hit in result["hits"]:
+            print_hit(hit)
+    return bool(result["hits"])
 
 
 @cli.command()

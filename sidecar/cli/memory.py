@@ -126,11 +126,12 @@ def ui(no_open: bool) -> None:
         say(url)
 
 
-@cli.command(epilog=examples("prompt -w ."))
+@cli.command(epilog=examples("prompt -w .", "prompt --at 2026-05-01"))
 @workspace_option
-def prompt(workspace: str | None) -> None:
+@click.option("--at", metavar="WHEN", help="As it was then: a date, a time, 7d ago, or a commit.")
+def prompt(workspace: str | None, at: str | None) -> None:
     """Print the memory that a new session would be given. It is the exact text, with each budget's use."""
-    if as_json(result := call("prompt", workspace=workspace, cwd=cwd())):
+    if as_json(result := call("prompt", workspace=workspace, at=at, cwd=cwd())):
         return
     for name, text in result["sections"].items():
         place = "live context" if name == "scope" else "system prompt"

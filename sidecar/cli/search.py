@@ -27,17 +27,30 @@ def _filters(limit: int) -> Callable[[F], F]:
     return lambda command: count(after(before(agent(workspace_option(command)))))
 
 
-@cli.command(epilog=examples("search staging port last week", "search 库存超卖 -w . --after 30d"))
-@click.argument("query", nargs=-1, required=True)
+@cli.command(
+    epilog=examples(
+        "search staging port last week", "search 库存超卖 -w . --after 30d", "search --file src/db.ts"
+    )
+)
+@click.argument("query", nargs=-1)
+@click.option("--file", metavar="PATH", help="List the turns that changed this file, newest first.")
 @click.option("-k", "--kind", type=click.Choice(["session", "memory"]), help="Default: both.")
 @click.option("--semantic", is_flag=True, help="Let the model rank sessions by meaning. It costs tokens.")
 @_filters(limit=10)
-def search(query: tuple[str, ...], kind: str | None, semantic: bool, **filters: object) -> None:
+def search(
+    query: tuple[str, ...], kind: str | None, semantic: bool, file: str | None, **filters: object
+) -> None:
     """Search past sessions and memory. Dates in QUERY count: "port last week", "昨天"."""
     if semantic and kind == "memory":
         raise click.UsageError("--semantic ranks sessions, not memory.")
+    if not query and file is None:
+        raise click.UsageError("Give a QUERY, or --file.")
+    if semantic and file is not None:
+        raise click.UsageError("--file lists turns by date, so it cannot go with --semantic.")
     filters |= {"query": " ".join(query), "cwd": cwd()}
-    result = call("semantic_search", **filters) if semantic else call("search", kind=kind, **filters)
+    result = (
+        call("semantic_search", **filters) if semantic else call("search", kind=kind, file=file, **filters)
+    )
     if as_json(result):
         return
     if semantic and result["mode"] != "semantic":
@@ -45,7 +58,7 @@ def search(query: tuple[str, ...], kind: str | None, semantic: bool, **filters: 
     elif result.get("reason"):  # a daemon of an older version gives none
         warn(f"{'Ranked by words alone. ' * (result['mode'] == 'lexical-fallback')}{result['reason']}")
     for hit in result["hits"]:
-        _print_hit(hit)
+        print_hit(hit)
     if not result["hits"]:
         say("Nothing found." + _filter_hint(filters))
     elif sys.stdout.isatty() and (hit := next((each for each in result["hits"] if "title" in each), None)):
@@ -184,7 +197,7 @@ def _print_meaning(status: Any) -> None:
             warn(status["problem"])
 
 
-def _print_hit(hit: Any) -> None:
+def print_hit(hit: Any) -> None:
     if hit["kind"] == "memory":
         click.echo(f"{styled(hit['path'], 'cyan', bold=True)}  {when(hit['time'])}")
     else:
@@ -193,9 +206,9 @@ def _print_hit(hit: Any) -> None:
         if hit["kind"] == "memory":
             click.echo(f"  {_highlighted(match)}")
         elif match["message_id"]:  # the title and the summary are shown already
-            click.echo(
-                f"  {styled(match['role'] + ':', _ROLE_COLOURS.get(match['role']))} {_highlighted(match)}"
-            )
+            role = styled(match["role"] + ":", _ROLE_COLOURS.get(match["role"]))
+            around = styled(f"(--around {line(match['message_id'])})", dim=True)
+            click.echo(f"  {role} {_highlighted(match)} {around}")
     click.echo()
 
 

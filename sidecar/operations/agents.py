@@ -38,11 +38,11 @@ def session_start(app: App, *, session: Caller) -> Result:
     """For hooks and the MCP server: the `memory` and the `context` that another agent's session starts with."""
     if app.privacy.is_excluded(session):
         return {"memory": "", "context": ""}
-    open_session(app.history, app.resolver, app.sections, session=session)
+    recent = open_session(app, session=session)["recent"]
     scope = app.resolver.scope_of(session) or layout.GLOBAL
     # The persona is left out: it says who DSH's agent is, and the others have their own.
     # All that is not a memory file goes into `context`.
-    context = [app.sections.text(scope, "notes"), app.sections.text(scope, "scope")]
+    context = [app.sections.text(scope, "notes"), app.sections.text(scope, "scope"), recent]
     return {"memory": app.sections.text(scope, "memory"), "context": "\n\n".join(filter(None, context))}
 
 

@@ -135,7 +135,7 @@ def prompt_outline(app: App, *, workspace: str | None = None) -> Result:
     sent: dict[str, list[Piece]] = defaultdict(list)
     left_out: dict[str, list[Piece]] = defaultdict(list)
     with history.writing():
-        texts = prompt(history, app.resolver, store, app.sections, workspace=workspace)["sections"]
+        texts = prompt(app, workspace=workspace)["sections"]
         for name, paths in files.items():
             for path in paths:
                 for row in rows(history.journal.good_text(path), budget_of(path, app.config.current.budgets)):

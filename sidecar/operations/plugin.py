@@ -1,17 +1,24 @@
 """What the plugin asks for on a session's behalf, and `prompt`, which shows a person the same."""
 
+import json
+import math
+from contextlib import suppress
+
 from sidecar.app import App
 from sidecar.errors import Forbidden
 from sidecar.llm.calls import Completion
 from sidecar.llm.model import Model
 from sidecar.memory import layout
 from sidecar.memory.text import one_line
-from sidecar.operations import Result, find, operation, tools
+from sidecar.operations import Arguments, Result, find, operation, tools
 from sidecar.projects.resolver import ScopeResolver
 from sidecar.purge.redactor import Redactor
 from sidecar.sections.folder import NAMES, Sections
+from sidecar.sections.past import find_past
 from sidecar.sections.recall import Recall
 from sidecar.sections.updates import Pin
+from sidecar.sessions.excerpts import call_text
+from sidecar.sessions.model import OWN_TOOLS, ToolCall
 from sidecar.sessions.privacy import Caller, Privacy
 from sidecar.settings.config import Config
 from sidecar.state import State
@@ -23,20 +30,27 @@ def prompt(
     *,
     workspace: str | None = None,
     cwd: str | None = None,
+    at: str | None = None,
 ) -> Result:
-    """Exactly what a new session would be given, in `workspace` or else in `cwd`, with each budget's use."""
+    """Exactly what a new session would be given, in `workspace` or else in `cwd`, with each budget's use.
+
+    With `at`, a time or a commit: the memory of then, under today's settings, and its `commit`.
+    """
     history, store, sections = app.history, app.notes, app.sections
     project = app.resolver.project_at(workspace, cwd)
     scope = project or layout.GLOBAL
     history.reconcile({layout.GLOBAL, scope})
-    texts = {name: sections.text(scope, name) for name in NAMES}
-    notice = sections.manifest.describe()["reminders"]["notice"]
-    texts["scope"] = "\n".join(filter(None, [texts["scope"], notice, app.recent.block(project)[0]]))
+    past = None if at is None else find_past(history, at)
+    texts = {name: sections.text(scope, name, past) for name in NAMES}
+    notice = "" if past else sections.manifest.describe()["reminders"]["notice"]
+    recent, _ = app.recent.block(project, until=past.time if past else math.inf)
+    texts["scope"] = "\n".join(filter(None, [texts["scope"], notice, recent]))
     paths = dict.fromkeys([layout.SOUL, layout.IDENTITY, layout.USER, layout.MEMORY, layout.list_path(scope)])
-    use = [{"name": path, "unit": "characters"} | sections.file_use(path) for path in paths]
-    index = sections.notes_index(store.scopes(project))
+    use = [{"name": path, "unit": "characters"} | sections.file_use(path, past) for path in paths]
+    index = sections.notes_index(store.scopes(project), past)
     use.append({"name": "notes", "unit": "bytes"} | sections.notes_use(index))
-    return {"key": layout.key_of(scope), "sections": texts, "budgets": use}
+    result = {"key": layout.key_of(scope), "sections": texts, "budgets": use}
+    return result | {"commit": past.commit} if past else result
 
 
 @operation
@@ -105,6 +119,30 @@ def recall(
         return {"text": "", "ids": []}
     block, ids = finder.pointers(session, resolver.scope_of(session), text, seen)
     return {"text": block, "ids": ids}
+
+
+class ToolResult(Arguments):
+    name: str
+    arguments: str = ""  # JSON, as the model wrote it
+    text: str
+    failed: bool = False
+
+    def as_call(self) -> ToolCall:
+        arguments = None
+        with suppress(ValueError, RecursionError):  # a model can write anything there
+            arguments = json.loads(self.arguments)
+        return ToolCall(call_text(self.name, arguments), self.text, self.failed)
+
+
+@operation
+def recall_error(app: App, *, session: Caller, results: list[ToolResult], seen: list[str]) -> Result:
+    """For the plugin: as `recall`, for a step's tool results. Each has `name`, `arguments`, `text` and `failed`."""
+    if not app.config.current.search.error_recall or app.privacy.is_excluded(session):
+        return {"text": "", "ids": []}
+    app.resolver.scope_of(session)  # a new session's project is not stored yet
+    calls = [each.as_call() for each in results if each.name not in OWN_TOOLS]
+    line, ids = app.known_errors.pointer(session, calls, seen)
+    return {"text": line, "ids": ids}
 
 
 @operation

@@ -9,13 +9,14 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from sidecar.app import App
-from sidecar.errors import Unavailable, Unusable
+from sidecar.errors import Invalid, Unavailable, Unusable
 from sidecar.llm.calls import CallFailed, NoRoute, Route, find_json
 from sidecar.memory.text import inert, one_line
 from sidecar.operations import Result, operation, tool
 from sidecar.operations.hits import describe_hits, format_hits
 from sidecar.paths import shipped_text
 from sidecar.projects.resolver import ScopeResolver
+from sidecar.search.files import FileSearch
 from sidecar.search.index import Index
 from sidecar.search.meaning.hybrid import HybridSearch
 from sidecar.search.meaning.switch import MeaningSwitch
@@ -36,8 +37,10 @@ def search(
     hybrid: HybridSearch,
     filters: SessionFilter,
     resolver: ScopeResolver,
+    files: FileSearch,
     *,
-    query: str,
+    query: str | None = None,
+    file: str | None = None,
     limit: Limit = 10,
     kind: Kind | None = None,
     after: Moment | None = None,
@@ -49,10 +52,16 @@ def search(
     """The best sessions and memory files for a query, with no model call. The project of `cwd` comes first.
 
     `mode` is `lexical`, `hybrid` if meaning counted too, or `lexical-fallback` if it could not. `reason` says why
-    not, or what else to know of the hits.
+    not, or what else to know of the hits. With `file` it is `file`, and each hit is a turn that changed that
+    file, newest first.
     """
     within = of_agent(agent, filters.for_workspace(workspace, window(after, before, kind), cwd))
-    return describe_hits(index, resolver, hybrid.find(query, within, limit))
+    if file is None:
+        return describe_hits(
+            index, resolver, files.with_requests(hybrid.find(_required(query), within, limit))
+        )
+    folder = resolver.projects.workspaces.get(resolver.project_at(workspace) or "") if workspace else cwd
+    return describe_hits(index, resolver, files.find(file, str(folder or ""), query or "", within, limit))
 
 
 @tool
@@ -62,17 +71,29 @@ def memory_search(
     filters: SessionFilter,
     resolver: ScopeResolver,
     config: Config,
+    files: FileSearch,
     caller: Caller,
     *,
-    query: str,
+    query: str | None = None,
+    file: str | None = None,
     kind: Kind | None = None,
     after: Moment | None = None,
     before: Moment | None = None,
     limit: Annotated[int, Field(ge=1)] = 8,
 ) -> str:
     within = filters.for_caller(caller, window(after, before, kind))
-    found = hybrid.find(query, within, min(limit, config.current.search.max_hits))
+    limit = min(limit, config.current.search.max_hits)
+    if file:
+        found = files.find(file, caller.cwd or resolver.workspace_of(caller), query or "", within, limit)
+    else:
+        found = files.with_requests(hybrid.find(_required(query), within, limit))
     return format_hits(index, resolver, found.hits, found.reason and _mode_line(found))
+
+
+def _required(query: str | None) -> str:
+    if query is None:
+        raise Invalid("A search needs a `query`, or a `file`.")
+    return query
 
 
 @operation
@@ -128,7 +149,7 @@ def semantic_search(
     """Past sessions as the model ranks them. `mode` says whether it did, and `reason` why not."""
     within = of_agent(agent, app.filters.for_workspace(workspace, window(after, before), cwd))
     found = _find(app, query, within, limit, Route(), app.resolver.project_at(None, workspace or cwd))
-    return describe_hits(app.index, app.resolver, found)
+    return describe_hits(app.index, app.resolver, app.files.with_requests(found))
 
 
 @tool
@@ -151,7 +172,7 @@ def session_search(
         route,
         app.resolver.scope_of(caller),
     )
-    return format_hits(app.index, app.resolver, found.hits, _mode_line(found))
+    return format_hits(app.index, app.resolver, app.files.with_requests(found).hits, _mode_line(found))
 
 
 def _mode_line(found: Found) -> str:

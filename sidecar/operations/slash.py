@@ -91,7 +91,7 @@ def _undo(app: App, caller: Caller, commit: str, scopes: Sequence[str]) -> str:
 
 def _search(app: App, caller: Caller, query: str) -> str:
     found = app.hybrid.find(query, app.filters.for_caller(caller, Filter()), 8)
-    hits = describe_hits(app.index, app.resolver, found)["hits"]
+    hits = describe_hits(app.index, app.resolver, app.files.with_requests(found))["hits"]
     heads = [
         hit["path"] if hit["kind"] == "memory" else f"{hit['time'][:10]} {hit['title'] or hit['session_id']}"
         for hit in hits

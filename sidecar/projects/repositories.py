@@ -3,6 +3,7 @@
 They are found by their files, which is quick, and the same for every ref and object format.
 """
 
+import math
 import os
 import re
 import shutil
@@ -73,6 +74,29 @@ def git(folder: Path, *arguments: str) -> bytes | None:
             creationflags=NO_WINDOW,
         ).stdout
     return None
+
+
+def earlier_names(top: Path, name: str) -> list[tuple[str, float]]:
+    """The names that a file had, newest first, each with the time of its renaming. A staged rename counts."""
+    options, names = ("-z", "--name-status", "--find-renames", "--diff-filter=R"), list[tuple[str, float]]()
+    staged = os.fsdecode(git(top, "diff", "--cached", *options) or b"").split("\0")
+    for old, new in zip(staged[1::3], staged[2::3], strict=False):
+        if new == name:
+            names.append((old, math.inf))
+    log = git(
+        top,
+        "log",
+        "--follow",
+        "--format=%ct",
+        "--no-show-signature",
+        *options,
+        "--",
+        names[0][0] if names else name,
+    )
+    fields = os.fsdecode(log or b"").split(
+        "\0"
+    )  # for each commit: its time, the status, the old and the new name
+    return names + [(old, float(time)) for time, old in zip(fields[::4], fields[2::4], strict=False)]
 
 
 def _work_tree_at(top: Path) -> WorkTree | None:

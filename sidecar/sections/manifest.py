@@ -9,6 +9,7 @@ from sidecar.paths import Home, shipped_text
 from sidecar.processes import SECRET_NAMES, daemon_command
 from sidecar.projects.resolver import ScopeResolver
 from sidecar.sections.render import TEXTS
+from sidecar.sessions.excerpts import ERROR_HINT
 from sidecar.sessions.privacy import excluded_directories
 from sidecar.settings.config import Config
 
@@ -52,6 +53,7 @@ class Manifest:
                 "command_unreachable": TEXTS["command_unreachable"],
             },
             "recall": settings.search.auto_recall,
+            "errorHint": ERROR_HINT if settings.search.error_recall else "",
             "scope": scope.model_dump()
             | {
                 "exclude_directories": excluded_directories(scope),

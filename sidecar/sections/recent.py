@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sidecar.agents.dsh.pins import withdraw_recent
-from sidecar.memory.text import one_line
-from sidecar.memory.wrapping import wrap
+from sidecar.memory.text import one_line, wrap
 from sidecar.projects.branches import Branches
 from sidecar.projects.resolver import ScopeResolver
 from sidecar.sections.render import TEXTS, quoted

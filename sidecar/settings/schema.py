@@ -114,6 +114,8 @@ class SearchSettings(Table):
     """Add up to three pointers to a request that strongly matches an unlisted note or an earlier session."""
     meaning: bool = False
     """Search by meaning too, with a local model. `dsh-sidecar meaning on` downloads it and sets this."""
+    error_recall: bool = True
+    """When a tool's result shows an error that the project has resolved before, point to that turn."""
     semantic: bool = True
     """Let the model rank the results of `session_search`."""
     semantic_fallback: bool = True
