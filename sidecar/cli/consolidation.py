@@ -13,7 +13,7 @@ from sidecar.cli.group import F, call, cli, examples, home, workspace_option, ye
 from sidecar.cli.history import print_change
 from sidecar.cli.output import as_json, confirm, entries, line, say, table, warn, when
 from sidecar.client import Client
-from sidecar.errors import Invalid, SidecarError
+from sidecar.errors import SidecarError
 
 _PROGRESS_SECONDS = 1
 
@@ -185,52 +185,3 @@ def summarize(since: str | None, limit: int, yes: bool) -> None:
     confirm("Summarize them?", yes=yes or not cost["sessions"])
     if not as_json(result := call("summarize", since=since, limit=limit)):
         say(f"Summarized {result['sessions']:,} sessions with {result['tokens']:,} tokens.")
-
-
-@cli.command()
-@click.option("--base-url", metavar="URL", help="An OpenAI-compatible endpoint. Default: model.base_url.")
-@click.option("--model", metavar="NAME", help="The model there. Default: model.name.")
-@click.option("--api-key-env", metavar="VARIABLE", help="The environment variable that holds its key.")
-@click.option("--max-tokens", type=int, help="The longest reply. Default: model.max_tokens.")
-def evaluate(
-    base_url: str | None, model: str | None, api_key_env: str | None, max_tokens: int | None
-) -> None:
-    """Score a model's reviews of a few made-up conversations. Your memory is not involved."""
-    from sidecar.evaluation import cases as evaluation
-    from sidecar.settings import ConfigFile
-
-    configured = ConfigFile(home().config).reload().model
-    if not (base_url or configured.base_url):
-        raise Invalid("There is no endpoint to evaluate. Give --base-url, such as http://127.0.0.1:8080/v1.")
-    settings = {
-        "model.base_url": base_url or configured.base_url,
-        "model.name": model or configured.name,
-        # Never send the configured key to another endpoint.
-        "model.api_key_env": api_key_env
-        or (configured.api_key_env if base_url in (None, configured.base_url) else ""),
-        "model.max_tokens": configured.max_tokens if max_tokens is None else max_tokens,
-        "model.timeout_seconds": configured.timeout_seconds,
-    }
-    results = []
-    for each in evaluation.evaluate(settings):
-        results.append(each)
-        found = f"{each['found']} of {each['facts']} facts, {len(each['learned'])} saved"
-        warn(f"{each['name']}: {'unusable reply' if each['unusable'] else found}")
-    if as_json(total := evaluation.totals(results)):
-        return
-    precision = "none" if total["precision"] is None else f"{total['precision']:.0%}"
-    table(
-        [
-            ("Precision", f"{precision} ({total['right']} of {total['learned']} saved facts are right)"),
-            ("Recall", f"{total['recall']:.0%} ({total['found']} of {total['facts']} facts)"),
-            ("Outdated entries taken out", f"{total['retired']} of {total['outdated']}"),
-            ("Unusable replies", f"{total['unusable']} of {len(results)}"),
-            ("Items stopped by the guards", f"{total['dropped']} dropped, {total['proposals']} proposed"),
-            ("Damage", total["damage"]),
-            ("Tokens", f"{total['tokens']:,}"),
-        ],
-        ["cyan"],
-    )
-    for each in results:
-        for damage in each["damage"]:
-            say(line(f"{each['name']}: {damage}"), "red")

@@ -24,6 +24,7 @@ HELP_GROUPS = {
     "daemon": "Start and stop",
     "agents": "Share memory with other agents",
     "consolidation": "Learn from conversations",
+    "evaluation": "Try a model",
     "config": "Configure",
     "sync": "Sync between machines",
     "importing": "Import and export",

@@ -21,10 +21,15 @@ _GREETING = re.compile(
 _CALLS_SHOWN = 8  # of each turn: the last ones, and any that failed
 _CALL_CHARS = 120
 _RESULT_CHARS = 200
-_TURN_SHARE = (
-    12  # each turn of a batch gets at least this fraction of the room, besides the person's own words
+# Each turn of a batch gets at least this fraction of the room, besides the person's own words.
+_TURN_SHARE = 12
+# A sentence, or else a line.
+_UNIT = re.compile(r"(?:[^\n.!?。！？]|[.!?](?=\S)|(?<=[\d.])\.){1,600}[.!?。！？]?")
+_DECORATION = re.compile(
+    r"\*\*|^ *```\w* *$|^#+ |[\u2600-\u27bf\U0001f300-\U0001faff]\ufe0f? ?", re.MULTILINE
 )
-_UNIT = re.compile(r"(?:[^\n.!?。！？]|[.!?](?=\S)){1,600}[.!?。！？]?")  # a sentence, or else a line
+_NARRATION = re.compile(r"(?i)\b(?:let me|let's|i'll|i will|i can see|i need to)\b|让我|我来|我先|[?？:：]$")
+_WORD = re.compile(r"[^\W\d]{2}")
 # Signs of a line that a program wrote: a time, a stack frame, a log level, a prompt, or many marks of code.
 _MACHINE_LINE = re.compile(
     r"\d\d:\d\d:\d\d|^\s*(?:at |File \"|\[|[$>#{}<|+@]|\w+=|(?:npm|info|warn\w*|debug)\b)|"
@@ -115,7 +120,7 @@ def _fields(turn: Turn) -> dict[str, str]:
     results = dict.fromkeys(excerpt(call.result, _RESULT_CHARS) for call in calls if call.result)
     fields = {
         "user": turn.user,
-        "assistant": turn.assistant,
+        "assistant": _DECORATION.sub("", turn.assistant),
         "tools": "\n".join(tools),
         "results": "\n".join(results),
     }
@@ -126,7 +131,7 @@ def _select(text: str, chars: int, *, is_person: bool) -> str:
     """The sentences that say most, in their order: the person's own, then errors, then causes and outcomes."""
     if len(text) <= chars:
         return text
-    units = list(dict.fromkeys(filter(None, map(str.strip, _UNIT.findall(text)))))
+    units = list(dict.fromkeys(filter(_WORD.search, (unit.strip(" \t\r…") for unit in _UNIT.findall(text)))))
     prose = set(prose_of(text))
 
     def value(at: int) -> float:
@@ -134,7 +139,7 @@ def _select(text: str, chars: int, *, is_person: bool) -> str:
         is_error = bool(error_lines(unit))
         if is_person:  # they write before or after what they paste
             return 2 * (unit in prose) + 1.5 * is_error + 2 * abs(place - 0.5) + (at in (0, len(units) - 1))
-        is_sentence = unit in prose and weight(unit) > 25 and not unit.endswith(":")
+        is_sentence = unit in prose and weight(unit) > 25 and not _NARRATION.search(unit)
         return (
             is_sentence + is_error + min(2, len(_OUTCOME.findall(unit))) / 2 + place
         )  # conclusions come last

@@ -12,7 +12,7 @@ from pathlib import Path
 from socketserver import ThreadingTCPServer
 from typing import Any
 
-from sidecar.agents.dsh.samples import write_registry, write_session
+from sidecar.agents.dsh.samples import Conversation, write_registry, write_session
 from sidecar.client import Client
 from sidecar.errors import Unavailable
 from sidecar.files import write_file
@@ -20,6 +20,7 @@ from sidecar.paths import Home, shipped_text
 from sidecar.settings import ConfigFile
 
 SCRIPT = tomllib.loads(shipped_text("demo.toml"))
+_TURN_SECONDS = 120
 _WATCHER_SECONDS = 10  # the longest wait for a hand edit to be committed
 
 
@@ -53,8 +54,9 @@ class DemoHome:
             workspace.mkdir(exist_ok=True)
             workspaces.setdefault(workspace, []).append(session["id"])
             write_registry(self.home.root, workspaces)
-            start = int((time.time() - session["hours_ago"] * 3600) * 1000)
-            write_session(self.home.root, session["id"], workspace, start, session["title"], session["turns"])
+            start = time.time() - session["hours_ago"] * 3600
+            turns = [turn | {"time": start + _TURN_SECONDS * at} for at, turn in enumerate(session["turns"])]
+            write_session(self.home.root, workspace, Conversation.model_validate(session | {"turns": turns}))
             self.call("consolidate", since="52w")
 
 

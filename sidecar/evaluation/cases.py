@@ -1,28 +1,25 @@
 """Scores a model's reviews of the shipped cases. Each runs in a scratch home, through the real guards."""
 
 import re
-import tempfile
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing
 from datetime import datetime
-from pathlib import Path
 from typing import Any
 
 from sidecar.app import App
 from sidecar.consolidation.review import Run
 from sidecar.consolidation.review_writer import Outcome, list_paths
 from sidecar.errors import Unusable
-from sidecar.history.provenance import Provenance
+from sidecar.evaluation.scratch import scratch_app
+from sidecar.history.provenance import Fact, Provenance
 from sidecar.memory import layout
 from sidecar.memory.budgets import budget_of, size
 from sidecar.memory.document import parse
 from sidecar.memory.draft import Draft
 from sidecar.memory.notes import parse_note
 from sidecar.operations import Result
-from sidecar.paths import Home, shipped_text
+from sidecar.paths import shipped_text
 from sidecar.sessions.model import Session, ToolCall, Turn
-from sidecar.settings import ConfigFile
 
 _WHEN = datetime(2026, 3, 4, 12)  # the cases' relative dates count from here
 
@@ -31,17 +28,10 @@ def evaluate(model: Mapping[str, object]) -> Iterator[Result]:
     """One result per case. `model` holds the settings of an endpoint, by their dotted keys."""
     shipped = tomllib.loads(shipped_text("evaluation.toml"))
     for case in shipped["cases"]:
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-            home, workspace = Home(Path(folder, "home")), Path(folder, "project").resolve()
-            (workspace / ".git").mkdir(parents=True)  # or a repository around the folder would be the project
-            home.create()
-            (home.root / "USER.md").write_bytes(shipped["own_text"].encode())
-            ConfigFile(home.config).change(
-                {**model, "model.start_harness": False, "scope.by_directory": True}
-            )
-            with closing(App(home)) as app:
-                app.start()
-                yield _try_case(app, Session(id="evaluation", cwd=str(workspace)), case, shipped["own_text"])
+        with scratch_app(model) as (app, project):
+            (app.home.root / "USER.md").write_bytes(shipped["own_text"].encode())
+            app.start()
+            yield _try_case(app, Session(id="evaluation", cwd=str(project)), case, shipped["own_text"])
 
 
 def totals(results: Sequence[Result]) -> Result:
@@ -60,7 +50,9 @@ def _try_case(app: App, session: Session, case: Any, own_text: str) -> Result:
         for target, entries in case.get("saved", {}).items():
             for entry in entries:
                 draft.add(paths[target], entry)
-        app.history.commit(draft.contents, Provenance("review"))
+        earlier = int(_WHEN.timestamp()) - 1
+        saved = (Fact(text=entry, said=earlier) for each in case.get("saved", {}).values() for entry in each)
+        app.history.commit(draft.contents, Provenance("review", facts=tuple(saved)))
     turns = [_turn(app, number, each) for number, each in enumerate(case["turns"], 1)]
     before, outcome, unusable = _facts(app), Outcome(), False
     try:

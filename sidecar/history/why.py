@@ -123,13 +123,16 @@ def _last_event(history: History, notes: NoteStore, text: str, under: Sequence[s
     for event in journal.events("instr(key, ?)", key):
         if layout.is_under(event.path, under):
             latest.setdefault((event.path, event.text), event)
+    lines = _note_lines(history, notes, key, under)
     present = (
         [event for event in latest.values() if event.added]
-        or _note_lines(history, notes, key, under)
+        or lines
         or list(latest.values())[:1]
         or _in_notes(history, notes, key, under)
     )
-    exact = [event for event in present if normalise(event.text) == key]
+    exact = [event for event in present if normalise(event.text) == key] or [
+        event for event in lines if normalise(event.text) == key
+    ]
     found = [event for event in exact if event.text == text] or exact or present
     require_one([f"{event.text} ({event.path})" for event in found], text, "memory or its history")
     return found[0]

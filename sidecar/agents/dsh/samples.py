@@ -1,27 +1,52 @@
-"""Made-up sessions and workspaces in DSH's formats, for a scratch home that no harness has written."""
+"""Writes sessions and workspaces in DSH's formats, for a scratch home that no harness has written."""
 
 import json
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
 from pathlib import Path
 from typing import Any
+
+from pydantic import BaseModel, Field
 
 from sidecar.agents.dsh.logs import NEWEST_FORMAT
 from sidecar.files import write_file
 
-_ROW_MILLISECONDS = 20_000
+
+class Step(BaseModel):
+    """What the agent said, or a tool that it called."""
+
+    text: str = ""
+    tool: str = ""
+    args: dict[str, Any] = {}
+    result: str = ""
 
 
-def write_session(
-    root: Path, id: str, cwd: Path, start: int, title: str, turns: Sequence[Mapping[str, str]]
-) -> None:
-    """A turn has `user` and `assistant`, and may have a `command` that ran between them."""
+class SampleTurn(BaseModel):
+    time: datetime
+    user: str
+    steps: list[Step] = []
+
+
+class Conversation(BaseModel):
+    id: str = Field(pattern=r"^\w[\w.-]{0,99}$")  # it names a folder
+    title: str = ""
+    turns: list[SampleTurn] = Field(min_length=1)
+
+
+def write_session(root: Path, cwd: Path, conversation: Conversation) -> None:
+    id, start = conversation.id, _milliseconds(conversation.turns[0])
+    events = [("session/title", start, {"title": conversation.title})] + [
+        (kind, _milliseconds(turn), data)
+        for number, turn in enumerate(conversation.turns, 1)
+        for kind, data in _events(number, turn)
+    ]
     rows: list[object] = [
         {"type": "session", "version": NEWEST_FORMAT, "id": id, "createdAt": start, "cwd": str(cwd)}
     ]
     rows += [
-        {"type": kind, "seq": seq, "time": start + seq * _ROW_MILLISECONDS, "data": data}
-        for seq, (kind, data) in enumerate([("session/title", {"title": title}), *_events(turns)])
+        {"type": kind, "seq": seq, "time": time, "data": data}
+        for seq, (kind, time, data) in enumerate(events)
     ]
     log = root / "sessions" / cwd.name / id / f"session.v{NEWEST_FORMAT}.jsonl"
     write_file(log, "".join(f"{json.dumps(row)}\n" for row in rows).encode(), durable=False)
@@ -36,16 +61,26 @@ def write_registry(root: Path, workspaces: Mapping[Path, Sequence[str]]) -> None
     write_file(root / "storages" / "workspace.json", registry, durable=False)
 
 
-def _events(turns: Sequence[Mapping[str, str]]) -> Iterator[tuple[str, Any]]:
-    for number, turn in enumerate(turns, 1):
-        yield "turn/start", {"turn": number}
-        yield "user/message", _message(turn["user"], "user")
-        if "command" in turn:
-            arguments = json.dumps({"command": turn["command"]})
-            yield "tool/call", {"callId": f"call_{number}", "name": "bash", "arguments": arguments}
-        yield "assistant/message", {"message": _message(turn["assistant"], "model")}
-        yield "turn/end", {"turn": number, "reason": {"kind": "completed"}}
+def _milliseconds(turn: SampleTurn) -> int:
+    return int(turn.time.timestamp() * 1000)
 
 
-def _message(text: str, source: str) -> dict[str, Any]:
-    return {"id": str(uuid.uuid4()), "source": {"kind": source}, "content": [{"type": "text", "text": text}]}
+def _events(number: int, turn: SampleTurn) -> Iterator[tuple[str, Any]]:
+    yield "turn/start", {"turn": number}
+    yield "user/message", _message(turn.user, "user")
+    for place, step in enumerate(turn.steps):
+        if step.text:
+            yield "assistant/message", {"message": _message(step.text, "model")}
+        if step.tool:
+            call = f"call_{number}_{place}"
+            yield "tool/call", {"callId": call, "name": step.tool, "arguments": json.dumps(step.args)}
+            yield "tool/result", {"message": _message(step.result, "tool", callId=call)}
+    yield "turn/end", {"turn": number, "reason": {"kind": "completed"}}
+
+
+def _message(text: str, kind: str, **source: str) -> dict[str, Any]:
+    return {
+        "id": str(uuid.uuid4()),
+        "source": {"kind": kind, **source},
+        "content": [{"type": "text", "text": text}],
+    }
