@@ -20,13 +20,15 @@ _SESSIONS = 5  # the latest with the error, in which a resolution is looked for
 _LATER_CALLS = 30  # after the error's last appearance, among which the passing run must be
 _CLOSING_CALLS = 3  # if a turn has more calls after the fix, its conclusion is about something else
 _ERROR_CHARS = 120
-_REPLY_CHARS = 200
+_DETAIL_CHARS = 200
 
 
 class Resolution(NamedTuple):
     turn: TurnOutline
     call: CallOutline  # the one that shows it: the run that passed, or else the fix
-    said: str  # the turn's conclusion if that follows closely, or else the agent's comment on the error
+    label: str  # of `detail`, in TEXTS
+    # The corrected command. Or else the turn's conclusion if that follows closely, or the comment on the error.
+    detail: str
 
 
 class KnownErrors:
@@ -50,7 +52,7 @@ class KnownErrors:
             if _id(signature) not in seen
         }
         resolved = {each: found for each in errors if (found := next(self._resolutions(caller, each), None))}
-        for signature, (turn, call, said) in resolved.items():
+        for signature, (turn, call, label, detail) in resolved.items():
             if (target := _id(f"{turn.session_id} {turn.turn}")) in seen:
                 continue
             line = TEXTS["known_error"].format(
@@ -59,7 +61,7 @@ class KnownErrors:
                 session=turn.session_id,
                 around=call.id,
             )
-            line += said and f" {quoted(one_line(said, _REPLY_CHARS))}"
+            line += detail and f" {TEXTS[label]} {quoted(one_line(detail, _DETAIL_CHARS))}"
             covered = [_id(each) for each, found in resolved.items() if found.turn == turn]
             return wrap("recall", one_line(line), TEXTS["record_label"]), [target, *covered]
         return "", []
@@ -81,11 +83,13 @@ class KnownErrors:
                 yield found
 
     def _resolution(self, failure: CallOutline, signature: str) -> Resolution | None:
-        """The command passed later. If it was not run again, the work that followed must have ended well."""
+        """The command ran later without the error. If it was not run again, the work that followed must end well."""
         later = self._outlines.calls_after(failure, _LATER_CALLS)
         reruns = [call for call in later if is_same_command(failure.text, call.text)]
-        candidates = reruns or [call for call in later if call.paths or runs_program(call.text)][:1]
-        call = next((each for each in candidates if each.outcome in ("ok", "")), None)
+        work = [call for call in later if call in reruns or call.paths or runs_program(call.text)]
+        # A run that succeeds may still print other errors, such as those that its tests provoke.
+        passing = ("ok", "", "errors") if reruns else ("ok", "")
+        call = next((each for each in reruns or work[:1] if each.outcome in passing), None)
         if not call or not (turn := self._outlines.turn(call.session_id, call.turn)):
             return None
         rest = [
@@ -97,9 +101,12 @@ class KnownErrors:
             is_resolved = call.outcome == "ok" or is_completed  # a blank result is not logged
         else:
             is_about_it = call.turn == failure.turn or mentions(f"{turn.request} {turn.reply}", signature)
-            is_resolved = is_closing and is_about_it and all(each.outcome in ("ok", "") for each in rest)
-        said = turn.reply if is_closing else failure.comment
-        return Resolution(turn, call, said) if is_resolved else None
+            is_resolved = is_closing and is_about_it and all(each.outcome in passing for each in rest)
+        if not is_resolved:
+            return None
+        if reruns and call.text != failure.text and call == work[0]:
+            return Resolution(turn, call, "known_error_ran", call.text)
+        return Resolution(turn, call, "known_error_said", turn.reply if is_closing else failure.comment)
 
 
 def _id(text: str) -> str:

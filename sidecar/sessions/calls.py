@@ -7,7 +7,8 @@ from pathlib import PureWindowsPath
 _WRITING_TOOL = re.compile(
     r"(?i)(?!write_stdin)\S*(?:edit|write|patch|(?:create|delete|move|rename)_?file)\S*"
 )
-_READING_TOOL = re.compile(r"(?i)\S*(?:read|view|grep|glob|search|fetch|list)\S*|ls")
+# With the tools whose result is prose: a subagent's report, or a skill's text.
+_READING_TOOL = re.compile(r"(?i)\S*(?:read|view|grep|glob|search|fetch|list|agent|skill)\S*|ls|task")
 _EDITOR_COMMAND = re.compile(
     r"^(?:create|str_replace|insert|undo_edit) "
 )  # of an editor that takes a command
@@ -16,7 +17,20 @@ _SEPARATORS = ("&&", "||", ";", "|", "\n")
 _REDIRECTIONS = (">", ">>")
 _HEREDOC = re.compile(r"(<<[^\n]*)\n.*", re.DOTALL)
 _CHANGING_PROGRAMS = {"tee", "touch", "rm", "mv", "set-content", "add-content", "out-file", "remove-item"}
-_SHOWING_PROGRAMS = {"cat", "head", "tail", "grep", "rg", "sed", "ls", "find", "echo", "type", "get-content"}
+_SHOWING_PROGRAMS = {
+    "cat",
+    "head",
+    "tail",
+    "grep",
+    "rg",
+    "sed",
+    "ls",
+    "find",
+    "echo",
+    "pwd",
+    "type",
+    "get-content",
+}
 _SHOWING_GIT = {"diff", "show", "log", "grep", "blame"}
 _SAME_COMMAND = 0.7  # the share of their words that two runs of one command have in common
 
@@ -25,10 +39,7 @@ def changed_paths(call: str) -> list[str]:
     """The files that a call writes, as it spells them."""
     tool, _, rest = call.partition(" ")
     if "patch" in tool.lower() and _WRITING_TOOL.fullmatch(tool):
-        # Spaces part a patch's paths, but a path may hold spaces too. So each word counts, and so does
-        # each run of words that ends in a suffix.
-        paths = re.findall(r"\S.*?(?:\.\w+(?= |$)|$)", rest)
-        return list(dict.fromkeys([*paths, *rest.split()]))
+        return rest.splitlines()
     if _WRITING_TOOL.fullmatch(tool):
         return [_EDITOR_COMMAND.sub("", rest)] if rest and not rest.startswith("view ") else []
     if _READING_TOOL.fullmatch(tool):
@@ -54,7 +65,10 @@ def runs_program(call: str) -> bool:
 def is_same_command(one: str, other: str) -> bool:
     """Whether two calls run the same program on much the same arguments, whatever they do with its output."""
     first, second = _program_words(one), _program_words(other)
-    return len(first & second) >= _SAME_COMMAND * len(first | second) if first else one == other
+    if not first:
+        return one == other
+    is_unwrapped = len(second) > 1 and first[-len(second) :] == second  # as without `timeout 10` or `sudo`
+    return is_unwrapped or len({*first} & {*second}) >= _SAME_COMMAND * len({*first, *second})
 
 
 def _commands(line: str) -> list[list[str]]:
@@ -95,7 +109,7 @@ def _only_shows(words: list[str]) -> bool:
     return words[0].lower() in _SHOWING_PROGRAMS and not any(each.endswith(".log") for each in words)
 
 
-def _program_words(call: str) -> set[str]:
+def _program_words(call: str) -> list[str]:
     commands = _commands(call.partition(" ")[2])
     kept = (words for words in commands if words[0] not in ("cd", "sleep") and not _only_shows(words))
-    return {word for words in kept for word in words if len(word) > 1}
+    return [word for words in kept for word in words if len(word) > 1]

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from sidecar.sessions.model import Message, Redact, Role
 
 _TOOL_CHARS = 400  # that are kept of each call, and of each result
+_PATCH_CHARS = 4000  # of a call that lists the files that it changes
 _CALL_FIELDS = ("command", "file_path", "path", "pattern", "url", "query")
 _LINE_CHARS = 240  # of an error line
 _SCANNED_CHARS = 200_000  # at each end of a text
@@ -28,10 +29,12 @@ _ERROR = re.compile(
 
 # Every error line has one of these, in any case. It is quick, and valid in JavaScript too, for the plugin.
 ERROR_HINT = (
-    "err|exception|fatal|panic|fail|not |unable|no such|denied|refused|fault|undefined|timed out|"
+    "err|exception|fatal|panic|fail|not |unable|no such|denied|refused|fault|undefined|timed out|exit code|"
     r"\be[a-z]{4,11}: |[✕✘✗✖错异失]|不是内部|拒绝|找不到"
 )
 _HINT = re.compile(ERROR_HINT, re.IGNORECASE)
+# How a shell tool says that its command failed: Claude Code's first line, and DSH's, in a result that is no error.
+EXIT_CODE = re.compile(r"\AExit code -?[1-9]\d*$|^\[exit code: -?[1-9]\d*\]", re.MULTILINE)
 _COLOUR = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
 _QUOTED_CODE = re.compile(r">? *\d+ *\|")  # a numbered source line, as compilers and test runners show them
 
@@ -59,7 +62,8 @@ def shortened(role: Role, text: str, redact: Redact) -> str:
     if redact is verbatim:
         return text
     if role == "tool":
-        return redact(text[: _TOOL_CHARS * 4])[:_TOOL_CHARS]
+        chars = _PATCH_CHARS if text.startswith("apply_patch ") else _TOOL_CHARS
+        return redact(text[: chars * 4])[:chars]
     if role not in ("result", "error"):
         return redact(text)
     if len(text := _COLOUR.sub("", text)) <= _TOOL_CHARS:

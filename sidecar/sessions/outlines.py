@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 from sidecar.memory.text import one_line
 from sidecar.sessions.calls import changed_paths, runs_program
 from sidecar.sessions.catalogue import Catalogue
-from sidecar.sessions.excerpts import error_lines
+from sidecar.sessions.excerpts import EXIT_CODE, error_lines
 from sidecar.sessions.model import Batch, LogError, Message
 from sidecar.sessions.signatures import signatures
 from sidecar.state import State
@@ -41,8 +41,9 @@ class CallOutline(NamedTuple):
     id: str
     text: str
     paths: str  # of the files that it writes, one a line
-    # `errors`: the tool reported success, but its result shows an error. Empty: no result, or a blank one.
-    outcome: Literal["", "ok", "errors", "failed"]
+    # `errors`: it succeeded, but its result shows an error. `exited`: a command ran, and failed. `failed`: the tool
+    # itself failed or refused, and so changed nothing. Empty: no result, or a blank one.
+    outcome: Literal["", "ok", "errors", "exited", "failed"]
     comment: str  # after an error: what the agent said next
 
 
@@ -170,7 +171,7 @@ def _add_calls(db: sqlite3.Connection, batch: Batch) -> None:
         elif each.role == "assistant":
             db.execute(
                 "UPDATE calls SET comment = ? WHERE seq = (SELECT max(seq) FROM calls WHERE session_id = ?) "
-                "AND turn = ? AND outcome IN ('errors', 'failed') AND comment = ''",
+                "AND turn = ? AND outcome NOT IN ('', 'ok') AND comment = ''",
                 (_brief(each.text), id, each.turn),
             )
         elif each.call:
@@ -181,7 +182,10 @@ def _add_calls(db: sqlite3.Connection, batch: Batch) -> None:
 
 def _add_result(db: sqlite3.Connection, session_id: str, seq: int, call: str, result: Message) -> None:
     failed = result.role == "error"
-    outcome = "failed" if failed else "errors" if error_lines(result.text) else "ok"
+    if EXIT_CODE.search(result.text):
+        outcome = "exited"
+    else:
+        outcome = "failed" if failed else "errors" if error_lines(result.text) else "ok"
     db.execute("UPDATE calls SET outcome = ? WHERE seq = ?", (outcome, seq))
     if outcome != "ok" and runs_program(call):
         rows = [(session_id, signature, seq) for signature in signatures(result.text, failed=failed)]

@@ -2,11 +2,12 @@
 
 import re
 
-from sidecar.sessions.excerpts import error_lines
+from sidecar.sessions.excerpts import EXIT_CODE, error_lines
 
 _SIGNATURE_CHARS = 140
 _LINE_CHARS = 240
 _MOST = 20  # lines of one result
+_SHORT_LINES = 3
 _VARYING = re.compile(
     r"\d{4}[-/]\d\d[-/]\d\d(?:[T ]\d\d[:_]\d\d\S*)?|\b\d\d?:\d\d:\d\d\S*|"  # dates and times
     r"\b\d[\d.]* ?(?:ms|s|secs?|seconds)\b|"  # durations
@@ -21,7 +22,11 @@ _FOLDERS = re.compile(
 )
 # Numbers of three or four digits stay: they are status codes and ports, which tell errors apart.
 _WORD = re.compile(r"[^\W\d]\w*|(?<!\d)\d{3,4}(?!\d)")
-_SHELL = re.compile(r"^(?:/\S*/)?(?:(?:ba|z)?sh|\(eval\)):")
+# What precedes the message: a shell's name, or curl's progress meter.
+_PREFIX = re.compile(
+    r"^(?:/\S*/)?(?:(?:ba|z)?sh|\(eval\)):(?: line )?(?:\d+:)?|"
+    r"^[\d\s.kM]*(?:(?:--|\d+):[\d-]{2}:[\d-]{2}\s+){3}[\d.]+[kM]?"
+)
 _MISSING_PROGRAM = re.compile(r"command not found|is not recognized as|不是内部或外部命令")
 # A line with only these words says that something failed, but not what.
 _GENERAL_WORDS = frozenset(
@@ -40,8 +45,10 @@ _VERDICT = re.compile(
 
 def signatures(result: str, *, failed: bool) -> dict[str, str]:
     """The specific errors in a tool's result, in order: each one's line, by its signature."""
-    lines = error_lines(result) or (result.strip().splitlines()[:1] if failed else [])
-    causes = (line[:_LINE_CHARS] for line in lines[:_MOST] if not _VERDICT.search(line))
+    lines = error_lines(result) or _short_failure(result, failed=failed)
+    causes = (
+        _PREFIX.sub("", line)[:_LINE_CHARS].strip() for line in lines[:_MOST] if not _VERDICT.search(line)
+    )
     return {signature: line for line in causes if (signature := _signature(line))}
 
 
@@ -52,8 +59,17 @@ def mentions(text: str, signature: str) -> bool:
     )
 
 
+def _short_failure(result: str, *, failed: bool) -> list[str]:
+    """A failure that says little ends with its cause, in whatever words. A longer one may end with anything."""
+    output, exits = EXIT_CODE.subn("", result)
+    lines = [
+        line for line in map(str.strip, output.splitlines()) if line not in ("", "[stderr]", "(no output)")
+    ]
+    return lines[-1:] if (failed or exits) and len(lines) <= _SHORT_LINES else []
+
+
 def _signature(line: str) -> str:
-    text = _VARYING.sub(" ", _LINE_NUMBER.sub(r"\1", _FOLDERS.sub("", _SHELL.sub("", line))))
+    text = _VARYING.sub(" ", _LINE_NUMBER.sub(r"\1", _FOLDERS.sub("", line)))
     words = _WORD.findall(text.casefold())
     is_specific = not _GENERAL_WORDS.issuperset(words) or _MISSING_PROGRAM.search(line)
     return " ".join(words)[:_SIGNATURE_CHARS] if is_specific else ""

@@ -181,7 +181,7 @@ def test_codex_calls_keep_their_command_or_files(tmp_path, read):
     assert read(log.end()).finished_turns()[0].calls == (
         ToolCall("exec_command make", "Exit code 2\nNo rule", True),
         ToolCall("shell cat a", "Exit code: 5"),
-        ToolCall("apply_patch a.py 文档/b.md", "Success"),
+        ToolCall("apply_patch a.py\n文档/b.md", "Success"),
         ToolCall("memory_read"),
         ToolCall("read_mcp_resource"),
         ToolCall("exec await tools.mcp__dsh_memory__memory_read()"),

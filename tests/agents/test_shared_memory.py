@@ -175,3 +175,41 @@ def test_the_commands_from_connect_to_uninstall_with_no_dsh(daemon):
     assert daemon.json("uninstall")["disconnected"] == ["codex", "claude-code"]
     settings = [file for file in Path.home().rglob("*") if file.suffix in (".json", ".toml")]
     assert len(settings) == 4 and not any(b"dsh" in file.read_bytes() for file in settings)
+
+
+def test_their_tool_calls_are_recalled_by_file_and_by_error(sidecar):
+    shop, error = sidecar.workspace("shop", "now"), "Error: the pool is exhausted"
+    claude = new_log("claude-code", shop).prompt("Add pooling")
+    claude.call("Bash", {"command": "echo x > db.ts && make"}, f"Exit code 2\n{error}", failed=True)
+    claude.call("Bash", {"command": "rm kept.ts"}, "The user rejected this call.", failed=True)
+    claude.call("Edit", {"file_path": str(shop / "pool.ts")}, "Updated")
+    claude.call("Bash", {"command": "make"}, "Built").answer("Raised the pool's size.")
+    codex = new_log("codex", shop).start().say("user", "Split it")
+    patch = "".join(f"*** Update File: {shop}/{name}.ts\n+x\n" for name in [*range(9), "db"])
+    codex.call("apply_patch", "*** Update File: kept.ts", "apply_patch verification failed: no such lines")
+    codex.call("exec_command", {"cmd": f"apply_patch <<EOF\n{patch}EOF"}, "Success")
+    codex.call("exec_command", {"cmd": "tsc"}, "Exit code: 2\nOutput:\nNo tsconfig here")
+    codex.call("exec_command", {"cmd": "cd web && tsc"}, "Exit code: 0\nOutput:\nDone").say(
+        "assistant", "Split."
+    ).end()
+    for name in LOGS:
+        join(sidecar, name)
+
+    def changed(file):
+        return sorted(hit["snippet"] for hit in sidecar.call("search", file=file, cwd=shop)["hits"])
+
+    def pointer(text):
+        result = {"name": "bash", "text": f"{text}\n[exit code: 2]"}
+        return sidecar.call("recall_error", session={"id": "now"}, results=[result], seen=[])["text"]
+
+    assert [changed(name) for name in ("db.ts", "pool.ts", "kept.ts")] == [
+        ["Add pooling", "Split it"],
+        ["Add pooling"],
+        [],
+    ]
+    assert claude.id in pointer(error) and codex.id in pointer("No tsconfig here")
+    context = sidecar.call("session_start", session={"id": "next", "cwd": str(shop)})["context"]
+    assert 'on fix/cart asked "Split it" completed "Split."' in context
+    disconnect(sidecar.home, AGENTS["codex"], dry_run=False)
+    sidecar.call("refresh")
+    assert changed("db.ts") == ["Add pooling"] and not pointer("No tsconfig here")

@@ -93,8 +93,7 @@ def test_a_tool_call_is_shown_with_its_request_and_once_for_its_turn(sidecar):
     ("call", "paths"),
     [
         ("NotebookEdit my notes/a.ipynb", ["my notes/a.ipynb"]),
-        ("apply_patch src/a.ts my docs/b.md", ["src/a.ts", "my docs/b.md"]),
-        ("apply_patch Makefile bin/run src/a.ts", ["Makefile", "bin/run", "src/a.ts"]),
+        ("apply_patch Makefile\nmy docs/b.md", ["Makefile", "my docs/b.md"]),
         ("str_replace_editor str_replace /a.py", ["/a.py"]),
         ("str_replace_editor view /a.py", []),
         ("bash cd web && sed -i 's/a/b/' a.ts && cat b.ts 2>&1 >/dev/null", ["web/a.ts"]),
@@ -104,8 +103,7 @@ def test_a_tool_call_is_shown_with_its_request_and_once_for_its_turn(sidecar):
     ],
 )
 def test_the_paths_that_a_call_writes(call, paths):
-    assert set(paths) <= set(found := changed_paths(call))
-    assert found == paths or "patch" in call
+    assert changed_paths(call) == paths
 
 
 def test_why_takes_a_path_or_a_text(daemon, shop):

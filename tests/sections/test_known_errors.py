@@ -45,12 +45,30 @@ def test_it_is_silent_for_other_errors_and_for_quoted_ones(shop):
 
 @pytest.mark.parametrize(
     ("later", "is_resolved"),
-    [([], False), ([FIX], True), ([FIX, (*RUN, ERROR)], False), ([FIX, (*RUN, "")], True)],
+    [
+        ([], False),
+        ([FIX], True),
+        ([FIX, (*RUN, ERROR)], False),
+        ([FIX, (*RUN, "")], True),
+        ([FIX, (*RUN, "ERROR telemetry is offline\nBuilt")], True),
+        ([FIX, (*RUN, "Gave up\n[exit code: 1]")], False),
+    ],
 )
 def test_only_a_resolved_error_is_pointed_to(sidecar, later, is_resolved):
     sidecar.session("earlier", "shop").turn("Build it.", "Well.", tools=[(*RUN, Exception(ERROR)), *later])
     sidecar.workspace("shop", "now")
     assert bool(pointer(sidecar)["text"]) == is_resolved
+
+
+def test_a_short_failure_counts_in_any_words_and_a_corrected_command_is_shown(sidecar):
+    failure, fixed = (
+        "[stderr]\n本机没有 timeout 程序\n[exit code: 127]",
+        ("bash", {"command": "npm run dev"}, "Up"),
+    )
+    run = ("bash", {"command": "timeout 10 npm run dev"})
+    sidecar.session("earlier", "shop").turn("启动。", "好了。", tools=[(*run, failure), fixed])
+    sidecar.workspace("shop", "now")
+    assert 'ran "bash npm run dev"' in pointer(sidecar, failure, run)["text"]
 
 
 def test_it_keeps_to_the_project_and_obeys_the_switches(shop):

@@ -18,6 +18,8 @@ NAME = "codex"
 _LOG_NAME = "rollout-*.jsonl"
 _OWN_PREFIX = f"mcp__{SERVER.replace('-', '_')}__"
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:Add File|Update File|Delete File|Move to): (.+?)\r?$", re.MULTILINE)
+_SHELL_PATCH = re.compile(r"\s*apply_patch\s")  # models also run it as a command
+_PATCH_REFUSED = ("apply_patch verification failed", "patch rejected")
 # A command's output follows lines of Codex's own, such as its wall time and its exit code.
 _OUTPUT_HEAD = re.compile(
     r"(?:Command|Chunk ID|Exit code|Wall time):.*?^Output:\n?", re.DOTALL | re.MULTILINE
@@ -129,31 +131,33 @@ class _Reader(LenientReader):
     def _item(self, item: Any, time: int) -> None:
         match item["type"]:
             case "function_call" | "custom_tool_call":
-                arguments = _arguments(item)
+                name, arguments = _name_and_arguments(item)
                 # It reads our resource, or is a script that calls our tools.
                 if arguments.get("server") == SERVER or _OWN_PREFIX in item.get("input", ""):
                     self._hide_result(item["call_id"])
-                self._call(item["call_id"], time, item["name"], arguments)
+                self._call(item["call_id"], time, name, arguments)
             case "function_call_output" | "custom_tool_call_output":
                 text = "\n".join(texts(item["output"]))
                 head = found[0] if (found := _OUTPUT_HEAD.match(text)) else ""
                 code = next(iter(_EXIT_CODE.findall(head)), "0")
                 output = text.removeprefix(head).strip()
                 output = output if code == "0" else f"Exit code {code}\n{output}"
-                self._result(item["call_id"], time, output, failed=code != "0")
+                self._result(
+                    item["call_id"], time, output, failed=code != "0" or output.startswith(_PATCH_REFUSED)
+                )
 
     def _is_open(self) -> bool:
         return bool(self._fields["finished"] < self._fields["turn"])
 
 
-def _arguments(call: Any) -> dict[str, Any]:
-    """Under the names that DSH's tools use. A patch is known by the files that it changes."""
+def _name_and_arguments(call: Any) -> tuple[str, dict[str, Any]]:
+    """The arguments go under the names that DSH's tools use. A patch is known by the files that it changes."""
     given: dict[str, Any] = {"command": call.get("input")}  # a custom tool takes free text
     with suppress(*SHAPE_ERRORS):  # a model can write anything there
         given = dict(json.loads(call["arguments"]))
     command = given.pop("cmd", None) or given.get("command") or given.get("input") or ""
-    if call["name"] == "apply_patch":
-        return {"path": " ".join(_PATCHED_FILE.findall(command))}
     if isinstance(command, list):
         command = command[-1] if command[-2:-1] in (["-lc"], ["-c"], ["-Command"]) else shlex.join(command)
-    return given | {"command": command} if command else given
+    if call["name"] == "apply_patch" or _SHELL_PATCH.match(str(command)):
+        return "apply_patch", {"path": "\n".join(_PATCHED_FILE.findall(command))}
+    return call["name"], given | {"command": command} if command else given
