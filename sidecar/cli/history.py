@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from contextlib import nullcontext, suppress
 from typing import Any
 
 import click
@@ -10,7 +11,7 @@ import click
 from sidecar.cli import output
 from sidecar.cli.group import call, cli, cwd, examples, home, path_option, workspace_option, yes_option
 from sidecar.cli.output import as_json, confirm, entries, line, say, styled, table, warn, when
-from sidecar.errors import Invalid, Unavailable
+from sidecar.errors import Invalid, SidecarError, Unavailable
 
 _ORIGINS = ["edit", "user", "agent", "review", "nightly", "revert", "import", "sync", "checkout", "merge"]
 _SHOWN_FILES = 10  # in the question that `purge` asks
@@ -41,27 +42,28 @@ def log(path: str | None, **filters: object) -> None:
 def why(text: str, **arguments: object) -> None:
     """Show where the entry that contains TEXT came from. Who saved it, on what words, and who has been given it?
 
-    For a file's path, show the turns that changed the file.
+    If TEXT is a file's path, also show the turns that changed the file.
     """
+    from sidecar.cli.search import print_hit
     from sidecar.memory.changes import why_rows
 
-    if not arguments["path"] and _show_file_changes(text, arguments["workspace"]):
+    changes, found = {} if arguments["path"] else _file_changes(text, arguments["workspace"]), {}
+    with suppress(SidecarError) if changes else nullcontext():  # no entry has it, or several do
+        found = call("why", text=text, cwd=cwd(), **arguments)
+    if as_json(changes | found):
         return
-    if not as_json(found := call("why", text=text, cwd=cwd(), **arguments)):
+    for hit in changes.get("hits", []):
+        print_hit(hit)
+    if found:
         table([*why_rows(found), ("Given to", ", ".join(found["seen_by"]) or "no session yet")], ["cyan"])
 
 
-def _show_file_changes(text: str, workspace: object) -> bool:
-    """False if `text` is no file that a turn changed, and so is to be looked for in the entries."""
-    from sidecar.cli.search import print_hit
-
+def _file_changes(text: str, workspace: object) -> Any:
+    """Empty unless `text` is a file that some turn changed."""
     if not (_PATH.fullmatch(text) or os.path.isfile(text)):  # noqa: PTH113 (pathlib raises on a long text)
-        return False
+        return {}
     result = call("search", file=text, workspace=workspace, cwd=cwd(), limit=_MOST_TURNS)
-    if result["hits"] and not as_json(result):
-        for hit in result["hits"]:
-            print_hit(hit)
-    return bool(result["hits"])
+    return result if result["hits"] else {}
 
 
 @cli.command()

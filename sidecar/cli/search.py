@@ -112,7 +112,8 @@ def recent(**arguments: object) -> None:
     if result["sessions"]:
         say(f"Read on: dsh-sidecar session {result['sessions'][0]['session_id']} --from-end", dim=True)
     else:
-        say("No sessions.")
+        say("No sessions here. `dsh-sidecar sessions` lists them all.")
+    _warn_if_rebuilding(result)
 
 
 @cli.command(epilog=examples("session 4f2a --page 2", "session 4f2a --from-end"))

@@ -60,7 +60,9 @@ def search(
         return describe_hits(
             index, resolver, files.with_requests(hybrid.find(_required(query), within, limit))
         )
-    folder = resolver.projects.workspaces.get(resolver.project_at(workspace) or "") if workspace else cwd
+    project = resolver.project_at(workspace)
+    is_elsewhere = project and project != resolver.project_at(None, cwd)
+    folder = resolver.projects.workspaces.get(project or "") if is_elsewhere else cwd
     return describe_hits(index, resolver, files.find(file, str(folder or ""), query or "", within, limit))
 
 

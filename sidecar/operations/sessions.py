@@ -62,6 +62,7 @@ def sessions(
 @operation
 def recent(
     latest: RecentSessions,
+    index: Index,
     resolver: ScopeResolver,
     catalogue: Catalogue,
     *,
@@ -81,7 +82,7 @@ def recent(
         }
         for stop in latest.stops(project, limit)
     ]
-    return {"sessions": listed, "text": latest.block(project)[0]}
+    return {"sessions": listed, "text": latest.block(project)[0], "rebuilding": index.building}
 
 
 @operation

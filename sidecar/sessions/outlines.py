@@ -20,7 +20,9 @@ from sidecar.state import State
 
 _KEPT_CHARS = 400  # of a request, and of a reply
 _TABLES = ("outlined", "turns", "calls", "call_errors")
-_EMPHASIS = re.compile(r"^#{1,6} |\*\*(\w[^*\n]*)\*\*", re.MULTILINE)  # Markdown's headings and bold
+_EMPHASIS = re.compile(
+    r"^#{1,6} |(?<![A-Za-z\d])\*\*([^\s*/][^*\n]*)\*\*", re.MULTILINE
+)  # Markdown's headings and bold
 
 
 class TurnOutline(NamedTuple):

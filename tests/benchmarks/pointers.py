@@ -48,7 +48,7 @@ def replay(sidecar, conversation, cpu):
         log.flush()
         sidecar.app.index.notice(log.folder)
         sidecar.app.index.wait()
-        sidecar.call("meaning_status", wait=True)
+    sidecar.call("meaning_status", wait=True)
 
 
 def ask_questions(sidecar, questions):

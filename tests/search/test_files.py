@@ -43,6 +43,7 @@ def test_each_turn_that_changed_the_file_comes_newest_first_from_any_worktree(si
     assert found(sidecar, "db.ts", cwd=shop) == ["other-folder", "retry", "index", "pool"]
     assert found(sidecar, "src/db.ts", cwd=shop, query="pools") == ["pool"]
     assert found(sidecar, "src/db.ts", workspace=shop, before="2026-03-03", limit=1) == ["index"]
+    assert found(sidecar, "../src/db.ts", workspace=shop, cwd=shop / "web", limit=1) == ["retry"]
     text = sidecar.tool({"id": "now", "cwd": str(shop)}, "memory_search", file="src/db.ts")
     assert "2026-03-03" in text and "Did retry." in text and "other-" not in text
     sidecar.call("slash_command", session={"id": "retry"}, line="off")
@@ -115,3 +116,6 @@ def test_why_takes_a_path_or_a_text(daemon, shop):
     assert "Deploys are set" in daemon.cli("why", "deploy.yml", cwd=shop).stdout
     assert shown == daemon.cli("search", "--file", "src/db.ts", cwd=shop).stdout
     assert "Did pool." in daemon.cli("recent", cwd=shop).stdout
+    daemon.call("remember", text="Queries belong in src/db.ts")
+    both = daemon.json("why", "src/db.ts", cwd=shop)
+    assert both["text"] == "Queries belong in src/db.ts" and len(both["hits"]) == 1
