@@ -50,7 +50,7 @@ from sidecar.sections.folder import Sections
 from sidecar.sections.known_errors import KnownErrors
 from sidecar.sections.manifest import Manifest
 from sidecar.sections.recall import Recall
-from sidecar.sections.recent import RecentSessions
+from sidecar.sections.recent import RecentSessions, discard_saved
 from sidecar.sessions.catalogue import Catalogue
 from sidecar.sessions.connections import read_connections
 from sidecar.sessions.edits import AgentEdits
@@ -165,6 +165,7 @@ class App:
         self.backlog.scan()
         self._update_notice()
         self.sections.renew()
+        discard_saved(self.home)
 
     def rescan(self, *, wait: bool = False) -> None:
         """Compare everything again. The index goes on in the background, unless `wait`."""
@@ -190,6 +191,8 @@ class App:
         self.embedder.close()
         self.index.close()
         self.sections.flush()
+        with self.problems.catching("job", "saving of where sessions stopped"):
+            self.recent.save(self.home)
         self.history.close()
 
     def _follow_connections(self) -> None:

@@ -10,7 +10,10 @@ import socket
 import sys
 
 WAIT_SECONDS = 1.5  # for a sidecar that is busy or hung
-SECTIONS = {"memory": ["memory"], "context": ["notes", "scope"]}  # by part: the files that stand in for it
+SECTIONS = {
+    "memory": ["memory"],
+    "context": ["notes", "scope", "recent"],
+}  # by part: the files that stand in for it
 FAILURES = (OSError, ValueError, LookupError, TypeError)
 
 
@@ -41,10 +44,14 @@ def last_rendered(home: str, manifest: dict, cwd: str) -> dict[str, str]:
     if any(part in place for part in manifest["scope"]["exclude_directories"]):
         return dict.fromkeys(SECTIONS, "")
     folder = os.path.join(home, "sidecar", "sections", project_key(manifest, cwd))
-    return {
-        part: "\n\n".join(filter(None, (read(folder, f"{name}.md") for name in names)))
-        for part, names in SECTIONS.items()
-    }
+
+    def section(name: str) -> str:
+        is_absent = name == "recent" and not os.path.exists(os.path.join(folder, "recent.md"))
+        return (
+            "" if is_absent else read(folder, f"{name}.md")
+        )  # that one is written only as the sidecar stops
+
+    return {part: "\n\n".join(filter(None, map(section, names))) for part, names in SECTIONS.items()}
 
 
 def project_key(manifest: dict, cwd: str) -> str:

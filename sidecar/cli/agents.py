@@ -1,6 +1,5 @@
 """Claude Code, Codex, and any MCP client."""
 
-from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -71,13 +70,17 @@ def connect(name: str | None, learn: bool | None, dry_run: bool) -> None:
 def disconnect(name: str, dry_run: bool) -> None:
     """Undo `connect`. What was learned from that agent stays, and its conversations leave the index."""
     from sidecar.agents import connect as agents
+    from sidecar.sections.recent import discard_saved
 
     agent = agents.AGENTS[name]
     try:
         was_connected, edits = agents.disconnect(home(), agent, dry_run=dry_run)
     finally:
-        with suppress(NotRunning):
+        try:
             Client(home()).call_running("refresh", {"wait": not dry_run})
+        except NotRunning:
+            if not dry_run:  # they may tell of this agent's sessions
+                discard_saved(home())
     if as_json({"agent": name, "was_connected": was_connected} | _describe_edits(edits, dry_run)):
         return
     _print_edits(edits, dry_run)

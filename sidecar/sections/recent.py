@@ -3,11 +3,15 @@
 import math
 import time
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from sidecar.agents.dsh.pins import withdraw_recent
+from sidecar.files import write_file
+from sidecar.memory.layout import key_of
 from sidecar.memory.text import one_line, wrap
+from sidecar.paths import Home
 from sidecar.projects.branches import Branches
 from sidecar.projects.resolver import ScopeResolver
 from sidecar.sections.render import TEXTS, quoted
@@ -18,6 +22,7 @@ from sidecar.sessions.privacy import Caller
 from sidecar.settings.config import Config
 from sidecar.times import minute
 
+SAVED = "recent.md"  # in a project's folder of sections
 SESSIONS = 3  # in the block, at most
 _BLOCK_CHARS = 600  # the block is always shorter
 _WIDTHS = range(
@@ -92,12 +97,28 @@ class RecentSessions:
                     return text, [stop.session.id for stop in stops[:count]]
         return "", []
 
+    def save(self, home: Home) -> None:
+        """For the other agents' hook, while the sidecar is stopped. A day's first session often finds it so."""
+        for project in self._resolver.projects.workspaces if self._catalogue.connections else ():
+            if text := self.block(project)[0]:
+                with suppress(OSError):  # the hook does without
+                    write_file(
+                        home.sections / key_of(project) / SAVED, text.encode(errors="replace"), durable=False
+                    )
+
     def _short_id(self, id: str) -> str:
         start = id[:_ID_CHARS]
         return start if sum(each.id.startswith(start) for each in self._catalogue.all()) == 1 else id
 
     def _may_tell(self, session_id: str) -> bool:
         return self._config.current.sections.recent and self._catalogue.get(session_id) is not None
+
+
+def discard_saved(home: Home) -> None:
+    """No saved block exists while the sidecar runs, so none can outlive a purge or an opt-out."""
+    for file in home.sections.glob(f"*/{SAVED}"):
+        with suppress(OSError):  # `status` reports a folder that cannot be written
+            file.unlink()
 
 
 def _render(stops: Sequence[Stop], ids: Sequence[str], width: int) -> str:

@@ -10,6 +10,7 @@ import pytest
 from sidecar.agents.connect import AGENTS, connect, disconnect
 from sidecar.agents.setup import hook_command
 from tests.agent_logs import ClaudeLog, CodexLog
+from tests.repositories import repository
 from tests.reviews import add
 from tests.sidecars import until
 
@@ -129,8 +130,8 @@ def run_hook(daemon, cwd):
 def test_the_hook_gives_memory_whether_the_sidecar_is_up_hung_or_dead(daemon):
     assert not run_hook(daemon, daemon.root)  # nothing was ever rendered
     shop, other, private = (daemon.root.parent / name for name in ("商店", "商店/vendor", "private"))
-    for repository in (shop, other):
-        subprocess.run(["git", "init", "-q", repository], check=True)
+    for folder in (shop, other):
+        repository(folder, commit=False)
     (shop / "src").mkdir()
     git = ["git", "-C", shop, "-c", "user.name=A", "-c", "user.email=a@example.org"]
     subprocess.run([*git, "commit", "-qm", "First", "--allow-empty"], check=True)
@@ -155,6 +156,32 @@ def test_the_hook_gives_memory_whether_the_sidecar_is_up_hung_or_dead(daemon):
     daemon.stop()
     run_hook(daemon, shop)
     until(daemon.home.endpoint.exists)
+
+
+def test_the_hook_says_where_we_stopped_also_once_the_sidecar_has_stopped(sidecar, tmp_path):
+    shop, blog = repository(tmp_path / "shop"), repository(tmp_path / "blog")
+    sidecar.configure({"daemon.autostart": False})
+    join(sidecar, "codex")
+    for folder in (shop, blog):
+        sidecar.call("remember", text=FACT, target="project", workspace=folder)
+    log = new_log("codex", shop).turn("Now the coupons")
+    sidecar.call("refresh")
+    live = sidecar.call("session_start", session={"id": "new", "cwd": str(shop)})["context"]
+    assert "Now the coupons" in live and "fix/cart" in live
+    sidecar.stop()
+    assert run_hook(sidecar, shop).endswith(live) and "coupons" not in run_hook(sidecar, blog)
+    sidecar.start().call("slash_command", session={"id": log.id}, line="off")
+    assert "coupons" not in run_hook(sidecar, shop)  # in process it has no endpoint, as after a crash
+
+
+def test_a_file_is_found_by_the_turns_of_either_agent_that_changed_it(sidecar, tmp_path):
+    shop = repository(tmp_path / "shop")
+    new_log("claude-code", shop).prompt("pool").call("Edit", {"file_path": f"{shop}/db.ts"}, "ok").answer()
+    patch = "*** Begin Patch\n*** Update File: db.ts\n*** End Patch\n"
+    new_log("codex", shop).start().say("user", "retry").call("apply_patch", patch, "ok").end()
+    for name in LOGS:
+        join(sidecar, name)
+    assert found(sidecar, None, file="db.ts", cwd=shop) == ["claude-code", "codex"]
 
 
 def test_the_commands_from_connect_to_uninstall_with_no_dsh(daemon):

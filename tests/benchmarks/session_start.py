@@ -11,9 +11,11 @@ import time
 from pathlib import Path
 
 from sidecar.agents.setup import hook_command
+from sidecar.sessions.connections import Connection, write_connections
+from tests.agent_logs import CodexLog
 from tests.sidecars import Daemon
 
-PROJECTS, ENTRIES, NOTES, RUNS = 20, 40, 100, 100
+PROJECTS, SESSIONS, ENTRIES, NOTES, RUNS = 20, 500, 40, 100, 100
 
 
 def timed(command, event):
@@ -28,6 +30,7 @@ def measure(label, daemon, projects):
         event = {"session_id": f"{label}-{run}", "cwd": str(projects[run % PROJECTS])}
         elapsed, output = timed(command, event)
         assert f"in {projects[run % PROJECTS].name} ".encode() in output and b"note-" in output
+        assert b"<memory_recent" in output
         hook.append(elapsed)
         baseline.append(timed([*command[:3], "-c", ""], event)[0])
     figures = [f(times) for times in (hook, baseline) for f in (statistics.median, p95)]
@@ -55,8 +58,16 @@ def main():
             daemon.tool(
                 "s", "memory_write", name=f"note-{number}", type="user", body=f"About service {number}."
             )
+        codex = Path(folder, "codex")
+        write_connections(
+            daemon.home.connections, {"codex": Connection(str(codex), str(codex / "config.toml"), None)}
+        )
+        for number in range(SESSIONS):
+            CodexLog(codex, projects[number % PROJECTS]).turn(f"Deploy service {number}")
         daemon.call("refresh")
-        print(f"{PROJECTS} projects, {ENTRIES} entries and {NOTES} notes; {RUNS} runs each; times in ms")
+        print(
+            f"{PROJECTS} projects, {SESSIONS} sessions, {ENTRIES} entries and {NOTES} notes; {RUNS} runs; in ms"
+        )
         print(f"{'sidecar':10}{'hook p50':>12}{'p95':>12}{'Python p50':>12}{'p95':>12}{'ratio':>8}")
         measure("running", daemon, projects)
         daemon.stop()
