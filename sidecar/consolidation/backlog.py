@@ -16,6 +16,7 @@ from sidecar.consolidation.review_writer import Outcome
 from sidecar.errors import SidecarError
 from sidecar.llm.calls import MustWait, group_by_cause
 from sidecar.llm.model import Model
+from sidecar.memory.layout import key_of
 from sidecar.projects.resolver import ScopeResolver
 from sidecar.sessions.catalogue import Catalogue
 from sidecar.sessions.model import Batch, LogError, Session
@@ -195,6 +196,9 @@ class Backlog:
             "left_today": left,
         }
 
+    def pause_reason(self) -> str:
+        return self._pause[1]
+
     def is_failing(self) -> bool:
         attempts = (retry.attempts for retry in self._retries().values())
         return max([self._progress.streak(), *attempts]) >= _FAILING_AFTER
@@ -209,7 +213,13 @@ class Backlog:
             "last_failure": self._progress.last_failure(),
             "unlearned": self._unlearned(),
             "learning": past
-            and {"done": max(0, past.total - left), "total": past.total, "waits": self._pause[1]},
+            and {
+                "done": max(0, past.total - left),
+                "total": past.total,
+                "waits": self.pause_reason(),
+                "since": iso(past.since),
+                "project": past.project and key_of(past.project),
+            },
         }
 
     def problems(self) -> list[tuple[str, str]]:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from sidecar.errors import Conflict
+from sidecar.history.journal import FileEvent
 from sidecar.history.provenance import MACHINE_ORIGINS, Provenance
 from sidecar.history.undo import revert
 from sidecar.history.writer import History
@@ -37,14 +38,13 @@ class Digest:
     def __init__(self, history: History, state: State) -> None:
         self._history = history
         self._state = state
+        self._by_file: dict[str, tuple[list[FileEvent], dict[str, Line]]] = {}
 
-    def lines(self, under: Sequence[str] = ()) -> list[Line]:
-        """Newest first, and only those that are still in effect. Daily logs are left out."""
+    def lines(self, under: Sequence[str] = ()) -> dict[str, Line]:
+        """By id, newest first, and only those that are still in effect. Daily logs are left out."""
         kept = self._state.mark(_KEPT, {})
-        found = [
-            line for line in self._in_effect() if layout.is_under(line.path, under) and line.id not in kept
-        ]
-        return sorted(found, key=lambda line: -line.time)
+        found = [(id, line) for id, line in self._in_effect(under).items() if id not in kept]
+        return dict(sorted(found, key=lambda each: -each[1].time))
 
     def keep(self, ids: Collection[str], *, kept: bool) -> None:
         """Take lines off the digest, or put them back. Memory does not change."""
@@ -83,34 +83,38 @@ class Digest:
             return history.commit(draft.contents, provenance)
 
     def _line(self, id: str) -> Line:
-        for line in self._in_effect():
-            if line.id == id:
-                return line
+        if line := self._in_effect().get(id):
+            return line
         raise Conflict("Nothing was undone: that has been changed or undone meanwhile.")
 
-    def _in_effect(self) -> list[Line]:
-        since = time.time() - _WINDOW_SECONDS
-        return [
-            line for line in (*self._entries(since), *self._notes(since)) if line.origin in MACHINE_ORIGINS
-        ]
+    def _in_effect(self, under: Sequence[str] = ()) -> dict[str, Line]:
+        since, found = time.time() - _WINDOW_SECONDS, dict[str, Line]()
+        for path, changed in self._history.journal.changed.copy().items():
+            if changed >= since and layout.is_under(path, under) and layout.kind_of(path) == "list":
+                found |= self._cached_entries(path, since)
+        found |= {line.id: line for line in self._notes(since) if layout.is_under(line.path, under)}
+        return {
+            id: line for id, line in found.items() if line.time >= since and line.origin in MACHINE_ORIGINS
+        }
 
-    def _entries(self, since: float) -> Iterator[Line]:
+    def _cached_entries(self, path: str, since: float) -> dict[str, Line]:
+        """A file's lines are worked out again only once it has another last commit."""
+        last = self._history.journal.file_events("path = ?", path, limit=1)
+        cached = self._by_file.get(path)
+        if not cached or cached[0] != last:
+            cached = self._by_file[path] = last, {line.id: line for line in self._entries(path, since)}
+        return cached[1]
+
+    def _entries(self, path: str, since: float) -> Iterator[Line]:
         journal = self._history.journal
-        for path in [path for path, changed in journal.changed.copy().items() if changed >= since]:
-            if layout.kind_of(path) != "list":
-                continue
-            present = {entry.text for entry in parse(journal.good_text(path)).entries}
-            events = journal.events("path = ? AND time >= ? AND origin != 'revert'", path, since)
-            replaced = {(event.commit, event.replaces) for event in events}
-            for event in {event.text: event for event in reversed(events)}.values():  # the last of each entry
-                if event.added and event.text in present:
-                    yield Line(*event[:4], event.replaces, event.text)
-                elif (
-                    not event.added
-                    and event.text not in present
-                    and (event.commit, event.text) not in replaced
-                ):
-                    yield Line(*event[:4], event.text, None)
+        present = {entry.text for entry in parse(journal.good_text(path)).entries}
+        events = journal.events("path = ? AND time >= ? AND origin != 'revert'", path, since)
+        replaced = {(event.commit, event.replaces) for event in events}
+        for event in {event.text: event for event in reversed(events)}.values():  # the last of each entry
+            if event.added and event.text in present:
+                yield Line(*event[:4], event.replaces, event.text)
+            elif not event.added and event.text not in present and (event.commit, event.text) not in replaced:
+                yield Line(*event[:4], event.text, None)
 
     def _notes(self, since: float) -> Iterator[Line]:
         journal, repository = self._history.journal, self._history.repository

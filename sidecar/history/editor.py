@@ -104,13 +104,13 @@ class Editor:
         """
         with self._history.writing(path) as repository:
             draft = Draft(repository.text)
-            if entry := _exact_entry(draft.text(path), old, under):
+            if entry := exact_entry(draft.text(path), old, under):
                 if text is not None:
                     return self._replace(path, entry, text)
                 draft.remove(path, entry)
                 return self._commit(draft, path)
             opened = layout.as_text(self._opened(path, base) or b"") or ""
-            if text is None or not (entry := _exact_entry(opened, old, under)):
+            if text is None or not (entry := exact_entry(opened, old, under)):
                 raise Conflict(
                     f'Nothing was saved: "{one_line(old, 80)}" has been changed or removed meanwhile.'
                 )
@@ -191,7 +191,7 @@ def create_starters(history: History, switches: Starters) -> None:
         history.commit(contents, Provenance("edit", reason="starter files"), allow_lag=True)
 
 
-def _exact_entry(text: str, old: str, under: Sequence[str] | None) -> Block | None:
+def exact_entry(text: str, old: str, under: Sequence[str] | None) -> Block | None:
     """A copy under another heading is another entry."""
     found = (each for each in parse(text).entries if each.text == old)
     return next((each for each in found if under is None or each.under == tuple(under)), None)

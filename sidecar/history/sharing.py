@@ -1,20 +1,23 @@
 """Moving an entry or a note from a project's memory to its AGENTS.md, for the person to commit."""
 
 import time
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from sidecar.errors import Forbidden, Invalid, NotFound
+from sidecar.errors import Conflict, Forbidden, Invalid, NotFound
 from sidecar.files import read_file, write_file
+from sidecar.history.editor import exact_entry
 from sidecar.history.note_store import NoteStore
 from sidecar.history.provenance import Provenance
+from sidecar.history.undo import revert
 from sidecar.history.writer import History
 from sidecar.memory import layout
 from sidecar.memory.document import Block, parse
 from sidecar.memory.entries import HEADING, label, matching, remove, require_one, substitute, tidy
 from sidecar.memory.excerpt import without_comments
 from sidecar.memory.likeness import most_similar
-from sidecar.memory.notes import Note, front_matter
+from sidecar.memory.notes import Note, front_matter, stem_of
 from sidecar.memory.shared import has_line, with_entry, with_note
 from sidecar.memory.text import identity, is_same, normalise, one_line
 from sidecar.projects.instructions import TEAM_FILE, instruction_lines
@@ -25,11 +28,18 @@ SHARED = "shared"  # the `Reason` of such a commit
 _MOST_SUGGESTED = 20
 
 
+class _FileEdit(NamedTuple):
+    file: Path
+    before: bytes | None
+    after: bytes | None
+
+
 class Sharing:
     def __init__(self, history: History, notes: NoteStore, redact: Redact) -> None:
         self._history = history
         self._notes = notes
         self._redact = redact
+        self._shared: dict[str, _FileEdit] = {}  # by commit, since the sidecar started
 
     def team_file(self, project: str, cwd: str | None) -> Path:
         """The project's AGENTS.md, in the worktree that `cwd` is in."""
@@ -68,29 +78,65 @@ class Sharing:
         )
 
     def share(self, project: str, file: Path, words: str, replaces: str | None) -> dict[str, Any]:
-        """The file is written first, so a crash in between leaves the fact in both places."""
         self._history.reconcile([project])
-        with self._history.writing() as repository:
-            before = layout.as_text(read_file(file) or b"")
-            if before is None:
-                raise Invalid(f"{file} is not UTF-8, so it was left as it is. Save it as UTF-8.")
-            note, item = self._find(project, words)
-            if note:
-                if objection := self._objection(note):
-                    raise Forbidden(f"The note {note.name} {objection}, so it stays out of {TEAM_FILE}.")
-                text, contents = note.name, dict[str, bytes | None]({note.path: None})
-                after = with_note(before, note.name, without_comments(note.body))
+        with self._history.writing():
+            return self._move(project, file, *self._find(project, words), replaces)
+
+    def share_seen(
+        self, file: Path, path: str, base: str, entry: str | None, under: Sequence[str] | None
+    ) -> dict[str, Any]:
+        """The note at `path` while it is the blob `base`, or the entry there that reads exactly `entry`."""
+        project = layout.scope_of(path)
+        with self._history.writing(path) as repository:
+            note = item = None
+            if path == layout.list_path(project):
+                item = exact_entry(repository.text(path), entry or "", under)
+            elif repository.blob_of(path) == base:
+                note = next((each for each in self._notes.within([project]) if each.path == path), None)
+            if not (note or item):
+                seen = one_line(entry or stem_of(path), 80)
+                raise Conflict(f'Nothing was saved: "{seen}" has been changed or removed meanwhile.')
+            return self._move(project, file, note, item, None)
+
+    def take_back(self, commit: str) -> str:
+        """Memory is written first, so a crash in between leaves the fact in both places."""
+        with self._history.writing():
+            if not (shared := self._shared.get(commit)) or read_file(shared.file) != shared.after:
+                raise Conflict(
+                    f"Nothing was undone: {TEAM_FILE} has changed since, or the sidecar has restarted. "
+                    "Undo the change in History, and take the text out of that file yourself."
+                )
+            undone = revert(self._history, commit)
+            if shared.before is None:
+                shared.file.unlink()
             else:
-                assert item
-                text, path = self._entry_text(item), layout.list_path(project)
-                contents = {path: remove(repository.text(path), item).encode()}
-                after = _with_fact(before, text, replaces)
-            if after != before:
-                is_new = not file.exists()
-                write_file(file, after.encode())
-                if is_new:
-                    file.chmod(0o644)
-            commit = self._history.commit(contents, Provenance("user", reason=SHARED, holds=False))
+                write_file(shared.file, shared.before)
+            del self._shared[commit]
+        return undone
+
+    def _move(
+        self, project: str, file: Path, note: Note | None, item: Block | None, replaces: str | None
+    ) -> dict[str, Any]:
+        """Call inside `writing`. The file is written first, so a crash in between leaves the fact in both places."""
+        before = layout.as_text((stored := read_file(file)) or b"")
+        if before is None:
+            raise Invalid(f"{file} is not UTF-8, so it was left as it is. Save it as UTF-8.")
+        if note:
+            if objection := self._objection(note):
+                raise Forbidden(f"The note {note.name} {objection}, so it stays out of {TEAM_FILE}.")
+            text, contents = note.name, dict[str, bytes | None]({note.path: None})
+            after = with_note(before, note.name, without_comments(note.body))
+        else:
+            assert item
+            text, path = self._entry_text(item), layout.list_path(project)
+            contents = {path: remove(self._history.repository.text(path), item).encode()}
+            after = _with_fact(before, text, replaces)
+        if after != before:
+            write_file(file, after.encode())
+            if stored is None:
+                file.chmod(0o644)
+        if commit := self._history.commit(contents, Provenance("user", reason=SHARED, holds=False)):
+            self._shared[commit] = _FileEdit(file, stored, read_file(file))
         similar = (
             []
             if note

@@ -136,17 +136,17 @@ def settle_proposals(
     ]
     if topic and not chosen:
         raise NotFound(f"No proposal has the topic {topic[:80]!r}. `dsh-sidecar proposals` lists them.")
-    settled, failed = [], {}
+    settled, commits, failed = [], [], {}
     for id in chosen:
         try:
             if approve:
-                waiting.approve(id, config.current.budgets)
+                commits.append(waiting.approve(id, config.current.budgets))
             else:
                 waiting.reject(id)
             settled.append(id)
         except SidecarError as error:
             failed[id] = str(error)
-    return {"settled": settled, "failed": failed}
+    return {"settled": settled, "commits": list(filter(None, commits)), "failed": failed}
 
 
 @operation

@@ -5,10 +5,12 @@ import heapq
 import time
 from collections import defaultdict
 from datetime import date
+from itertools import islice
 from typing import Annotated
 
 from pydantic import Field
 
+from sidecar.agents.connect import describe_agents
 from sidecar.app import App
 from sidecar.consolidation.source import source_message
 from sidecar.errors import Conflict, Invalid, NotFound
@@ -26,6 +28,7 @@ from sidecar.memory.notes import NoteType, note_name, parse_note, stem_of
 from sidecar.operations import Result, operation
 from sidecar.operations.notes import describe_note, write_note
 from sidecar.operations.plugin import prompt
+from sidecar.operations.projects import merge_suggestions
 from sidecar.problems import Problems
 from sidecar.projects.resolver import ScopeResolver
 from sidecar.sections.folder import Sections
@@ -52,12 +55,17 @@ def revision(app: App) -> Result:
         app.history.holds.last_change(),
         app.problems.all(),
         app.index.progress(),
+        app.meaning.status(),
         app.config.current,
         [harness.version for harness in app.model.relay.harnesses],
         (today, app.model.spend.by_purpose(today, today)),
         app.catalogue.summaries(),
         app.progress.cursors(),
         app.progress.last_failure(),
+        app.progress.past_run(),
+        app.backlog.pause_reason(),
+        describe_agents(app.catalogue.connections),
+        merge_suggestions(app.history, app.state),
         [app.state.mark(name) for name in ("notices", "clashes", "remote", "sync", "digest:kept")],
     )
     return {"revision": hashlib.sha256(ascii(shown).encode()).hexdigest()[:16]}
@@ -171,12 +179,12 @@ def digest(app: App, *, workspace: str | None = None, limit: Annotated[int, Fiel
     journal, lines = app.history.journal, app.digest.lines([project] if project else [])
     shown = [
         line._asdict()
-        | {"id": line.id, "time": iso(line.time), "base": app.history.repository.blob_of(line.path)}
+        | {"id": id, "time": iso(line.time), "base": app.history.repository.blob_of(line.path)}
         | {"session_id": journal.record(line.commit).provenance.session_id}
         | {"quote": line.after and journal.quote_of(line.path, line.after)}
-        for line in lines[:limit]
+        for id, line in islice(lines.items(), limit)
     ]
-    return {"lines": shown, "ids": [line.id for line in lines]}
+    return {"lines": shown, "ids": list(lines)}
 
 
 @operation

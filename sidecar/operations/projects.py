@@ -2,11 +2,13 @@
 
 from pathlib import Path
 
+from sidecar.errors import Invalid
 from sidecar.history.joining import join_projects
 from sidecar.history.sharing import Sharing
 from sidecar.history.writer import History
 from sidecar.memory import layout
 from sidecar.operations import Result, operation
+from sidecar.projects.instructions import unread_warning
 from sidecar.projects.resolver import ScopeResolver
 from sidecar.state import State
 from sidecar.sync.names import SyncNames
@@ -66,6 +68,26 @@ def merge_projects(history: History, resolver: ScopeResolver, *, source: str, ta
 
 
 @operation
+def merge_suggestions(history: History, state: State) -> Result:
+    """The keys of projects that are one repository and have separate memories, as `merge_projects` takes them."""
+    found = []
+    for group in history.projects.same_repository():
+        first, *others = sorted(group, key=lambda scope: not history.has_files(scope))
+        for other in others if history.has_files(first) else ():
+            source, target = layout.key_of(other), layout.key_of(first)
+            if not state.mark(f"apart:{source} {target}"):
+                found.append({"source": source, "target": target})
+    return {"suggestions": found}
+
+
+@operation
+def keep_apart(state: State, *, source: str, target: str, apart: bool = True) -> Result:
+    """End the suggestion to merge the projects with these keys or, with `apart` false, bring it back."""
+    state.set_mark(f"apart:{source} {target}", apart)
+    return {}
+
+
+@operation
 def share(
     sharing: Sharing,
     resolver: ScopeResolver,
@@ -77,10 +99,28 @@ def share(
 ) -> Result:
     """Move an entry or a note to the project's AGENTS.md. Without `text`, only list the `candidates`.
 
-    `replaces` names a line of that file which the entry takes the place of.
+    `replaces` names a line of that file which the entry takes the place of. `warning` is set if an agent would
+    not read the file.
     """
     project = resolver.scope_at(workspace or cwd or "")
     file = sharing.team_file(project, workspace if workspace and Path(workspace).is_absolute() else cwd)
+    warning = {"warning": unread_warning(file.parent)}
     if text is None:
-        return {"file": str(file), "candidates": sharing.candidates(project, file)}
-    return sharing.share(project, file, text, replaces)
+        return {"file": str(file), "candidates": sharing.candidates(project, file)} | warning
+    return sharing.share(project, file, text, replaces) | warning
+
+
+@operation
+def share_item(
+    sharing: Sharing, *, path: str, base: str, entry: str | None = None, under: list[str] | None = None
+) -> Result:
+    """`share`, for the entry or the note that `overview` gave. If that has changed since, nothing is shared."""
+    if layout.kind_of(path) not in ("list", "note") or (project := layout.scope_of(path)) == layout.GLOBAL:
+        raise Invalid(f"Only a project's entries and notes are shared, and {path[:200]!r} holds neither.")
+    return sharing.share_seen(sharing.team_file(project, None), path, base, entry, under)
+
+
+@operation
+def unshare(sharing: Sharing, *, commit: str) -> Result:
+    """Take back a `share`, in AGENTS.md too, as long as that file is unchanged and the sidecar has not restarted."""
+    return {"commit": sharing.take_back(commit)}

@@ -11,6 +11,7 @@ from sidecar.app import App
 from sidecar.memory import layout
 from sidecar.operations import Result, operation
 from sidecar.operations.agents import agents
+from sidecar.operations.projects import merge_suggestions
 from sidecar.search.index import Index
 from sidecar.settings.config import Config
 from sidecar.settings.file import describe_settings
@@ -65,12 +66,12 @@ def index_progress(index: Index) -> Result:
 
 
 @operation
-def dismiss(app: App) -> Result:
-    """Clear the notices that `status` shows until someone has read them."""
+def dismiss(app: App, *, suggestions: bool = True) -> Result:
+    """Clear the notices that `status` shows until someone has read them, and the `suggestions` to merge projects."""
     notices = app.state.mark("notices", [])
     app.state.set_mark("notices", [])
     for area, subject, message in _problems(app):
-        if area == "projects":
+        if area == "projects" and suggestions:
             app.state.set_mark(f"apart:{subject}", True)
             notices.append(message)
     return {"dismissed": notices}
@@ -106,20 +107,15 @@ def _problems(app: App) -> Iterator[tuple[str, str, str]]:
         yield "version", "sidecar", f"{message} Run `dsh-sidecar up`."
     for old in {harness.version for harness in app.model.relay.harnesses} - {installed}:
         yield "version", "plugin", f"DSH has loaded plugin {old}, but {installed} is installed. Restart DSH."
-    for group in app.history.projects.same_repository():
-        first, *others = sorted(group, key=lambda scope: not app.history.has_files(scope))
-        for other in others if app.history.has_files(first) else ():
-            keys = f"{layout.key_of(other)} {layout.key_of(first)}"
-            if not app.state.mark(f"apart:{keys}"):
-                where = [
-                    app.history.projects.known().get(each, layout.key_of(each)) for each in (other, first)
-                ]
-                message = f"{where[0]} and {where[1]} are the same repository, with separate memories."
-                yield (
-                    "projects",
-                    keys,
-                    f"{message} `dsh-sidecar projects merge {keys}` joins them, and `dismiss` keeps them apart.",
-                )
+    for pair in merge_suggestions(app.history, app.state)["suggestions"]:
+        keys = f"{pair['source']} {pair['target']}"
+        where = [app.history.projects.known().get(layout.project_scope(key), key) for key in pair.values()]
+        message = f"{where[0]} and {where[1]} are the same repository, with separate memories."
+        yield (
+            "projects",
+            keys,
+            f"{message} `dsh-sidecar projects merge {keys}` joins them, and `dismiss` keeps them apart.",
+        )
     live = app.history.live
     for path in (layout.SOUL, layout.IDENTITY, layout.USER, *map(layout.list_path, live.scopes())):
         if left_out := app.sections.file_use(path)["left_out"]:

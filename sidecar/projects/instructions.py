@@ -1,5 +1,6 @@
 """The instruction files that agents read from a project by themselves. What they say, memory need not repeat."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
@@ -12,6 +13,7 @@ from sidecar.memory.text import identity
 
 TEAM_FILE = "AGENTS.md"
 _FILES = (TEAM_FILE, "AGENTS.local.md", "CLAUDE.md", "CLAUDE.local.md")
+_IMPORT = re.compile(r"(?<!\S)@(?:\./)?AGENTS\.md\b")
 
 
 def instruction_lines(folder: Path | None, names: Sequence[str] = _FILES) -> dict[str, tuple[Path, str]]:
@@ -22,6 +24,22 @@ def instruction_lines(folder: Path | None, names: Sequence[str] = _FILES) -> dic
             if file.is_file() and (status := file.stat()).st_size <= MAX_FILE:
                 found |= _lines(file, status.st_mtime_ns, status.st_size)
     return found
+
+
+def unread_warning(folder: Path) -> str:
+    """Claude Code reads AGENTS.md only if there is no CLAUDE.md, or if that imports it or links to it."""
+    own = folder / "CLAUDE.md"
+    with suppress(OSError):
+        if (
+            own.is_file()
+            and own.resolve() != (folder / TEAM_FILE).resolve()
+            and not _IMPORT.search(own.read_text("utf-8-sig", "replace"))
+        ):
+            return (
+                f"Claude Code reads CLAUDE.md in place of AGENTS.md. Add the line `@AGENTS.md` to {own}, "
+                "or it will not see what is shared."
+            )
+    return ""
 
 
 def without_shared(text: str, workspace: Path | None) -> str:

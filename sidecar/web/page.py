@@ -19,7 +19,18 @@ _VIEWS = ("memory", "history", "proposals", "sessions", "settings")
 # Each is listed after those that it imports.
 _SCRIPTS = (
     *("texts", "api", "dom", "projects", "live", "route", "drafts", "dialogs", "filters"),
-    *("changes", "editors", "digest", "prompt", "transcript", "chart", "health"),
+    *(
+        "changes",
+        "editors",
+        "digest",
+        "prompt",
+        "transcript",
+        "chart",
+        "learning",
+        "meaning",
+        "sharing",
+        "health",
+    ),
     *_VIEWS,
     "app",
 )

@@ -46,11 +46,17 @@ def views(call):
         )
 
     return {
-        "Memory, global": lambda: (call("projects"), call("overview"), call("digest", limit=5)),
+        "Memory, global": lambda: (
+            call("projects"),
+            call("overview"),
+            call("digest", limit=5),
+            call("merge_suggestions"),
+        ),
         "Memory, a project": lambda: (
             call("projects"),
             call("overview", workspace=project),
             call("digest", workspace=project, limit=5),
+            call("merge_suggestions"),
         ),
         "Memory, why": lambda: call("why", path="global/MEMORY.md", text=blocks[-1]["text"]),
         "Memory, the prompt": lambda: call("prompt_outline", workspace=project),
@@ -60,7 +66,7 @@ def views(call):
         ),
         "Proposals": lambda: call("proposals"),
         "Proposals, what is held back": lambda: call("holds", limit=51),
-        "Sessions": lambda: (call("projects"), call("sessions", limit=21)),
+        "Sessions": lambda: (call("projects"), call("agents"), call("sessions", limit=21)),
         "Sessions, a search": lambda: call("search", query="staging port", kind="session", limit=21),
         "Sessions, a transcript": lambda: (call("session", id=session), call("log", session_id=session)),
         "Settings and health": lambda: (
@@ -68,6 +74,7 @@ def views(call):
             call("spend"),
             call("config_list"),
             call("next_nightly"),
+            *map(call, ("merge_suggestions", "learning", "meaning_status")),
         ),
         "The poll, each second": lambda: call("revision"),
     }

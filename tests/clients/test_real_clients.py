@@ -50,6 +50,10 @@ def memory_in(request):
     return "".join(re.findall(r"<(?:memory_)?project\b.*?</(?:memory_)?project>", request, re.DOTALL))
 
 
+def recent_in(request):
+    return "".join(re.findall(r"<memory_recent\b.*?</memory_recent>", request, re.DOTALL))
+
+
 def test_a_fact_said_in_claude_code_reaches_all_three_until_it_is_reverted(connected, endpoint):
     rig, clients = connected
     rig.up()
@@ -60,7 +64,10 @@ def test_a_fact_said_in_claude_code_reaches_all_three_until_it_is_reverted(conne
     endpoint.learn(add(FACT, target="project"))
     clients.claude(f"For later: {FACT}.", options=["--session-id", session := str(uuid.uuid4())])
     until(lambda: rig.call("log", origin="review")["commits"])
-    assert all(FACT in memory_in(request) for request in next_requests())
+    requests = next_requests()
+    assert all(FACT in memory_in(request) for request in requests)
+    assert all(f"session={session[:16]}" in recent_in(request) for request in requests[:2])
+    assert "Hello" in recent_in(requests[2])  # by now, the two later sessions fill the block
     why = rig.json("why", "6543", cwd=rig.cwd)
     assert (why["agent"], why["session_id"], why["quote"]) == ("claude-code", session, FACT)
     assert FACT in rig.cli("session", session).stdout
@@ -103,6 +110,7 @@ def test_both_write_through_the_server_and_get_a_full_memory_from_a_dead_sidecar
         rig.stop()
         request = turn("Hello")
         assert all(fact in request for fact in facts) and "note-1" in request
+        assert re.search("Save it|Hello", recent_in(request))
         rig.start()  # which waits for the one that the client started
 
 
@@ -151,3 +159,15 @@ def test_each_message_that_was_typed_is_read_once_and_nothing_else_is_the_person
     assert {"Bash ls /nope", "exec_command ls /nope", "apply_patch b.txt"} <= {text for _, text in messages}
     assert sum(role == "error" and "/nope" in text for role, text in messages) == 2
     assert "6543" not in str(messages) and "summary" not in str(messages) and rig.problems() == []
+
+
+def test_share_warns_just_when_claude_code_would_not_read_the_fact(connected):
+    rig, clients = connected
+    rig.call("remember", text=FACT, target="project", workspace=rig.cwd)
+    rig.call("share", text="6543", workspace=rig.cwd)
+    for own, is_read in ((None, True), ("Be brief.\n", False), ("Be brief.\n@AGENTS.md\n", True)):
+        if own:
+            (rig.cwd / "CLAUDE.md").write_text(own, encoding="utf-8")
+        assert (FACT in clients.claude("Hello")) == is_read
+        assert bool(rig.call("share", workspace=rig.cwd)["warning"]) != is_read
+    assert FACT in clients.codex("Hello")

@@ -236,7 +236,11 @@ def test_rebuilding_the_index_shows_its_progress(sidecar, visit, monkeypatch):
     page = visit("Settings")
     expect(page.get_by_text("Sessions: 1.")).to_be_visible()
     seen = threading.Event()  # holds the rebuild at its first session
-    monkeypatch.setattr(sidecar.app.privacy, "is_private", lambda _: not seen.wait(30))
+    monkeypatch.setattr(
+        sidecar.app.privacy,
+        "is_private",
+        lambda _: threading.current_thread().name == "index" and not seen.wait(30),
+    )
     press(page, "Rebuild the index")
     expect(page.get_by_role("progressbar")).to_be_visible()
     seen.set()

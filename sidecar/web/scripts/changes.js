@@ -141,16 +141,25 @@ const versionView = version =>
 export async function showWhy(path, text) {
   const why = await call('why', { path, text })
   const others = why.seen_by.slice(0, SHOWN_SESSIONS).map(id => ({ session_id: id }))
-  const [[source, ...older], readers] = await Promise.all([withTitles(why.versions), withTitles(others)])
+  const [[source, ...older], readers, repeats] = await Promise.all(
+    [why.versions, others, why.also_said.slice(0, SHOWN_SESSIONS)].map(withTitles),
+  )
   openDialog(
     t('why.title'),
     [
       h('p.subject', why.text),
       definitionList([
         [t('why.origin'), [originBadge(why.origin), ' ', t(`origin_hint.${why.origin}`)]],
-        [t('why.time'), dateAndTime(why.time)],
+        [t('why.said'), why.said && dateAndTime(why.said)],
+        [t('why.saved'), dateAndTime(why.time)],
+        [t('filter.agent'), why.agent ? t(`agent.${why.agent}`) : why.client],
         [t('why.session'), sessionLink(source, source.commit, source.quote)],
         [t('why.quote'), why.quote && h('blockquote', why.quote)],
+        [
+          t('why.also_said'),
+          repeats.length > 0 &&
+            repeats.map(each => h('div', sessionLink(each), each.quote && h('blockquote', each.quote))),
+        ],
         [t('why.replaced'), !older.length && why.replaced],
         [t('why.commit'), h('code', why.commit.slice(0, 8))],
         [

@@ -33,7 +33,7 @@ export const redo = commit => change('revert', { commit }, t('done.redone'))
 export function report(result, message, { again = undo, takeBack, label } = {}) {
   const nothing = result.commit === null && !result.dropped?.length && !takeBack
   toast(nothing ? t('done.nothing') : result.merged ? t('done.merged') : message, {
-    takeBack: takeBack ?? (result.commit && (() => again(result.commit))),
+    takeBack: takeBack ?? (result.commit && again && (() => again(result.commit))),
     label,
   })
   return refresh()

@@ -25,6 +25,8 @@ export const badge = (text, tone = 'plain') => h(`span.badge.${tone}`, text)
 export const originBadge = origin =>
   h(`span.badge.${origin}`, { title: t(`origin_hint.${origin}`) }, t(`origin.${origin}`))
 
+export const agentBadge = agent => badge(t(`agent.${agent}`), 'agent')
+
 export const emptyState = (shape, title, hint) => h('div.empty', icon(shape), h('strong', title), hint && h('p', hint))
 
 export const field = (label, control) => h('label.field', h('span', label), control)

@@ -1,4 +1,5 @@
 // Controls that narrow a list. Each writes its value to `params[name]`, and then calls `changed`.
+import { call } from './api.js'
 import { h, option } from './dom.js'
 import { fill, live } from './live.js'
 import { t } from './texts.js'
@@ -37,3 +38,6 @@ export function filterInput(name, type, label, params, changed) {
     },
   })
 }
+
+export const agentOptions = async () =>
+  (await call('agents')).agents.filter(agent => agent.sessions).map(agent => [agent.name, agent.title])

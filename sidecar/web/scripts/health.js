@@ -3,16 +3,21 @@ import { call } from './api.js'
 import { sum, tokenChart } from './chart.js'
 import { button, change, toast } from './dialogs.js'
 import { badge, h, meter, withCode } from './dom.js'
+import { learningCard } from './learning.js'
 import { fill, live, refresh } from './live.js'
+import { meaningCard } from './meaning.js'
 import { routeTo } from './route.js'
+import { mergeSuggestions } from './sharing.js'
 import { dateAndTime, t, textRow, translated } from './texts.js'
 
 export function healthView() {
   const [state, problems, backlog, index, today] = Array.from({ length: 5 }, () => h('div'))
+  const agents = h('ul.rows')
   const chart = tokenChart()
   const health = h(
     'div.stack',
     h('section.card', { 'aria-label': t('health.title') }, state, problems),
+    mergeSuggestions(),
     h(
       'div.pair',
       h('section.card.task', h('h2', t('health.review')), backlog, button(t('health.consolidate'), consolidateNow)),
@@ -22,6 +27,14 @@ export function healthView() {
         index,
         button(t('health.rebuild'), () => change('reindex', {}, t('done.reindexing'))),
       ),
+    ),
+    learningCard(),
+    meaningCard(),
+    h(
+      'section.card',
+      { 'aria-label': t('agents.title') },
+      h('header', h('div.title', h('h2', t('agents.title')), h('p.muted', t('agents.hint')))),
+      agents,
     ),
     h(
       'section.card',
@@ -39,7 +52,13 @@ export function healthView() {
     () => Promise.all([call('status'), call('spend')]),
     ([status, { days }]) => {
       fill(state, [status], stateHeader)
-      fill(problems, status.problems, problemRow)
+      // A suggestion to merge, and a fault of search by meaning, have cards of their own.
+      fill(
+        problems,
+        status.problems.filter(({ area, message }) => area !== 'projects' && message !== status.meaning.problem),
+        problemRow,
+      )
+      fill(agents, status.agents, agentRow)
       fill(backlog, [status.backlog], backlogText)
       fill(index, [status.index], indexProgress)
       fill(today, [status.spend], spend =>
@@ -88,8 +107,25 @@ const problemRow = ({ area, message }) =>
       h('a', { href: routeTo('settings', { key }) }, t('health.see_setting', { name: t(`setting.${key}`) })),
     ]),
     ' ',
-    area === 'notice' && button(t('action.dismiss'), () => change('dismiss', {}, t('done.saved')), 'small'),
+    area === 'notice' &&
+      button(t('action.dismiss'), () => change('dismiss', { suggestions: false }, t('done.saved')), 'small'),
   )
+
+function agentRow({ name, title, installed, connected, learning, sessions, pending_step: step }) {
+  const state = connected ? (learning ? 'learning' : 'search_only') : installed ? 'not_connected' : 'not_installed'
+  const command = name === 'dsh' ? 'dsh-sidecar up' : `dsh-sidecar connect ${name}`
+  return h(
+    'li',
+    h(
+      'span.text',
+      h('strong', title),
+      state === 'not_connected' && h('div.muted', withCode(t('agents.connect', { command }))),
+      step && h('span.problem', translated(step)),
+    ),
+    sessions > 0 && h('a', { href: routeTo('sessions', { agent: name }) }, t('why.sessions', { count: sessions })),
+    badge(t(`agents.${state}`), connected ? 'review' : 'plain'),
+  )
+}
 
 const backlogText = ({ enabled, turns }) =>
   h(

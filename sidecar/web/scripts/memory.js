@@ -7,9 +7,11 @@ import { badge, h, meter, originBadge, select, submitOnEnter } from './dom.js'
 import { keepDraft } from './drafts.js'
 import { editEntry, editFile, editNote, newNote } from './editors.js'
 import { disclosure, fill, live } from './live.js'
+import { learningCard } from './learning.js'
 import { projects } from './projects.js'
 import { promptView } from './prompt.js'
 import { routeTo } from './route.js'
+import { mergeSuggestions, offerShare } from './sharing.js'
 import { fileName, dateAndTime, shortDay, t, translated } from './texts.js'
 
 const NOTES_AT_ONCE = 50
@@ -40,11 +42,26 @@ function filesView(workspace) {
   const [lists, personas, logs] = [h('div.stack'), h('div.pair'), h('div')]
   const logsCard = h('section.card', { hidden: true }, h('header', cardTitle('daily')), logs)
   const notes = notesCard(workspace)
-  const content = h('div.stack', entryForm(workspace), digestCard(workspace), lists, notes.card, logsCard, personas)
+  const firstSteps = h('div.stack')
+  const content = h(
+    'div.stack',
+    entryForm(workspace),
+    mergeSuggestions(workspace),
+    firstSteps,
+    digestCard(workspace),
+    lists,
+    notes.card,
+    logsCard,
+    personas,
+  )
   live(
     content,
     () => call('overview', { workspace }),
     overview => {
+      // The offer to learn from the past is for a new home. Once made, it stays for this visit, to show its progress.
+      const isNew =
+        !workspace && !overview.files.slice(0, 2).some(file => file.blocks.some(each => each.kind === 'entry'))
+      if (isNew && !firstSteps.firstChild) firstSteps.append(learningCard({ onlyIfUseful: true }))
       fill(lists, overview.files.slice(0, 2), fileCard)
       fill(personas, overview.files.slice(2), fileCard)
       fill(logs, overview.daily_logs, dailyLog)
@@ -142,8 +159,10 @@ function blockList({ path, base, blocks }) {
   return [rows, more]
 }
 
+const shareButton = seen => iconButton('share', t('action.share'), () => offerShare(seen))
+
 function blockRow(block) {
-  const { path, kind, text, under, origin, time } = block
+  const { path, base, kind, text, under, origin, time } = block
   const mark = block.left_out && badge(t('hidden.unlisted'), 'revert')
   if (kind !== 'entry')
     return /^#+ /.test(text) ? h('li.prose', h('h3', text.replace(/^#+ /, ''))) : h('li.prose', text, mark)
@@ -156,6 +175,7 @@ function blockRow(block) {
     h(
       'span.actions',
       iconButton('why', t('action.why'), () => showWhy(path, text)),
+      /^projects\/[^/]+\/MEMORY\.md$/.test(path) && shareButton({ path, base, entry: text, under }),
       iconButton('edit', t('action.edit'), () => editEntry(block)),
       iconButton('delete', t('action.delete'), () =>
         change('change_entry', { path, old: text, under }, t('done.forgotten')),
@@ -240,6 +260,7 @@ function noteRow(note) {
       toggle('pin', 'pinned', note.pinned),
       toggle('mute', 'muted', note.muted || ['superseded', 'disputed'].includes(note.hidden)),
       iconButton('why', t('action.why'), () => showWhy(name, `${note.name}: ${note.description}`)),
+      name.startsWith('projects/') && note.type !== 'user' && !note.hidden && shareButton({ path: name }),
       iconButton('edit', t('action.edit'), () => editNote(name)),
       iconButton('delete', t('action.delete'), () =>
         change('remove_note', { path: name, base: note.base }, t('done.deleted')),

@@ -5,7 +5,8 @@ import { t } from './texts.js'
 let known = []
 let loading
 
-export const projects = () => known
+/** One that was merged into another keeps only its label, for the history. */
+export const projects = () => known.filter(project => !project.merged)
 
 /** Each gets a `label`: its folder's name, with as many parent folders as tell it from the others. */
 export function loadProjects() {
@@ -13,12 +14,12 @@ export function loadProjects() {
     result => {
       const places = result.projects.map(({ path, key }) => (path ?? key).split(/[\\/]/).filter(Boolean))
       const ending = (folders, count) => folders.slice(-count).join('/')
-      known = result.projects.map(({ key, path, registered }, at) => {
+      known = result.projects.map(({ key, path, registered, merged_into: merged }, at) => {
         const isShared = count =>
           places.some((other, index) => index !== at && ending(other, count) === ending(places[at], count))
         let count = 1
         while (count < places[at].length && isShared(count)) count += 1
-        return { key, path, registered, label: isShared(count) ? key : ending(places[at], count) }
+        return { key, path, registered, merged, label: isShared(count) ? key : ending(places[at], count) }
       })
     },
     error => {

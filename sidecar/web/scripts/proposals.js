@@ -1,9 +1,9 @@
 // The Proposals view: changes that wait for a person, and what is held back from being learned again.
 import { call, withTitles } from './api.js'
 import { changeHeader, diffView, evidenceView } from './changes.js'
-import { button, change, reversibleChange } from './dialogs.js'
+import { button, change, reversibleChange, toast } from './dialogs.js'
 import { emptyState, h } from './dom.js'
-import { disclosure, fill, live } from './live.js'
+import { disclosure, fill, live, refresh } from './live.js'
 import { scopeLabel } from './projects.js'
 import { dateAndTime, shortDay, t, translated } from './texts.js'
 
@@ -15,9 +15,71 @@ export function proposalsView() {
     list,
     async () => withTitles((await call('proposals')).proposals),
     proposals =>
-      fill(list, proposals, proposalCard, emptyState('proposals', t('proposals.none'), t('proposals.none_hint'))),
+      fill(
+        list,
+        withHeadings(proposals),
+        item => (item.ids ? groupHeading(item) : proposalCard(item)),
+        emptyState('proposals', t('proposals.none'), t('proposals.none_hint')),
+      ),
   )
   return h('div.stack.narrow', list, holdsCard())
+}
+
+/** The proposals by topic, with a heading before each topic and, if there are several, one for them all. */
+function withHeadings(proposals) {
+  const heading = (topic, group) => ({
+    topic,
+    ids: group.map(each => each.id),
+    current: group.filter(each => !each.stale).map(each => each.id),
+  })
+  const groups = [...Map.groupBy(proposals, each => each.topic.toLowerCase()).values()]
+  return [
+    ...(groups.length > 1 ? [heading(null, proposals)] : []),
+    ...groups.flatMap(group => [heading(group[0].topic, group), ...group]),
+  ]
+}
+
+/** Its buttons name the proposals that it counts, so one that arrives meanwhile is not settled unseen. */
+const groupHeading = ({ topic, ids, current }) =>
+  h(
+    'div.group',
+    { role: 'group', 'aria-label': topic ?? t('proposals.all') },
+    h(topic === null ? 'h1' : 'h2', topic ?? t('proposals.all')),
+    ids.length > 1 && [
+      current.length > 0 &&
+        button(t('proposals.approve_many', { count: current.length }), () => settle(current, true), 'small'),
+      button(t('proposals.reject_many', { count: ids.length }), () => settle(ids, false), 'small'),
+    ],
+  )
+
+/** Sends one request for each of `calls`, and goes on after a refusal. Gives the refusals' messages. */
+async function callEach(operation, calls) {
+  const failures = []
+  for (const args of calls) await call(operation, args).catch(error => failures.push(error.message))
+  return failures
+}
+
+async function settle(ids, approve) {
+  const { settled, commits, failed } = await call('settle_proposals', { ids, approve })
+  const tell = (message, failures, takeBack) => {
+    const rest = failures.length ? t('proposals.failed', { count: failures.length, reason: failures[0] }) : ''
+    toast(`${message}\n${rest}`.trim(), { failed: failures.length > 0, takeBack })
+    return refresh()
+  }
+  async function takeBack() {
+    const failures = await (approve
+      ? callEach(
+          'revert',
+          commits.toReversed().map(commit => ({ commit })),
+        )
+      : callEach(
+          'reopen',
+          settled.toReversed().map(id => ({ id })),
+        ))
+    return tell(failures.length ? '' : t('done.undone'), failures)
+  }
+  const message = t(approve ? 'done.approved_many' : 'done.rejected_many', { count: settled.length })
+  return tell(message, Object.values(failed).map(translated), settled.length > 0 && takeBack)
 }
 
 function holdsCard() {

@@ -1,12 +1,12 @@
 // The Sessions view: a list, or a search.
 import { call } from './api.js'
 import { button } from './dialogs.js'
-import { badge, emptyState, h, highlighted } from './dom.js'
-import { filterInput, filterSelect } from './filters.js'
+import { agentBadge, badge, emptyState, h, highlighted, withCode } from './dom.js'
+import { agentOptions, filterInput, filterSelect } from './filters.js'
 import { fill, live } from './live.js'
 import { projects, workspaceLabel } from './projects.js'
 import { replaceRoute, routeTo } from './route.js'
-import { dateAndTime, t } from './texts.js'
+import { dateAndTime, t, translated } from './texts.js'
 import { transcriptView } from './transcript.js'
 
 const SESSIONS_AT_ONCE = 20
@@ -19,6 +19,7 @@ function sessionList(params) {
   let limit = Number(params.limit) || SESSIONS_AT_ONCE
   const list = h('div.stack')
   const building = h('p.warning', { hidden: true }, t('sessions.rebuilding'))
+  const ranking = h('p.muted', { role: 'status', hidden: true })
   const more = button(
     t('action.more'),
     () => {
@@ -31,7 +32,7 @@ function sessionList(params) {
   const update = live(
     list,
     () => findSessions(params, limit),
-    ({ found, rebuilding }) => {
+    ({ found, rebuilding, mode, reason }) => {
       const filtered = Object.values(params).some(Boolean)
       const empty = emptyState(
         'sessions',
@@ -46,6 +47,8 @@ function sessionList(params) {
       )
       more.hidden = found.length <= limit || limit >= MOST_SESSIONS
       building.hidden = !rebuilding
+      ranking.hidden = !mode
+      if (mode) ranking.replaceChildren(badge(t(`mode.${mode}`)), ' ', ...withCode(translated(reason)))
     },
   )
   function changed() {
@@ -72,11 +75,17 @@ function sessionList(params) {
       'div.filters',
       { role: 'search' },
       input('query', 'search', t('sessions.search')),
+      input('file', 'text', t('sessions.file')),
+    ),
+    h(
+      'div.filters',
       filterSelect('time', params, () => [...WINDOWS, 'dates'].map(each => [each, t(`window.${each}`)]), changed),
       filterSelect('project', params, projectOptions, changed),
+      filterSelect('agent', params, agentOptions, changed),
     ),
     dates,
     building,
+    ranking,
     list,
     more,
   )
@@ -85,12 +94,15 @@ function sessionList(params) {
 // `before` leaves its day out, but a person who picks a last day means it too.
 const dayAfter = day => new Date(Date.parse(day) + 86_400_000).toISOString().slice(0, 10)
 
-async function findSessions({ query, time, after, before, project }, limit) {
+async function findSessions({ query, file, time, after, before, project, agent }, limit) {
   const period =
     time === 'dates' ? { after: after || null, before: before ? dayAfter(before) : null } : { after: time || null }
-  const args = { ...period, workspace: project || null, limit: limit + 1 }
-  const result = await (query?.trim() ? call('search', { ...args, query, kind: 'session' }) : call('sessions', args))
-  return { found: result.hits ?? result.sessions, rebuilding: result.rebuilding }
+  const args = { ...period, workspace: project || null, agent: agent || null, limit: limit + 1 }
+  const wanted = { query: query?.trim() || null, file: file?.trim() || null }
+  const result = await (wanted.query || wanted.file
+    ? call('search', { ...args, ...wanted, kind: 'session' })
+    : call('sessions', args))
+  return { ...result, found: result.hits ?? result.sessions }
 }
 
 /** What the transcript needs to find a match again. The highlights count code points. */
@@ -111,6 +123,7 @@ function sessionCard(session, params) {
     h(
       'div.meta',
       h('h2', h('a', { href: href(messageMatches[0]) }, marked(session.title || t('sessions.untitled')))),
+      agentBadge(session.agent),
       session.workspace && badge(workspaceLabel(session.workspace)),
       session.turns > 0 && h('span.muted', t('sessions.turns', { count: session.turns })),
       h('time', { dateTime: session.time }, dateAndTime(session.time)),

@@ -2,7 +2,7 @@
 import { call } from './api.js'
 import { changeCard } from './changes.js'
 import { button, change, openDialog, redo, toast, undo } from './dialogs.js'
-import { h } from './dom.js'
+import { agentBadge, h } from './dom.js'
 import { fill, live } from './live.js'
 import { replaceRoute, routeTo } from './route.js'
 import { clock, dateAndTime, t } from './texts.js'
@@ -31,12 +31,12 @@ export function transcriptView(params) {
     head.scrollIntoView({ block: 'center' })
   }
   const update = live(transcript, load, session => {
-    const { title, time, summary, pages } = session
+    const { title, time, summary, pages, agent } = session
     fill(head, [{ title, time, summary }], () =>
       h(
         'div.title',
         h('h1', title || t('sessions.untitled')),
-        h('p.muted', dateAndTime(time)),
+        h('p.muted', agentBadge(agent), ' ', dateAndTime(time)),
         summary && h('p', summary),
       ),
     )
