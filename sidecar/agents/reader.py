@@ -158,9 +158,9 @@ class LenientReader(Reader):
 
     def _call(self, id: object, time: int, name: str, arguments: object) -> None:
         """A client puts the server's name before that of an MCP tool: `mcp__dsh-memory__memory_read`."""
-        if name.rpartition("__")[2] in OWN_TOOLS:
+        if (tool := name.rpartition("__")[2]) in OWN_TOOLS:
             self._hide_result(id)
-            arguments = {}
+            name, arguments = tool, {}
         whole = string(json.dumps(arguments, ensure_ascii=False))
         self._message(
             id, time, "tool", call_text(name, arguments), arguments=whole if ".dsh" in whole else ""

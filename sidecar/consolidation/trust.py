@@ -10,8 +10,9 @@ TextOrigin = Literal["local", "unknown", "outside"]
 
 # Any other tool may read the outside: a web tool, an MCP server, or a subagent that passes on what it read.
 _FILE_TOOL = re.compile(
-    r"(?i)(?:read|write|(?:multi|notebook)?edit|glob|grep|ls|list|view|str_replace|apply_patch|todo|update_plan|"
-    r"(?:exit|enter)_?plan|ask_?user|memory_|session_search|skill|job_|bash_?output|kill)\w*"
+    r"(?i)(?!\w*mcp)(?:read|write|(?:multi|notebook)?edit|glob|grep|ls|list|view|str_replace|apply_patch|todo|update_plan|"
+    r"(?:exit|enter)_?plan|ask_?user|memory_|session_search|skill|job_|bash_?output|kill|"
+    r"tool_?search|task_?(?:create|update|list|get))\w*"
 )
 _SHELL_TOOL = re.compile(r"(?i)(?:bash|sh|(?:local_|power)?shell|pwsh|cmd|exec|run|terminal)(?:_command)?")
 _ADDRESS = re.compile(r"(?i)\b[a-z][a-z+]+://(?:[^\s/@]*@)?(\[[^\]]*\]|[^\s/:'\"?]*)")

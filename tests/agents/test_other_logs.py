@@ -84,7 +84,7 @@ def test_claude_code_calls_keep_their_command_and_our_own_tools_give_no_text(tmp
     assert read(log.answer()).finished_turns()[0].calls == (
         ToolCall("Bash make test", "Exit code 2", True),
         ToolCall("Edit /code/a.py", "Done"),
-        ToolCall("mcp__dsh-memory__memory_search"),
+        ToolCall("memory_search"),
     )
 
 

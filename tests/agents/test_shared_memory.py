@@ -70,6 +70,31 @@ def test_what_was_learned_and_its_quote_outlive_the_log(sidecar, endpoint, name)
     assert found(sidecar, "8443") == []
 
 
+@pytest.mark.parametrize(
+    ("name", "call", "is_held"),
+    [
+        ("claude-code", "WebFetch", True),
+        ("claude-code", "ReadMcpResourceTool", True),
+        ("claude-code", "mcp__dsh-memory__memory_search", False),
+        ("codex", {"type": "web_search_call"}, True),
+        ("codex", {"type": "function_call", "namespace": "mcp__wiki", "name": "read_page"}, True),
+        ("codex", {"type": "function_call", "namespace": "mcp__dsh_memory", "name": "memory_search"}, False),
+    ],
+)
+def test_what_an_agent_retells_from_the_outside_waits_for_approval(sidecar, endpoint, name, call, is_held):
+    sidecar.configure(endpoint.settings)
+    join(sidecar, name)
+    log, asked, answer = new_log(name), "Find out how we reach that host", f"I looked it up. {FACT}."
+    if name == "codex":
+        log.start().say("user", asked).row("response_item", call_id="c", arguments="{}", **call)
+        log.say("assistant", answer).end()
+    else:
+        log.prompt(asked).call(call, {}, "A page").answer(answer)
+    endpoint.learn(add(FACT))
+    result = sidecar.call("consolidate")
+    assert (len(result["proposals"]), result["added"]) == ((1, []) if is_held else (0, [FACT]))
+
+
 def test_turns_from_before_connect_are_reviewed_only_on_request(sidecar, endpoint):
     sidecar.configure(endpoint.settings)
     new_log("codex").turn("A finished session from before")

@@ -149,14 +149,21 @@ def test_each_message_that_was_typed_is_read_once_and_nothing_else_is_the_person
     clients.codex_request(
         "thread/compact/start", thread, first=[("thread/resume", thread)], wait_for="turn/completed"
     )
-    clients.codex("x-four", options=resume)
+    searched = {
+        "type": "web_search_call",
+        "status": "completed",
+        "action": {"type": "search", "query": "zebra"},
+    }
+    clients.codex("x-four", Item(searched), options=resume)
 
     rig.call("refresh")
     sessions = [rig.call("session", id=each["session_id"]) for each in rig.call("sessions")["sessions"]]
     messages = [(each["role"], each["text"]) for session in sessions for each in session["messages"]]
     typed = [f"{agent}-{word}" for agent in "cx" for word in ("one", "two", "three", "four", "fork")]
     assert sorted(text for role, text in messages if role == "user") == sorted(typed)
-    assert {"Bash ls /nope", "exec_command ls /nope", "apply_patch b.txt"} <= {text for _, text in messages}
+    calls = [text for role, text in messages if role == "tool"]
+    assert {"Bash ls /nope", "exec_command ls /nope", "apply_patch b.txt", "web_search"} <= set(calls)
+    assert calls.count("memory_read") == 2
     assert sum(role == "error" and "/nope" in text for role, text in messages) == 2
     assert "6543" not in str(messages) and "summary" not in str(messages) and rig.problems() == []
 

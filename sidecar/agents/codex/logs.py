@@ -136,6 +136,8 @@ class _Reader(LenientReader):
                 if arguments.get("server") == SERVER or _OWN_PREFIX in item.get("input", ""):
                     self._hide_result(item["call_id"])
                 self._call(item["call_id"], time, name, arguments)
+            case "web_search_call":  # the provider runs it, so no result is logged
+                self._call(f"m{self._fields['offset']}", time, "web_search", {})
             case "function_call_output" | "custom_tool_call_output":
                 text = "\n".join(texts(item["output"]))
                 head = found[0] if (found := _OUTPUT_HEAD.match(text)) else ""
@@ -150,6 +152,12 @@ class _Reader(LenientReader):
         return bool(self._fields["finished"] < self._fields["turn"])
 
 
+def _tool_name(call: Any) -> str:
+    """With its namespace, or a server's `read_page` would pass for a tool that reads local files."""
+    namespace = string(call.get("namespace") or "functions").removesuffix("__")
+    return string(call["name"]) if namespace == "functions" else f"{namespace}__{call['name']}"
+
+
 def _name_and_arguments(call: Any) -> tuple[str, dict[str, Any]]:
     """The arguments go under the names that DSH's tools use. A patch is known by the files that it changes."""
     given: dict[str, Any] = {"command": call.get("input")}  # a custom tool takes free text
@@ -160,4 +168,4 @@ def _name_and_arguments(call: Any) -> tuple[str, dict[str, Any]]:
         command = command[-1] if command[-2:-1] in (["-lc"], ["-c"], ["-Command"]) else shlex.join(command)
     if call["name"] == "apply_patch" or _SHELL_PATCH.match(str(command)):
         return "apply_patch", {"path": "\n".join(_PATCHED_FILE.findall(command))}
-    return call["name"], given | {"command": command} if command else given
+    return _tool_name(call), given | {"command": command} if command else given
