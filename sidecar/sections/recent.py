@@ -25,10 +25,9 @@ from sidecar.times import minute
 SAVED = "recent.md"  # in a project's folder of sections
 SESSIONS = 3  # in the block, at most
 _BLOCK_CHARS = 600  # the block is always shorter
-_WIDTHS = range(
-    200, 9, -10
-)  # tried in turn: the characters of the latest session's request, and of its reply
-_READABLE_WIDTH = 60  # rather than go below it, the block lists fewer sessions
+# Tried in turn: the characters of the latest session's request, and of its reply.
+_WIDTHS = range(200, 9, -10)
+_READABLE_WIDTH = 80  # rather than go below it, the block lists fewer sessions
 _NAME_CHARS = 40  # of a title or a branch
 _ID_CHARS = 16  # memory_read takes the start of an id
 _ACTIVE_SECONDS = 600  # a session that wrote this recently may have logged more than the watcher has reported

@@ -32,14 +32,18 @@ _MISSING_PROGRAM = re.compile(r"command not found|is not recognized as|不是内
 _GENERAL_WORDS = frozenset(
     """a an the to of in on at for with and or is was be been not no this that it can cannot could unable
     error errors err exception fatal fail fails failed failure failing problem problems warning warnings
+    e assert expected received traceback compilation
     typeerror aggregateerror assertionerror timeouterror runtimeerror valueerror
     command process exit exited code status test tests suite suites run found npm yarn pnpm make elifecycle
     build compile fetch request timeout timed out exceeded unknown unexpected internal server occurred
     complete log see above below details message success false true null undefined""".split()  # noqa: SIM905
 )
-# A test's verdict. The same test fails for another reason each time, so only the cause's own line counts.
+_GENERAL_HAN = re.compile("错误|异常|失败|报错|构建|编译|测试|请求|命令|执行|运行|未知|发生|超时")
+# A test's or a build's verdict. It fails for another reason each time, so only the cause's own line counts.
 _VERDICT = re.compile(
-    r"^(?:FAIL(?:ED)? +\S+(?: \(.*\))?$|[✕✘✗✖] )|\bexpect\(|(?i:timeout (?:of )?\d+ ?ms exceeded)"
+    r"^(?:FAIL(?:ED)?\s+\S+(?:\s+\(.*\)|\s+[\d.]+s|\s+\[.*\])?$|--- FAIL|[✕✘✗✖] |make\S*: \*\*\* \[)|\bexpect\(|"
+    r"(?i:timeout (?:of )?\d+ ?ms exceeded)|previous errors?\b|ld returned|linker command failed|"
+    r"script \S+ (?:exited|failed)|Execution failed for task|\[Help \d\]|FullyQualifiedErrorId"
 )
 
 
@@ -71,5 +75,6 @@ def _short_failure(result: str, *, failed: bool) -> list[str]:
 def _signature(line: str) -> str:
     text = _VARYING.sub(" ", _LINE_NUMBER.sub(r"\1", _FOLDERS.sub("", line)))
     words = _WORD.findall(text.casefold())
-    is_specific = not _GENERAL_WORDS.issuperset(words) or _MISSING_PROGRAM.search(line)
+    telling = set(_GENERAL_HAN.sub(" ", " ".join(words)).split()) - _GENERAL_WORDS
+    is_specific = telling or _MISSING_PROGRAM.search(line)
     return " ".join(words)[:_SIGNATURE_CHARS] if is_specific else ""

@@ -114,3 +114,18 @@ def test_general_failures_and_quoted_code_have_no_signature():
     lines = ["error Command failed with exit code 1.", "TypeError: fetch failed", "FAIL src/a.test.ts (2 s)"]
     assert error_lines("\n".join([*lines, "> 12 | } catch (error: any) {"])) == lines
     assert not signatures("\n".join(lines), failed=True)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "error: could not compile `shop` (lib) due to 2 previous errors",
+        "make: *** [Makefile:3: all] Error 1",
+        "FAIL\texample.com/shop/cart\t0.012s",
+        "E   AssertionError: assert 1 == 2",
+        "+ FullyQualifiedErrorId : CommandNotFoundException",
+        "错误：构建失败",
+    ],
+)
+def test_a_verdict_is_not_a_cause(line):
+    assert not signatures(line, failed=True)
