@@ -4,7 +4,7 @@ import { passesGate } from './gate.js'
 import { attempt, manifest } from './home.js'
 import { relay } from './relay.js'
 import { isExcluded, PINNED, prepare, save, stateOf, textsOf } from './sessions.js'
-import { call, open, callWhileAlive, ensureRunning, SidecarError } from './sidecar.js'
+import { call, open, callRepeatable, callWhileAlive, ensureRunning, SidecarError } from './sidecar.js'
 
 export const name = 'dsh-memory-sidecar'
 export const inject = ['systemPrompt', 'tools', 'agents', 'llm']
@@ -158,7 +158,8 @@ async function pointers(state, operation, args) {
 /** `unreachable` names the text of the error if the sidecar is down: one is for the model, and one for a person. */
 async function forward(operation, args, unreachable, signal) {
   try {
-    return (await callWhileAlive(operation, args, signal)).text
+    const send = args.name === 'memory_search' ? callRepeatable : callWhileAlive
+    return (await send(operation, args, signal)).text
   } catch (error) {
     throw error instanceof SidecarError ? error : new Error(manifest()?.reminders[unreachable])
   }

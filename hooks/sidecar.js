@@ -7,6 +7,7 @@ import { attempt, inHome, manifest, readJson } from './home.js'
 
 const HUNG_MS = 2000 // a sidecar that takes longer to answer a ping counts as hung
 const START_MS = 8000 // the longest wait for one to start
+const QUICK_MS = 500 // the wait for a repeatable call before the sidecar is checked
 const RESTART_MS = 10_000 // the least time between two starts
 const POLL_MS = 50 // while waiting for a start
 const MAX_REQUEST = 2 << 20 // bytes; the server's own limit
@@ -118,4 +119,14 @@ export async function callWhileAlive(operation, args, signal) {
   return call(operation, args, AbortSignal.any([hung.signal, signal ?? hung.signal])).finally(() =>
     clearInterval(watch),
   )
+}
+
+/** As `callWhileAlive`, for a quick call that is safe to repeat. It is first tried without waiting for a ping. */
+export async function callRepeatable(operation, args, signal) {
+  try {
+    return await call(operation, args, AbortSignal.timeout(QUICK_MS))
+  } catch (error) {
+    if (error instanceof SidecarError) throw error
+    return callWhileAlive(operation, args, signal)
+  }
 }

@@ -12,6 +12,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, BinaryIO, ClassVar
 
+from pydantic_core import from_json
+
 from sidecar.agents.rows import read_rows
 from sidecar.errors import Invalid, SidecarError
 from sidecar.memory.text import one_line
@@ -105,10 +107,12 @@ class Reader(ABC):
         self._whole = self._fields.copy()
         if self._frame.restart:
             self._batch = Batch(self._batch.session, restart=True)
+            self._frame = replace(self._frame, restart=False)
         self._batch.messages.extend(self._frame.messages)
         self._batch.endings.update(self._frame.endings)
         self._batch.starts.update(self._frame.starts)
-        self._frame = Batch(self._batch.session)
+        for collected in (self._frame.messages, self._frame.endings, self._frame.starts):
+            collected.clear()
 
     def _flush(self) -> Iterator[Batch]:
         if self._whole["id"] and self._whole["offset"] != self._batch.session.offset:
@@ -130,7 +134,7 @@ class LenientReader(Reader):
 
     def _read(self, row: bytes) -> None:
         try:
-            parsed = None if row.isspace() else json.loads(row)
+            parsed = None if row.isspace() else parse_row(row)
         except (ValueError, RecursionError):
             fault = f"the line at byte {self._whole['offset']:,} is not JSON"
             if not self._whole["offset"]:
@@ -171,9 +175,18 @@ class LenientReader(Reader):
             self._message(f"{call}-result", time, "error" if failed else "result", text, call=string(call))
 
 
+def parse_row(row: bytes) -> Any:
+    """`from_json` is several times faster, but refuses a BOM and half of an emoji, which `json` takes."""
+    try:
+        return from_json(row)
+    except ValueError:
+        return json.loads(row)
+
+
 def string(value: object) -> str:
     """JavaScript can cut an emoji in half, and the lone surrogate would fail every later encoding."""
-    return str(value).encode(errors="replace").decode()
+    text = str(value)
+    return text if text.isascii() else text.encode(errors="replace").decode()
 
 
 def number(value: Any) -> int:

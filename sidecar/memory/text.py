@@ -31,7 +31,10 @@ def visible(text: str) -> str:
 
 
 def one_line(text: str, limit: int | None = None) -> str:
-    line = " ".join(visible(text).split())
+    line = text.replace("\n", " ")
+    if not line.isprintable() or "  " in line:  # most texts need no more, and this takes ten times as long
+        line = " ".join(visible(text).split())
+    line = line.strip()
     return line if limit is None or len(line) <= limit else line[: limit - 1] + "…"
 
 

@@ -14,11 +14,17 @@ _LETTER = rf"[^\W{_CJK}]"
 CJK_RUN = re.compile(f"[{_CJK}]+")
 # Joined by single marks, as in src/auth_utils.py, v1.2.3, std::vector or don't, and maybe ending as C++ does.
 WORD = re.compile(rf"{_LETTER}++(?:(?:[-./\\:@'’]|::){_LETTER}++)*+(?:(?:\+\+|#)(?!{_LETTER}))?")
+_ASCII_WORD = re.compile(WORD.pattern.replace(_LETTER, r"\w"), re.ASCII)
 _PLAIN_WORD = re.compile(rf"[{_HAN_AND_KANA}]|[^\W_{_HAN_AND_KANA}]+[+#]*")
 
 STEMMER_VERSION = Stemmer.version()
 _stemmer = Stemmer.Stemmer("english", 0)
 _stemmer_lock = threading.Lock()
+
+
+def word_pattern(text: str) -> re.Pattern[str]:
+    """`WORD`, or for ASCII text the same at twice the speed."""
+    return _ASCII_WORD if text.isascii() else WORD
 
 
 def plain_words(text: str) -> list[str]:

@@ -1,6 +1,6 @@
 """Text to terms: stems, the parts of identifiers and paths, and CJK characters alone and in pairs.
 
-A change to what this module returns needs a new `FORMAT` in `segments`.
+A change to what this module returns needs a new `FORMAT` in `segments`. `Tail.encode` must give the same terms.
 """
 
 import re
@@ -15,9 +15,11 @@ from sidecar.search.words import BASE_FORMS, STOP_WORDS
 _PIECE = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+")
 _CLITIC = re.compile(r"(?:\w*n['’]t|['’](?:s|d|m|re|ve|ll))$", re.IGNORECASE)
 _HASH = re.compile(r"(?=.*\d)[0-9a-fA-F]{7,}")
+_VERSION = re.compile(r"[vV]\d+\.")
 _ACCENT = re.compile("[\u0300-\u036f]")
 # Each level splits the parts from the level before: a path, a file name, an identifier.
 _LEVELS = [re.compile(marks) for marks in ("[/:@]+", r"[.'’]", "[-_+#]+")]
+_FULL_WIDTH = list(zip("，？！：；（）", ",?!:;()", strict=True))
 _MAX_TERM = 80  # characters; a longer term is cut
 
 _OTHER_FORMS = {
@@ -29,7 +31,12 @@ VERSION = f"{STEMMER_VERSION} {unicodedata.unidata_version}"
 
 def normalize(text: str) -> str:
     """Folds width. Case stays for now, because it shows where an identifier's parts begin."""
-    return text if text.isascii() else unicodedata.normalize("NFKC", text)
+    if text.isascii():
+        return text
+    # Without its commonest full-width marks, most Chinese passes NFKC's quick check.
+    for wide, narrow in _FULL_WIDTH:
+        text = text.replace(wide, narrow)
+    return unicodedata.normalize("NFKC", text)
 
 
 def terms(text: str) -> list[str]:
@@ -50,7 +57,7 @@ def pairs(run: str) -> Iterator[str]:
 @lru_cache(maxsize=1 << 14)
 def word_terms(word: str) -> tuple[str, ...]:
     """The whole word, unless it is a stop word, and then its parts."""
-    if not word.isalnum():
+    if "'" in word or "’" in word or "\\" in word:
         word = _CLITIC.sub("", word).replace("\\", "/")
     forms = [word] if word.isalpha() and (word.islower() or word.istitle()) else _forms(word)
     return tuple(dict.fromkeys(filter(None, map(_term, forms))))
@@ -64,13 +71,16 @@ def surface_hints(term: str) -> list[str]:
 
 def _forms(word: str) -> list[str]:
     forms, parts = [word], [word]
-    for level in _LEVELS:
-        parts = [piece for part in parts for piece in level.split(part)]
-        forms += parts
-        forms += [part[1:] for part in parts if re.match(r"[vV]\d+\.", part)]
+    for place, level in enumerate(() if word.isalnum() else _LEVELS):
+        if level.search(word):
+            parts = [piece for part in parts for piece in level.split(part)]
+            forms += parts
+        if not place and "." in word:
+            forms += [part[1:] for part in parts if _VERSION.match(part)]
     return forms + [piece for part in parts if not _HASH.fullmatch(part) for piece in _PIECE.findall(part)]
 
 
+@lru_cache(maxsize=1 << 12)  # identifiers share most of their parts
 def _term(form: str) -> str:
     form = form.casefold()
     if not form.isascii():

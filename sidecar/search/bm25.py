@@ -75,12 +75,11 @@ class BM25:
             weight * _idf(int(np.count_nonzero(row)), self._source_count)
             for weight, row in zip(weights.values(), totals > 0, strict=True)
         ]
-        totals = _saturated(totals, self._source_damping)
-        totals *= np.array(source_values, np.float32)[:, None]
+        totals /= totals + self._source_damping
         by_term = (documents[start:end] for start, end in pairwise([0, *accumulate(sizes)]))
         return Scores(
             by_document,
-            totals.sum(axis=0),
+            np.einsum("t,ts->s", np.array(source_values, np.float32), totals),
             dict(zip(weights, values, strict=True)),
             dict(zip(weights, by_term, strict=True)),
         )

@@ -4,7 +4,8 @@ The first scores every matching passage, and shortlists sources. The second scor
 their neighbours. The third reads the best few, for the phrases that only the text shows.
 """
 
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, Literal, NamedTuple
@@ -121,7 +122,7 @@ class Ranking:
             read.append((round(score * (OWN if within.prefers(source) else 1), 4), source, passages))
         read = sorted(read, key=lambda each: (each[0], each[1].time), reverse=True)[:limit]
         read.sort(key=lambda each: not within.prefers(each[1]))
-        return [self._hit(source, passages, marker)._replace(score=score) for score, source, passages in read]
+        return [self._hit(source, passages, marker, score) for score, source, passages in read]
 
     def recent(self, within: Filter, limit: int, periods: list[Period] | None = None) -> list[Hit]:
         table = self._store.table
@@ -130,7 +131,7 @@ class Ranking:
             rows = rows[nearness(table.time[rows], periods) == 1]
         sources, marker = table.source[rows], Marker({})
         order = np.argsort(-self._best_by_source(sources, table.time[rows]), kind="stable")
-        numbers = order[np.isin(order, sources)]
+        numbers = order[np.isin(order, sources)].tolist()
         return [
             self._hit(source, [self._passage(int(rows[np.argmax(sources == number)]), marker)], marker)
             for number, source in islice(self._allowed(numbers, within), limit)
@@ -139,7 +140,7 @@ class Ranking:
     def _candidates(self, query: Query, scored: Scores, within: Filter, count: int) -> list[_Candidate]:
         table = self._store.table
         by_document, by_source = scored.by_document, scored.by_source
-        rows = self._in_window(np.flatnonzero(by_document > 0), within)
+        rows = self._in_window((by_document > 0).nonzero()[0], within)
         if not len(rows):
             return []
         sources, own = table.source.take(rows), by_document.take(rows)
@@ -152,7 +153,7 @@ class Ranking:
 
         numbers, listed = [*shortlist], np.zeros(len(rough), np.bool_)
         listed[numbers] = True
-        kept = np.flatnonzero(listed.take(sources))
+        kept = listed.take(sources).nonzero()[0]
         rows, sources, own = rows[kept], sources[kept], own[kept]
         scores = own + np.where(
             table.role[rows] <= _MEMORY, own * (ALONE - 1), _neighbours(table, by_document, rows)
@@ -162,13 +163,15 @@ class Ranking:
         totals = self._best_by_source(sources, scores)
         favoured = totals.copy()
         favoured[[number for number in numbers if within.prefers(shortlist[number])]] *= OWN
-        chosen = self._best_first(favoured)[:count].tolist()
+        chosen = islice(self._best_first(favoured), count)
         # Show only passages that match well themselves, not just through their neighbours.
         shown = np.flatnonzero(own >= _WORTH_SHOWING * self._best_by_source(sources, own)[sources])
         shown = shown[np.argsort(-(scores[shown] + own[shown] / best), kind="stable")]
-        rows, sources = rows[shown], sources[shown]
+        rows_of = defaultdict[int, list[int]](list)
+        for number, row in zip(sources[shown].tolist(), rows[shown].tolist(), strict=True):
+            rows_of[number].append(row)
         return [
-            _Candidate(float(totals[number]), shortlist[number], rows[sources == number][:_MATCHES].tolist())
+            _Candidate(float(totals[number]), shortlist[number], rows_of[number][:_MATCHES])
             for number in chosen
         ]
 
@@ -210,16 +213,16 @@ class Ranking:
         np.maximum.at(best, sources, values)
         return best
 
-    def _best_first(self, scores: Floats) -> Ints:
+    def _best_first(self, scores: Floats) -> Iterator[int]:
         """The sources that have a score. Among equals the newest is first."""
-        numbers = np.flatnonzero(scores > 0)
+        numbers = (scores > 0).nonzero()[0]
         keys = (scores[numbers] * 10_000 + 0.5).astype(np.int64) << TIME_BITS | self.bm25.times[numbers]
-        return numbers[np.argsort(-keys)]
+        return map(int, numbers[(-keys).argsort()])
 
-    def _allowed(self, numbers: Ints, within: Filter) -> Iterator[tuple[int, Source]]:
+    def _allowed(self, numbers: Iterable[int], within: Filter) -> Iterator[tuple[int, Source]]:
         """A log that was copied to a second folder counts once."""
         seen = set()
-        for number in map(int, numbers):
+        for number in numbers:
             source = self._store.sources[number]
             kind, name = ("session", source.session.id) if source.session else ("memory", source.key)
             if within.kind in (None, kind) and name not in seen and within.allows(source):
@@ -238,13 +241,13 @@ class Ranking:
         label, text = self._text(row)
         return _Passage(row, label, text, marker.marks(text))
 
-    def _hit(self, source: Source, passages: list[_Passage], marker: Marker) -> Hit:
+    def _hit(self, source: Source, passages: list[_Passage], marker: Marker, score: float = 0) -> Hit:
         table = self._store.table
         matches = [
             Match(label, ROLES[table.role[row]], int(table.time[row]), marker.snippet(text, marks))
             for row, label, text, marks in passages
         ]
-        return Hit(source, matches, frozenset({mark[2] for each in passages for mark in each.marks}))
+        return Hit(source, matches, frozenset({mark[2] for each in passages for mark in each.marks}), score)
 
 
 def _neighbours(table: Table, scores: Floats, rows: Ints) -> Floats:
@@ -270,12 +273,12 @@ def nearness(times: Ints, periods: list[Period]) -> Floats:
 
 def _phrasing(phrases: set[tuple[str, str]], marks: list[Mark]) -> float:
     """The share of the query's neighbouring words that are neighbours here too."""
-    if len({mark[2] for mark in marks}) < 2:
-        return 0
-    found = {
-        (first, second)
-        for step in range(1, min(len(marks), 4))
-        for (_, end, first), (start, _, second) in zip(marks, marks[step:], strict=False)
-        if start - end <= _PHRASE_GAP and (first, second) in phrases and (first.isascii() or start - end <= 1)
-    }
-    return len(found) / (len(phrases) or 1)
+    found = set()
+    for place, (_, end, first) in enumerate(marks, 1):
+        reach = end + (_PHRASE_GAP if first.isascii() else 1)
+        for start, _, second in marks[place : place + 3]:
+            if start > reach:
+                break
+            found.add((first, second))
+    found &= phrases
+    return len(found) / len(phrases) if found and any(mark[2] != marks[0][2] for mark in marks) else 0

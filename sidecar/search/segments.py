@@ -3,16 +3,14 @@
 Nothing is synced to disk. Every file has a checksum instead, and an index that fails one is built again.
 """
 
-import heapq
+import os
 import shutil
+import sys
 import zlib
-from array import array
-from collections import defaultdict
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import AbstractContextManager, closing
+from contextlib import AbstractContextManager
 from functools import partial
-from itertools import count, groupby, islice
-from operator import itemgetter
+from itertools import compress, count, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -20,13 +18,15 @@ import numpy as np
 from whoosh.columns import FixedBytesColumn, VarBytesColumn
 from whoosh.fields import COLUMN, KEYWORD, Schema
 from whoosh.filedb.filestore import FileStorage
+from whoosh.filedb.structfile import StructFile
 from whoosh.index import TOC, clean_files
 
 from sidecar.search import analyzer
-from sidecar.search.codec import FIELD, POSTING, ArrayCodec, Ints, Mask, pack, unpack
+from sidecar.search.codec import FIELD, ArrayCodec, Lists, Mask, Terms, pack, unpack, write_terms
 from sidecar.search.table import FACTS, Facts
+from sidecar.search.tail import Tail
 
-FORMAT = 3
+FORMAT = 4
 # Files of another format, or from another stemmer, have another name and are never opened.
 NAME = f"v{FORMAT}x{zlib.crc32(analyzer.VERSION.encode()):x}"
 _STORED = VarBytesColumn()
@@ -34,69 +34,9 @@ _SCHEMA = Schema(
     **{FIELD: KEYWORD(), "stored": COLUMN(_STORED), "facts": COLUMN(FixedBytesColumn(FACTS.itemsize))}
 )
 _CODEC = ArrayCodec()
-_STEP = 2000  # terms or documents that are written between two pauses
-_STEP_BYTES = 1 << 18
-# A tail is written out when it passes one of these, which bounds its memory.
-_MAX_OCCURRENCES, _MAX_TERMS, _MAX_DOCUMENTS = 300_000, 50_000, 20_000
-
-
-class Tail:
-    """Keeps each document's terms as a run of numbers. Nothing is inverted until a term is asked for."""
-
-    def __init__(self) -> None:
-        self._numbers: defaultdict[str, int] = defaultdict(count().__next__)
-        self._terms = array("i")
-        self._ends = array("i")
-        self._stored: list[bytes] = []
-
-    def __len__(self) -> int:
-        return len(self._stored)
-
-    @property
-    def full(self) -> bool:
-        return (
-            len(self._terms) > _MAX_OCCURRENCES
-            or len(self._numbers) > _MAX_TERMS
-            or len(self) > _MAX_DOCUMENTS
-        )
-
-    def add(self, terms: list[str], stored: bytes) -> None:
-        self._terms.extend(map(self._numbers.__getitem__, terms))
-        self._ends.append(len(self._terms))
-        self._stored.append(stored)
-
-    def stored(self, document: int) -> bytes:
-        return self._stored[document]
-
-    def postings(self, term: str) -> bytes:
-        if term not in self._numbers:
-            return b""
-        places = np.flatnonzero(np.frombuffer(self._terms, np.intc) == self._numbers[term])
-        documents = np.frombuffer(self._ends, np.intc).searchsorted(places, "right")
-        return pack(*np.unique(documents, return_counts=True))
-
-    def frequency(self, term: str) -> int:
-        return len(self.postings(term)) // POSTING.itemsize
-
-    def starting(self, prefix: str, start: str) -> Iterator[str]:
-        return iter(sorted(term for term in self._numbers if term.startswith(prefix) and term >= start))
-
-    def all_postings(self) -> Iterator[tuple[bytes, bytes]]:
-        """In the order of the terms' UTF-8 bytes, which is also the order of their characters."""
-        ordered = sorted(self._numbers)
-        ranks = np.empty(len(ordered), np.int64)
-        ranks[[self._numbers[term] for term in ordered]] = np.arange(len(ordered))
-        postings, ends = self._invert(ranks)
-        start = 0
-        for term, end in zip(ordered, ends * POSTING.itemsize, strict=True):
-            yield term.encode(), postings[start:end]
-            start = end
-
-    def _invert(self, ranks: Ints) -> tuple[bytes, Ints]:
-        keys = ranks[np.frombuffer(self._terms, np.intc)] << 32
-        keys |= np.repeat(np.arange(len(self), dtype=np.int32), np.diff(self._ends, prepend=0))
-        keys, frequencies = np.unique(keys, return_counts=True)
-        return pack(keys & 0xFFFFFFFF, frequencies), np.cumsum(np.bincount(keys >> 32))
+_STEP = 2000  # documents that are written between two pauses
+_STEP_POSTINGS = 1 << 16
+_BLOCK_COST = 200  # merging a block's terms takes as long as this many postings
 
 
 class Damaged(Exception):
@@ -111,12 +51,26 @@ class reading(AbstractContextManager[None]):
             raise Damaged(str(error) or type(error).__name__) from error
 
 
+class _File(StructFile):  # type: ignore[misc]
+    """Reads a range with one system call, and no more bytes than were asked for. Windows has no such call."""
+
+    if sys.platform != "win32":
+
+        def get(self, position: int, length: int) -> bytes:
+            return os.pread(self.file.fileno(), length, position)
+
+
+class _Storage(FileStorage):  # type: ignore[misc]
+    def open_file(self, name: str, **options: Any) -> _File:
+        return _File(Path(self.folder, name).open("rb"), name=name, **options)
+
+
 class Segment:
     """An open segment. Its files have one position each, so one thread reads it at a time."""
 
     def __init__(self, storage: Any, entry: Any) -> None:
         self.entry = entry  # as the table of contents has it
-        self._terms = _CODEC.terms_reader(storage, entry)
+        self.terms = _CODEC.terms_reader(storage, entry)
         self._columns = _CODEC.per_document_reader(storage, entry)
         self._stored = self._columns.column_reader("stored", _STORED)
 
@@ -127,19 +81,16 @@ class Segment:
         return self._stored[document]  # type: ignore[no-any-return]
 
     def postings(self, term: str) -> bytes:
-        return self._terms.postings(term.encode())
+        return self.terms.postings(term.encode())
 
     def frequency(self, term: str) -> int:
-        return self._terms.frequency(term.encode())
+        return self.terms.frequency(term.encode())
 
     def starting(self, prefix: str, start: str) -> Iterator[str]:
-        return map(bytes.decode, self._terms.starting(prefix.encode(), start.encode()))
-
-    def all_postings(self) -> Iterator[tuple[bytes, bytes]]:
-        return self._terms.all_postings()
+        return map(bytes.decode, self.terms.starting(prefix.encode(), start.encode()))
 
     def close(self) -> None:
-        self._terms.close()
+        self.terms.close()
         self._columns.close()
 
 
@@ -149,7 +100,7 @@ Part = Segment | Tail
 class Folder:
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._storage = FileStorage(str(path), supports_mmap=False)
+        self._storage = _Storage(str(path), supports_mmap=False)
         self._generation = 0
         self._sizes: dict[str, int] = {}
 
@@ -208,22 +159,20 @@ class Folder:
         with self._storage.create_file(_CODEC.column_filename(entry, "stored")) as file:
             column = _STORED.writer(file)
             texts = (
-                part.stored(int(document))
+                part.stored(document)
                 for part, base in zip(parts, bases, strict=True)
-                for document in np.flatnonzero(keep[base : base + len(part)])
+                for document in np.flatnonzero(keep[base : base + len(part)]).tolist()
             )
             for number, stored in enumerate(texts):
                 column.add(number, stored)
                 if number % _STEP == 0:
                     yield
             column.finish(len(facts))
-        with closing(_CODEC.terms_writer(self._storage, entry)) as table:
-            postings = (
-                _joined(parts, bases, keep) if len(parts) > 1 or not keep.all() else parts[0].all_postings()
-            )
-            while step := list(islice(postings, _STEP)):
-                table.add_all(step)
-                yield
+        with entry.create_file(self._storage, _CODEC.TERMS_EXT) as file:
+            if len(parts) == 1 and isinstance(parts[0], Tail) and keep.all():
+                yield from write_terms(file, [parts[0].inverted()])
+            else:
+                yield from write_terms(file, _joined([part.terms for part in parts], bases, keep))
         entry.checksums = {name: self._checksum(name) for name in entry.list_files(self._storage)}
         return entry
 
@@ -240,39 +189,28 @@ class Folder:
         return checksum
 
 
-def _joined(parts: Sequence[Part], bases: list[int], keep: Mask) -> Iterator[tuple[bytes, bytes]]:
-    """Each term's postings over all `parts`, with the kept documents numbered anew."""
-
-    def with_base(part: Part, base: int) -> Iterator[tuple[bytes, int, bytes]]:
-        return ((term, base, postings) for term, postings in part.all_postings())
-
-    numbers = np.cumsum(keep, dtype=np.int32) - 1
-    step: list[tuple[bytes, int, bytes]] = []
-    size = 0
-    for _, lists in groupby(heapq.merge(*map(with_base, parts, bases)), itemgetter(0)):
-        for each in lists:
-            step.append(each)
-            size += len(each[2])
-        if len(step) >= _STEP or size >= _STEP_BYTES:
-            yield from _renumbered(step, keep, numbers)
-            step, size = [], 0
-    if step:
-        yield from _renumbered(step, keep, numbers)
-
-
-def _renumbered(
-    step: list[tuple[bytes, int, bytes]], keep: Mask, numbers: Ints
-) -> Iterator[tuple[bytes, bytes]]:
-    terms, bases, lists = zip(*step, strict=True)
-    counts = np.fromiter(map(len, lists), np.intp) // POSTING.itemsize
-    documents, frequencies = unpack(b"".join(lists))
-    documents = documents + np.repeat(bases, counts)
-    kept = keep[documents]
-    postings = pack(numbers[documents[kept]].astype(np.intp), frequencies[kept])
-    ends = np.cumsum(kept)[np.cumsum(counts) - 1] * POSTING.itemsize
-    start = 0
-    # Of a term's several lists, the dict keeps the end of the last.
-    for term, end in dict(zip(terms, ends.tolist(), strict=True)).items():
-        if end > start:
-            yield term, postings[start:end]
-        start = end
+def _joined(parts: Sequence[Terms], bases: list[int], keep: Mask) -> Iterator[Lists]:
+    """The postings of all `parts`, a range of terms at a time, with the kept documents numbered anew."""
+    numbers = np.cumsum(keep, dtype=np.uint32) - 1
+    bounds, size = [b""], 0
+    for term, postings in sorted(block for part in parts for block in part.blocks()):
+        if size >= _STEP_POSTINGS:
+            bounds.append(term)
+            size = 0
+        size += postings + _BLOCK_COST
+    for low, high in pairwise([*bounds, b"\xff"]):  # no UTF-8 has that byte
+        lists = [part.between(low, high) for part in parts]
+        listed = [term for each in lists for term in each.terms]
+        terms = list(dict.fromkeys(sorted(listed)))
+        ranks = np.fromiter(map(dict(zip(terms, count())).__getitem__, listed), np.int32)
+        ranks = ranks.repeat(np.concatenate([each.sizes for each in lists]))
+        documents, frequencies = unpack(b"".join(each.postings for each in lists))
+        documents += np.repeat(bases, [each.sizes.sum() for each in lists])
+        kept = np.flatnonzero(keep[documents])
+        kept = kept[ranks[kept].argsort(kind="stable")]
+        sizes = np.bincount(ranks[kept], minlength=len(terms))
+        yield Lists(
+            list(compress(terms, sizes.tolist())),
+            sizes[sizes > 0],
+            pack(numbers[documents[kept]], frequencies[kept]),
+        )

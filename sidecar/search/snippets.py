@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping
 from functools import lru_cache, partial
 from typing import NamedTuple
 
-from sidecar.memory.tokenizer import CJK_RUN, WORD
+from sidecar.memory.tokenizer import CJK_RUN, word_pattern
 from sidecar.search.analyzer import normalize, surface_hints, word_terms
 
 _WIDTH = 200  # characters in a snippet
@@ -41,18 +41,18 @@ class Marker:
         if text.isascii():
             return self._word_marks(text)
         folded = _UNFOLDED.sub(lambda found: _fold(found[0]), text) if self._words else text
-        marks = self._word_marks(folded) + _occurrences(self._cjk, folded)
+        marks = _occurrences(self._cjk, folded) + (self._word_marks(folded) if self._words else [])
         # Single CJK characters are highlighted only if no word or pair matched.
         return sorted(marks or _occurrences(self._characters, folded))
 
     def _word_marks(self, text: str) -> list[Mark]:
         """Analyzing every word would take longer than the whole ranking, so only those with a hint are."""
-        marks, end = [], 0
+        marks, end, next_word = [], 0, word_pattern(text).search
         for position, _, _ in sorted(_occurrences(self._hints, text.lower())):
             if position < end:
                 continue
             end = text.rfind(" ", end, position) + 1 or end
-            while end <= position and (word := WORD.search(text, end)):
+            while end <= position and (word := next_word(text, end)):
                 start, end = word.span()
                 for term in word_terms(word[0]):
                     if term in self._words:
@@ -69,8 +69,12 @@ class Marker:
         if end < len(text) and (space := text.rfind(" ", end - _WORD_SLACK, end)) > 0:
             end = space
         shown, highlights, position = "…" * (start > 0), [], start
-        plain = text[start:end].isprintable() and "  " not in text[start:end]
-        tidy = str if plain else partial(_BLANK.sub, " ")
+        spaced = text[start:end].replace("\n", " ")
+        if spaced.isprintable() and "  " not in spaced:  # then positions only shift
+            shift = len(shown) - start
+            highlights = [(left + shift, right + shift) for left, right in _merged(marks, start, end)]
+            return Snippet(shown + spaced.rstrip() + "…" * (end < len(text)), highlights)
+        tidy = partial(_BLANK.sub, " ")
         for left, right in _merged(marks, start, end):
             shown += tidy(text[position:left])
             highlights.append((len(shown), len(shown) + right - left))
@@ -80,6 +84,8 @@ class Marker:
         return Snippet(shown, highlights)
 
     def _best_start(self, marks: list[Mark]) -> int:
+        if marks[-1][0] < marks[0][0] + _WIDTH - 2 * _LEAD:
+            return marks[0][0]
         best, best_value, last = 0, 0.0, 0
         for first, (start, _, _) in enumerate(marks):
             reached = last

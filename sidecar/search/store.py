@@ -14,10 +14,10 @@ from pathlib import Path
 
 import numpy as np
 
-from sidecar.search import analyzer
 from sidecar.search.codec import MAX_DOCUMENTS, POSTING, Ints, unpack
-from sidecar.search.segments import Folder, Part, Segment, Tail, reading
+from sidecar.search.segments import Folder, Part, Segment, reading
 from sidecar.search.table import FACTS, HEAD, ROLES, Document, Table
+from sidecar.search.tail import CODE, Tail
 from sidecar.sessions.model import Session
 
 _LARGE = 1 << 16  # documents. Merging such segments gains a search little, and costs a build another pass
@@ -87,7 +87,7 @@ class Store:
 
     @property
     def full(self) -> bool:
-        return isinstance(tail := self._parts[-1], Tail) and tail.full
+        return self._tail.full
 
     def source(self, key: str) -> Source | None:
         with self.lock:
@@ -97,17 +97,20 @@ class Store:
         """Replaces the source's head and adds passages. With `restart`, its earlier ones go."""
         record = json.dumps(vars(source) | {"session": source.session and vars(source.session)})
         documents = [*passages, Document("head", source.time, f"{source.title}\n{source.summary}", record)]
-        analyzed = [analyzer.terms(document.text) for document in documents]
+        tail = self._tail
+        encoded = [tail.encode(document.text) for document in documents]
         with self.lock:
+            if tail is not self._tail:  # a save has begun meanwhile
+                tail = self._tail
+                encoded = [tail.encode(document.text) for document in documents]
             number, earlier = self._retire_head(source.key)
             if restart:
                 self.drop(source.key)
                 earlier = earlier[:0]
-            tail, facts = self._parts[-1], []
-            assert isinstance(tail, Tail)
-            for (role, time, text, label), terms in zip(documents, analyzed, strict=True):
-                tail.add(terms, f"{label}\0{'' if role == 'head' else text}".encode(errors="replace"))
-                facts.append((number, time, min(len(terms), 0xFFFF), ROLES.index(role)))
+            facts = []
+            for (role, time, text, label), codes in zip(documents, encoded, strict=True):
+                tail.add(codes, f"{label}\0{'' if role == 'head' else text}".encode(errors="replace"))
+                facts.append((number, time, min(len(codes) // CODE.itemsize, 0xFFFF), ROLES.index(role)))
             self.table.extend(np.array(facts, FACTS), earlier)
             self._register(number, source)
             self._changed()
@@ -243,6 +246,12 @@ class Store:
     def _register(self, number: int, source: Source) -> None:
         self.sources[number] = source
         self.numbers[source.key] = number
+
+    @property
+    def _tail(self) -> Tail:
+        tail = self._parts[-1]
+        assert isinstance(tail, Tail)
+        return tail
 
     def _set_parts(self, parts: list[Part]) -> None:
         self._parts = parts

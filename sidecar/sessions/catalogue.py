@@ -2,10 +2,11 @@
 
 import json
 import math
+import os
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -228,7 +229,8 @@ class Catalogue:
         return ((key, file) for each in self.sources for key in each.keys() if (file := each.file_of(key)))  # noqa: SIM118
 
     def _source(self, key: str) -> LogSource:
-        return next((each for each in self.sources if Path(key).is_relative_to(each.folder)), self.sources[0])
+        inside = (each for each in self.sources if f"{key}{os.sep}".startswith(f"{each.folder}{os.sep}"))
+        return next(inside, self.sources[0])
 
     def _is_behind(self, key: str, stamp: str) -> bool:
         session, known = self._positions.get(key, Position())
@@ -258,7 +260,7 @@ class Catalogue:
                 "REPLACE INTO sessions VALUES (?, ?, ?)",
                 key,
                 position.stamp,
-                json.dumps(asdict(session), ensure_ascii=False),
+                json.dumps(vars(session), ensure_ascii=False),
             )
             if session.id in self._parents and session.id not in self._admitted and (not old or old.offset):
                 self.check_privacy()  # its subagents are excluded too

@@ -142,41 +142,44 @@ def _delete(db: sqlite3.Connection, session_id: str) -> None:
 
 
 def _add_turns(db: sqlite3.Connection, batch: Batch) -> None:
-    id, messages, row = batch.session.id, batch.messages, "session_id = ? AND turn = ?"
+    """A turn keeps its first time and request, and its last reply."""
+    id, messages, nothing = batch.session.id, batch.messages, Message("", 0, 0, "user", "")
     starts = {each.turn: each.time for each in reversed(messages)}
     requests = {each.turn: each for each in reversed(messages) if each.role in ("user", "task")}
     replies = {each.turn: each for each in messages if each.role == "assistant"}
+    rows = []
+    for turn, time in reversed(starts.items()):
+        request, reply = requests.get(turn, nothing), replies.get(turn, nothing)
+        said = request.id, _brief(request.text), reply.id, _brief(reply.text)
+        rows.append((id, turn, time, *said, batch.endings.get(turn, "")))
     db.executemany(
-        "INSERT OR IGNORE INTO turns VALUES (?, ?, ?, '', '', '', '', '')",
-        [(id, turn, time) for turn, time in starts.items()],
+        "INSERT INTO turns VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT (session_id, turn) DO UPDATE SET "
+        "request_id = iif(request = '' AND ?4 != '', ?4, request_id), request = iif(request = '', ?5, request), "
+        "reply_id = iif(?6 = '', reply_id, ?6), reply = iif(?6 = '', reply, ?7), ending = iif(?8 = '', ending, ?8)",
+        rows,
     )
     db.executemany(
-        f"UPDATE turns SET request_id = ?, request = ? WHERE {row} AND request = ''",
-        [(each.id, _brief(each.text), id, turn) for turn, each in requests.items()],
-    )
-    db.executemany(
-        f"UPDATE turns SET reply_id = ?, reply = ? WHERE {row}",
-        [(each.id, _brief(each.text), id, turn) for turn, each in replies.items()],
-    )
-    db.executemany(
-        f"UPDATE turns SET ending = ? WHERE {row}",
-        [(ending, id, turn) for turn, ending in batch.endings.items()],
+        "UPDATE turns SET ending = ? WHERE session_id = ? AND turn = ?",
+        [(ending, id, turn) for turn, ending in batch.endings.items() if turn not in starts],
     )
 
 
 def _add_calls(db: sqlite3.Connection, batch: Batch) -> None:
     id = batch.session.id
+    has_result = not batch.restart  # an earlier batch may have ended with one
     for each in batch.messages:
         if each.role == "tool":
             row = (id, each.turn, each.id, each.text, "\n".join(changed_paths(each.text)))
             db.execute("INSERT OR IGNORE INTO calls VALUES (NULL, ?, ?, ?, ?, ?, '', '')", row)
-        elif each.role == "assistant":
+        elif each.role == "assistant" and has_result:
+            has_result = False
             db.execute(
                 "UPDATE calls SET comment = ? WHERE seq = (SELECT max(seq) FROM calls WHERE session_id = ?) "
                 "AND turn = ? AND outcome NOT IN ('', 'ok') AND comment = ''",
                 (_brief(each.text), id, each.turn),
             )
         elif each.call:
+            has_result = True
             find = "SELECT seq, text FROM calls WHERE session_id = ? AND id = ? AND turn = ?"
             for seq, text in db.execute(find, (id, each.call, each.turn)).fetchall():
                 _add_result(db, id, seq, text, each)
@@ -195,4 +198,5 @@ def _add_result(db: sqlite3.Connection, session_id: str, seq: int, call: str, re
 
 
 def _brief(text: str) -> str:
-    return one_line(_EMPHASIS.sub(r"\1", text[: _KEPT_CHARS * 4]), _KEPT_CHARS)
+    text = text[: _KEPT_CHARS * 4]
+    return one_line(_EMPHASIS.sub(r"\1", text) if "# " in text or "**" in text else text, _KEPT_CHARS)

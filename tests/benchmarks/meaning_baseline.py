@@ -9,7 +9,8 @@ from sentence_transformers import SentenceTransformer
 
 job, rates = json.load(sys.stdin), {}
 torch.set_num_threads(1)
-for name in ("bfloat16", "float32"):  # the first is what it loads by default
+# It loads this model in bfloat16 by default, which is far slower on a processor that lacks it.
+for name in ["bfloat16"] * torch.cpu._is_avx512_bf16_supported() + ["float32"]:
     model = SentenceTransformer(job["model"], device="cpu", model_kwargs={"dtype": getattr(torch, name)})
     model.max_seq_length = job["tokens"]
     questions = model.encode(job["questions"])  # also warms it up

@@ -1,9 +1,10 @@
 """Build time, memory and latency. Engines take turns on each question, and no question is asked twice."""
 
+import os
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
 from statistics import median, quantiles
@@ -12,7 +13,7 @@ from typing import NamedTuple
 
 from sidecar.operations import operations
 from tests.benchmarks.recall_baselines import OurTokens, Trigram
-from tests.benchmarks.recall_data import write_logs
+from tests.benchmarks.recall_data import SESSION_MESSAGES, write_logs
 from tests.benchmarks.recall_report import OURS, target
 from tests.session_logs import SessionLog
 from tests.sidecars import Daemon, InProcess, until
@@ -20,29 +21,29 @@ from tests.sidecars import Daemon, InProcess, until
 
 class Figures(NamedTuple):
     build: float  # CPU seconds
-    baseline_build: float
+    baseline_builds: dict  # by engine
     resident: float  # MB
     api: dict  # by engine: p50 and p95 in ms
+    plugin: dict
     in_process: dict
 
 
 def measure(corpus, messages, million):
     small = measure_home(corpus, messages, [Trigram, OurTokens], 300)
     ours, trigram, tokens = (small.in_process[name] for name in (OURS, Trigram.name, OurTokens.name))
-    target("p50, times faster than trigram", trigram[0] / ours[0], least=10)
+    target("p50, times faster than trigram", trigram[0] / ours[0], least=15)
     target("p50, times faster than FTS5 with our tokens", tokens[0] / ours[0], least=2)
     target("p95, times faster than FTS5 with our tokens", tokens[1] / ours[1], least=5)
-    target(
-        "p50 over the API, times faster than trigram",
-        small.api[Trigram.name][0] / small.api[OURS][0],
-        least=5,
-    )
-    target("first build, times FTS5 with our tokens", small.build / small.baseline_build, most=8)
+    for way, times in (("over the API", small.api), ("as the plugin asks", small.plugin)):
+        target(f"p50 {way}, times faster than trigram", times[Trigram.name][0] / times[OURS][0], least=8)
+    for name, seconds in small.baseline_builds.items():
+        target(f"first build, times that of {name}", small.build / seconds, most=1.5)
     target("the daemon's resident memory, MB", small.resident, most=150)
     if million:
         large = measure_home(corpus, 10 * messages, [OurTokens], 120)
         target("growth of build time", large.build / small.build, most=10)
-        print(f"         FTS5's grew by {large.baseline_build / small.baseline_build:.1f}")
+        growth = large.baseline_builds[OurTokens.name] / small.baseline_builds[OurTokens.name]
+        print(f"         FTS5's grew by {growth:.1f}")
         target("growth of resident memory", large.resident / small.resident, most=10)
         lead = large.in_process[OurTokens.name][1] / large.in_process[OURS][1]
         target("p95, times faster than FTS5 with our tokens", lead, least=1)
@@ -50,19 +51,24 @@ def measure(corpus, messages, million):
 
 def measure_home(corpus, messages, engines, asked):
     print(f"\n{messages:,} messages", flush=True)
-    conversations, questions = list(corpus.conversations(messages)), corpus.questions(2 * asked + 60)
+    conversations, questions = list(corpus.conversations(messages)), corpus.questions(3 * asked + 60)
     with TemporaryDirectory() as folder, ExitStack() as stack:
-        home, baselines = Path(folder, "home"), {}
-        write_logs(home, conversations)
+        home, baselines, builds = Path(folder, "home"), {}, {}
+        write_logs(home, conversations, callers=["p0"])
         for engine in engines:
             start = time.process_time()
             baseline = stack.enter_context(closing(engine(Path(folder, engine.__name__), conversations)))
-            baselines[engine.name], baseline_build = baseline.messages, time.process_time() - start
-            print(f"  build, {engine.name}: {baseline_build:.1f} CPU s")
+            baselines[engine.name], builds[engine.name] = baseline.messages, time.process_time() - start
+            print(f"  build, {engine.name}: {builds[engine.name]:.1f} CPU s")
         with Daemon(home) as daemon:
             process, build = first_build(daemon, messages)
             ask = {OURS: lambda text: daemon.call("search", query=text)}
             api = race("over the API, wall", ask | baselines, questions[:asked], time.perf_counter)
+            with plugin_client(home) as tool:
+                engines = {OURS: tool} | baselines
+                plugin = race(
+                    "as the plugin asks, wall", engines, questions[asked : 2 * asked], time.perf_counter
+                )
             resident = process.memory_info().rss / 1e6
             print(f"  resident after those questions: {resident:.0f} MB")
             new_turns(daemon)
@@ -71,15 +77,23 @@ def measure_home(corpus, messages, engines, asked):
             sidecar.start().call("refresh")
             search = partial(operations()["search"], sidecar.app)
             ask = {OURS: lambda text: search(given={"query": text})}
-            in_process = race("in process, CPU", ask | baselines, questions[asked:-60], time.thread_time)
+            in_process = race(
+                "in process, CPU", ask | baselines, questions[2 * asked : -60], time.thread_time
+            )
             after_a_turn(sidecar, ask | baselines, questions[-60:])
-    return Figures(build, baseline_build, resident, api, in_process)
+    return Figures(build, builds, resident, api, plugin, in_process)
 
 
 def first_build(daemon, messages):
     """The daemon's whole CPU time, from its start to the end of its last merge."""
     start, peak = time.perf_counter(), 0
     (process,) = daemon.start().processes()
+    answering = time.perf_counter() - start
+    newest = f"s{messages // SESSION_MESSAGES - 1}"
+    latest = partial(daemon.call, "search", query="", after=1, limit=1)
+    wait = timed(partial(until, lambda: [hit["session_id"] for hit in latest()["hits"]] == [newest]))
+    print(f"  the daemon answers {answering:.1f} s after it was started")
+    target("from then until the newest session is found, ms", wait, most=1000)
     while (progress := daemon.call("index_progress"))["building"] or progress["merging"]:
         peak = max(peak, process.memory_info().rss)
         time.sleep(0.5)
@@ -90,6 +104,20 @@ def first_build(daemon, messages):
         f"  build, {OURS}: {spent:.1f} CPU s, {wall:.1f} s wall, peak {peak / 1e6:.0f} MB, index {size / 1e6:.0f} MB"
     )
     return process, spent
+
+
+@contextmanager
+def plugin_client(home):
+    """The plugin's client in Node, calling the `memory_search` tool."""
+    command, pipe = ["node", Path(__file__).with_name("plugin_search.js")], subprocess.PIPE
+    environment = os.environ | {"DSH_HOME": str(home)}
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, encoding="utf-8", env=environment) as node:
+
+        def ask(question):
+            print(question, file=node.stdin, flush=True)
+            assert node.stdout.readline(), "the call failed"
+
+        yield ask
 
 
 def race(title, engines, questions, clock, before=lambda: None):

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from sidecar.memory.purged import Secret
-from sidecar.search.segments import Tail
+from sidecar.search.tail import Tail
 from tests.sidecars import until
 
 KEY = "sk-" + "a1B2c3D4" * 4

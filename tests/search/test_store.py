@@ -2,6 +2,7 @@ import math
 from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 import pytest
 from hypothesis import given, settings
@@ -121,6 +122,33 @@ def test_bm25_agrees_with_an_exhaustive_one_after_any_changes(steps):
         for name, *arguments in steps:
             getattr(mirror, name)(*arguments)
             mirror.check()
+
+
+@settings(max_examples=20)
+@given(st.lists(st.text("abé数据库𠀀한 _.,，1", max_size=60), min_size=8, max_size=24))
+def test_each_term_is_found_in_the_tail_in_a_segment_and_after_a_merge_in_many_steps(texts):
+    texts += [" ".join(f"w{number}x" for number in range(start, start + 90)) for start in (0, 50)]
+    analyzed = {str(place): terms(text) for place, text in enumerate(texts)}
+
+    def check(store):
+        for term in {"", "0", "zz", "龥", *(term for each in analyzed.values() for term in each)}:
+            rows, counts, _ = store.postings([term])
+            found = {store.stored(row)[0]: count for row, count in zip(rows, counts, strict=True)}
+            assert found == {label: each.count(term) for label, each in analyzed.items() if term in each}
+        assert store.completions("w1", 100) == sorted(f"w{n}x" for n in range(140) if str(n)[0] == "1")
+
+    with TemporaryDirectory() as folder, closing(Store(Path(folder, "index"))) as store:
+        store.load()
+        for place, text in enumerate(texts):
+            store.put(Source(str(place)), [Document("user", 1, text, str(place))])
+            if place % 4 == 2:
+                list(store.save(merge=False))
+        check(store)
+        store.drop("0")
+        del analyzed["0"]
+        with patch("sidecar.search.segments._STEP_POSTINGS", 1):
+            list(store.save(tidy=True))
+        check(store)
 
 
 def test_whoosh_itself_opens_and_searches_the_index(tmp_path):

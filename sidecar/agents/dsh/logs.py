@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, ClassVar
 
-from sidecar.agents.reader import ROW_TYPE, SHAPE_ERRORS, Reader, number, string
+from sidecar.agents.reader import ROW_TYPE, SHAPE_ERRORS, Reader, number, parse_row, string
 from sidecar.errors import Invalid
 from sidecar.memory.redaction import redact
 from sidecar.paths import Home
@@ -92,7 +92,7 @@ class _Reader(Reader):
         if row.isspace() or (kind and kind[1] not in self._wanted and self._fields["id"]):
             return
         try:
-            event = json.loads(row)
+            event = parse_row(row)
             if not self._fields["id"]:
                 self._header(event)
             elif handler := self._handlers.get(event["type"]):
