@@ -4,16 +4,17 @@ Publishing records its intent, takes `index.lock`, and writes the work tree, the
 order. So at no point does the work tree lag behind `main`, where `git commit -a` would erase new entries.
 """
 
-import os
 import shutil
 import subprocess
+from collections.abc import Mapping
 from pathlib import Path
 
 import pygit2
 
 from sidecar.errors import Conflict
-from sidecar.files import read_file, remove_file, replace, write_file
+from sidecar.files import make_folder, read_file, remove_file, replace, write_file
 from sidecar.history.repository import MAIN, Blobs, Repository, blob_id
+from sidecar.history.staging import Staging, sync_folders
 from sidecar.processes import NO_WINDOW, git_environment
 
 _SIGNATURE = b"dsh-sidecar"
@@ -34,7 +35,8 @@ class Checkout:
         self._intent = folder / "sidecar-intent"
         self._published = folder / "sidecar-published"
         self._clean_index: tuple[object, ...] = ()
-        self._draft: tuple[object, pygit2.Index] | None = None  # the index as we last wrote it
+        self._draft = folder / "sidecar-index"
+        self._last_index: tuple[object, pygit2.Index] | None = None  # as we last wrote it
 
     def base(self) -> str | None:
         """The last `main` that we published or merged."""
@@ -49,7 +51,7 @@ class Checkout:
     def recover(self) -> None:
         """Clear our own locks, and finish a publication that was cut short."""
         if self.lock.exists() and (read_file(self.lock) or b"").startswith(_SIGNATURE):
-            for name in (f"{MAIN}.lock", "sidecar-index.lock", "index.lock"):
+            for name in (f"{MAIN}.lock", "index.lock"):
                 (self._folder / name).unlink(missing_ok=True)
         if not (intent := read_file(self._intent)):
             return
@@ -71,23 +73,33 @@ class Checkout:
     def _move(self, old: str | None, new: str) -> None:
         changes = self._repository.changes(old, new)
         self._require_clean(old, changes)
-        write_file(self._intent, _record(old, new))
-        try:
-            self.lock.hardlink_to(self._intent)  # takes the lock and marks it as ours, atomically
-        except FileExistsError:
-            remove_file(self._intent)
-            raise Stalled(f"{self.lock} is held by another program") from None
-        try:
-            if self._repository.ref(MAIN) != old or self._index_version(old) != self._clean_index:
+        with Staging(self._folder) as staging:
+            intent, ref = staging.add(_record(old, new)), staging.add(f"{new}\n".encode())
+            files = {
+                self._repository.folder / path: None
+                if (data := self._repository.data(blob)) is None
+                else staging.add(data)
+                for path, blob in changes.items()
+            }
+            index = self._draft_index(changes)
+            staging.sync(self._draft)
+            replace(intent, self._intent)
+            try:
+                self.lock.hardlink_to(self._intent)  # takes the lock and marks it as ours, atomically
+            except FileExistsError:
                 remove_file(self._intent)
-                raise Stalled("git is at work there")
-            self._write_files(changes)
-            self._write_index(changes)
-            self._repository.git.references.create(MAIN, new, force=True)
-            self._clean_index = self._index_version(new)
-            replace(self._intent, self._published)
-        finally:
-            self.lock.unlink()
+                raise Stalled(f"{self.lock} is held by another program") from None
+            try:
+                if self._repository.ref(MAIN) != old or self._index_version(old) != self._clean_index:
+                    remove_file(self._intent)
+                    raise Stalled("git is at work there")
+                _move_files(files | {self._folder / "index": self._draft})
+                self._last_index = (self._index_version(None), index)
+                staging.move_ref(MAIN, ref)
+                self._clean_index = self._index_version(new)
+                replace(self._intent, self._published)
+            finally:
+                self.lock.unlink()
 
     def _require_clean(self, main: str | None, changes: Blobs) -> None:
         repository = self._repository
@@ -145,31 +157,22 @@ class Checkout:
         status = index.stat() if index.exists() else None
         return (main, status and (status.st_ino, status.st_mtime_ns, status.st_size))
 
-    def _write_files(self, changes: Blobs) -> None:
-        for path, blob in changes.items():
-            file = self._repository.folder / path
-            if (data := self._repository.data(blob)) is None:
-                remove_file(file)
-            else:
-                write_file(file, data)
-
-    def _write_index(self, changes: Blobs) -> None:
-        """libgit2 wants `index.lock` for itself, so it writes to a hard link, which is then renamed."""
-        real, draft = self._folder / "index", self._folder / "sidecar-index"
-        draft.unlink(missing_ok=True)
+    def _draft_index(self, changes: Blobs) -> pygit2.Index:
+        """libgit2 wants `index.lock` for itself, so it writes to a hard link, which is renamed later."""
+        real = self._folder / "index"
+        for leftover in (self._draft, self._draft.with_suffix(".lock")):
+            leftover.unlink(missing_ok=True)
         if real.exists():
-            draft.hardlink_to(real)
-        last, self._draft = self._draft, None
-        index = last[1] if last and last[0] == self._index_version(None) else pygit2.Index(draft)
+            self._draft.hardlink_to(real)
+        last, self._last_index = self._last_index, None
+        index = last[1] if last and last[0] == self._index_version(None) else pygit2.Index(self._draft)
         for path, blob in changes.items():
             if blob:
                 index.add(pygit2.IndexEntry(path, pygit2.Oid(hex=blob), pygit2.enums.FileMode.BLOB))
             elif path in index:
                 index.remove(path)
         index.write()
-        _sync(draft)
-        replace(draft, real)
-        self._draft = (self._index_version(None), index)
+        return index
 
 
 def can_read_index(git: pygit2.Repository) -> bool:
@@ -187,6 +190,12 @@ def _record(old: str | None, new: str) -> bytes:
     return _SIGNATURE + f" {old or 'none'} {new}\n".encode()
 
 
-def _sync(path: Path) -> None:
-    with path.open("rb+") as file:
-        os.fsync(file.fileno())
+def _move_files(files: Mapping[Path, Path | None]) -> None:
+    """Give each file its staged content, or remove it."""
+    for file, staged in files.items():
+        if staged:
+            make_folder(file.parent)
+            replace(staged, file)
+        else:
+            file.unlink(missing_ok=True)
+    sync_folders(file.parent for file in files if file.parent.is_dir())

@@ -179,7 +179,7 @@ class LiveFiles:
         elif not self._replace(path, data, unchanged):
             return False
         self._replaced[path] = self.bases.get(path)
-        self.set_bases({path: blob_id(data)})
+        self.set_bases({path: blob_id(data)}, durable=False)  # if it is lost, the file equals the head
         self._check_folders([path])
         self._inspect(path, data)
         return True
@@ -196,8 +196,8 @@ class LiveFiles:
             self.set_bases(stale)
         return stale
 
-    def set_bases(self, blobs: Blobs) -> None:
-        with self._state.transaction(durable=bool(blobs)) as db:
+    def set_bases(self, blobs: Blobs, *, durable: bool = True) -> None:
+        with self._state.transaction(durable=durable and bool(blobs)) as db:
             db.executemany("DELETE FROM bases WHERE path = ?", [(path,) for path in blobs])
             db.executemany("INSERT INTO bases VALUES (?, ?)", [pair for pair in blobs.items() if pair[1]])
         for path, blob in blobs.items():

@@ -15,7 +15,7 @@ from pygit2.enums import ObjectType
 _TREE_ENTRY = re.compile(rb"([0-7]+) ([^\0]+)\0(.{20})", re.DOTALL)
 _LINK = re.compile(rb"^(?:tree|parent|object) ([0-9a-f]{40})$", re.MULTILINE)
 _HEADER_LINE = re.compile(rb"^(.*?)( \d+ [+-]\d{4})?$", re.MULTILINE)  # group 2, the time, is kept
-_FOLDER, _SUBMODULE = b"40000", b"160000"
+FOLDER, _FILE, _SUBMODULE = b"40000", b"100644", b"160000"
 
 
 class Raw(NamedTuple):
@@ -28,6 +28,31 @@ class Raw(NamedTuple):
             return [id.hex() for mode, _, id in _TREE_ENTRY.findall(self.data) if mode != _SUBMODULE]
         header = b"" if self.kind == ObjectType.BLOB else self.data.partition(b"\n\n")[0]
         return [id.decode() for id in _LINK.findall(header)]
+
+
+class TreeEntries:
+    """A tree that is being changed."""
+
+    def __init__(self, data: bytes = b"") -> None:
+        # Git sorts a folder as if its name ended in a slash.
+        self._rows = {row[2] + b"/" * (row[1] == FOLDER): row[0] for row in _TREE_ENTRY.finditer(data)}
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def folder(self, name: bytes) -> str | None:
+        row = self._rows.get(name + b"/")
+        return row[-20:].hex() if row else None
+
+    def put(self, name: bytes, id: str | None, mode: bytes = _FILE) -> None:
+        """An `id` of None removes the name."""
+        self._rows.pop(name, None)
+        self._rows.pop(name + b"/", None)
+        if id:
+            self._rows[name + b"/" * (mode == FOLDER)] = b"%s %s\0%s" % (mode, name, bytes.fromhex(id))
+
+    def data(self) -> bytes:
+        return b"".join(map(self._rows.__getitem__, sorted(self._rows)))
 
 
 class Objects:
@@ -138,13 +163,12 @@ class Copier:
         return self.ids[id]
 
     def _tree(self, data: bytes) -> bytes:
-        entries = {}
+        entries = TreeEntries()
         for mode, name, id in _TREE_ENTRY.findall(data):
-            is_folder = mode == _FOLDER
+            is_folder = mode == FOLDER
             if new := self._item(id.hex(), ObjectType.TREE if is_folder else ObjectType.BLOB):
-                name = name if is_folder else self._rename(name)
-                entries[name + b"/" * is_folder] = b"%s %s\0%s" % (mode, name, bytes.fromhex(new))
-        return b"".join(entries[name] for name in sorted(entries))
+                entries.put(name if is_folder else self._rename(name), new, mode)
+        return entries.data()
 
 
 def read_refs(git_folder: Path) -> dict[str, str]:

@@ -63,11 +63,11 @@ class Proposals:
         repository, id = self._repository, self.id_of(contents, onto)
         base = repository.head
         if onto:
-            base = repository.create(repository.store(onto), "The base of a proposal\n", [base])
+            base = repository.create(onto, "The base of a proposal\n", [base])
         message = replace(provenance, cursor=None, tokens=0).message(
             subject(self._changes(contents, onto or {}))
         )
-        commit = repository.create(repository.store({**(onto or {}), **contents}), message, [base])
+        commit = repository.create({**(onto or {}), **contents}, message, [base])
         repository.set_ref(PROPOSALS + id, commit)
         self.changed.emit()
         return id

@@ -5,16 +5,19 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
 import pygit2
-from pygit2.enums import FileMode, ObjectType, RepositoryOpenFlag
+from pygit2.enums import FileMode, RepositoryOpenFlag
 
 from sidecar.errors import Invalid, NotFound
 from sidecar.files import read_file, write_file
-from sidecar.history.objects import remove_git_folder
+from sidecar.history.new_objects import NewObjects
+from sidecar.history.objects import FOLDER, TreeEntries, remove_git_folder
 from sidecar.history.provenance import Provenance
+from sidecar.history.staging import STAGING
 from sidecar.memory.layout import MAX_FILE, as_text, file_name, kind_of, scope_of
 
 HEAD = "refs/sidecar/head"
@@ -25,7 +28,8 @@ SYNC_BASE = "refs/sidecar/sync-base"
 SYNC_NEXT = "refs/sidecar/sync-next"
 _CACHE_BYTES = 1 << 17  # libgit2 counts raw bytes, up to 256 MiB; parsed trees take several times as much
 AUTHOR = ("dsh-sidecar", "dsh-sidecar@localhost")
-_LARGE_FOLDER = 500  # entries, from which a folder's tree builder is cached
+_LARGE_FOLDER = 500  # entries, from which a folder's tree is kept parsed
+_LEFTOVERS = ("refs/sidecar/*.lock", "refs/proposals/*.lock", f"{STAGING}/*")  # only we can have left these
 
 Blobs = Mapping[str, str | None]  # path: blob id, or None for no file
 Scopes = Mapping[str, Mapping[str, str]]  # scope: its memory files and their blob ids
@@ -55,13 +59,13 @@ class Repository:
         pygit2.settings.enable_fsync_gitdir(True)
         pygit2.settings.cache_max_size(_CACHE_BYTES)
         fresh = not (self.git_folder / "info" / "attributes").exists()  # the last thing that set-up writes
-        for pattern in ("refs/sidecar/*.lock", "refs/proposals/*.lock", *(["*.lock"] if fresh else [])):
-            for lock in self.git_folder.glob(pattern):  # only we can have left these
-                lock.unlink()
+        for pattern in (*_LEFTOVERS, *(["*.lock"] if fresh else [])):
+            for file in self.git_folder.glob(pattern):
+                file.unlink()
         if fresh:
             pygit2.init_repository(self.folder, initial_head="main")
         self.git = pygit2.Repository(self.folder, RepositoryOpenFlag.NO_SEARCH)
-        self._large: tuple[pygit2.Oid | None, pygit2.TreeBuilder] | None = None
+        self._large: tuple[str | None, TreeEntries] | None = None
         self._configure()
         if not self.ref(HEAD):
             first = self.ref(MAIN) or self.create({}, Provenance("edit").message("Start the memory"), [])
@@ -164,59 +168,75 @@ class Repository:
         return dict(_compare(self.commit(old).tree if old else None, self.commit(new).tree, ""))
 
     def store(self, contents: Contents) -> Blobs:
-        return {
-            path: None if data is None else str(self.git.create_blob(data)) for path, data in contents.items()
-        }
+        objects = NewObjects(self.git_folder)
+        blobs = {path: None if data is None else objects.add("blob", data) for path, data in contents.items()}
+        objects.write({})
+        return blobs
 
-    def create(self, blobs: Blobs, message: str, parents: Sequence[str]) -> str:
-        """A commit that changes its first parent by `blobs`. No ref moves."""
-        tree = self._tree(self.commit(parents[0]).tree if parents else None, blobs)
-        signature = pygit2.Signature(*AUTHOR)
-        tree = tree or self.git.odb.write(ObjectType.TREE, b"")
-        id = str(self.git.create_commit(None, signature, signature, message, tree, list(parents)))
+    def create(
+        self,
+        files: Mapping[str, bytes | str | None],
+        message: str,
+        parents: Sequence[str],
+        *,
+        as_head: bool = False,
+    ) -> str:
+        """A commit that changes its first parent by `files`, each of which is its bytes or a blob id.
+
+        No ref moves, except that `as_head` does the disk's part of `advance`, which must follow.
+        """
+        objects = NewObjects(self.git_folder)
+        blobs = {
+            path: objects.add("blob", file) if isinstance(file, bytes) else file
+            for path, file in files.items()
+        }
+        tree = self._tree(objects, str(self.commit(parents[0]).tree_id) if parents else None, blobs)
+        now = datetime.now().astimezone()
+        signature = f"{AUTHOR[0]} <{AUTHOR[1]}> {int(now.timestamp())} {now:%z}"
+        header = [
+            f"tree {tree or objects.add('tree', b'')}",
+            *(f"parent {parent}" for parent in parents),
+            f"author {signature}",
+            f"committer {signature}",
+        ]
+        id = objects.add("commit", "\n".join([*header, "", message.replace("\0", "")]).encode())
+        objects.write({HEAD: id} if as_head else {})
         self._last = (parents[0] if parents else None, id, blobs)
         return id
 
     def advance(self, commit: str) -> Blobs:
         """Move the private ref to a descendant, and return the memory files that changed."""
         changes = self.changes(self.head, commit)
-        self.git.references.create(HEAD, commit, force=True)
+        if self.ref(HEAD) != commit:
+            self.set_ref(HEAD, commit)
         self._previous = (self.head, self.scopes)
         changed = _memory_files(changes)
         self.scopes = _applied(self.scopes, changed)
         self.head = commit
         return changed
 
-    def _tree(self, tree: pygit2.Tree | None, blobs: Blobs) -> pygit2.Oid | None:
-        builder = self._builder(tree)
-        folders: dict[str, dict[str, str | None]] = defaultdict(dict)
-        items: list[tuple[str, pygit2.Oid | str | None, FileMode]] = []
+    def _tree(self, objects: NewObjects, tree: str | None, blobs: Blobs) -> str | None:
+        entries = self._entries(tree)
+        folders: dict[bytes, dict[str, str | None]] = defaultdict(dict)
         for path, blob in blobs.items():
             name, slash, rest = path.partition("/")
             if slash:
-                folders[name][rest] = blob
+                folders[name.encode(errors="surrogateescape")][rest] = blob
             else:
-                items.append((name, blob, FileMode.BLOB))
-        for name, inside in folders.items():
-            items.append((name, self._tree(_folder(builder.get(name)), inside), FileMode.TREE))
-        for name, id, mode in items:
-            if id:
-                builder.insert(name, id, mode)
-            elif builder.get(name) is not None:
-                builder.remove(name)
-        written = builder.write() if len(builder) else None
-        if len(builder) > _LARGE_FOLDER:
-            self._large = (written, builder)
+                entries.put(name.encode(errors="surrogateescape"), blob)
+        for folder, inside in folders.items():
+            entries.put(folder, self._tree(objects, entries.folder(folder), inside), FOLDER)
+        written = objects.add("tree", entries.data()) if entries else None
+        if len(entries) > _LARGE_FOLDER:
+            self._large = (written, entries)
         return written
 
-    def _builder(self, tree: pygit2.Tree | None) -> pygit2.TreeBuilder:
-        """The last large folder stays open: reading it again would take a third as long as writing it."""
-        if tree is None:
-            return self.git.TreeBuilder()
-        if self._large and self._large[0] == tree.id:
-            (_, builder), self._large = self._large, None
-            return builder
-        return self.git.TreeBuilder(tree)
+    def _entries(self, tree: str | None) -> TreeEntries:
+        """The last large folder stays parsed: reading it again would take longer than writing it."""
+        if self._large and self._large[0] == tree:
+            (_, entries), self._large = self._large, None
+            return entries
+        return TreeEntries(self.git.odb.read(tree)[1] if tree else b"")
 
     def _configure(self) -> None:
         """Stock git merges by entry too, converts no text, and writes only what libgit2 can read.

@@ -4,6 +4,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
@@ -64,6 +65,8 @@ class History:
         self._noticed: set[str] = set()  # live paths that may have been edited
         self._lagging: set[str] = set()  # live paths that may be behind the head
         self._changed: set[str] = set()  # paths for the next `changed` signal
+        self._is_main_behind = True
+        self._publisher = ThreadPoolExecutor(1, "publish")
         # Forget bases that a removed or rolled-back repository lacks, or their files would be erased.
         self.live.set_bases(
             {p: None for p, blob in self.live.bases.items() if blob not in self.repository.git}
@@ -179,6 +182,7 @@ class History:
     def close(self) -> None:
         """Waits for the write in progress, and closes `state.db`."""
         with self._lock:
+            self._publisher.shutdown()
             self._state.close()
 
     @contextmanager
@@ -236,6 +240,7 @@ class History:
         if main and main != base:
             self._take_in_main(main, base)
             self.checkout.set_base(main)
+        self._is_main_behind = main != self.repository.head or bool(self._problems.subjects("main"))
 
     def _take_in_files(self) -> None:
         paths = set(self._noticed)
@@ -308,7 +313,7 @@ class History:
         message = Provenance(
             writer.origin, writer.session_id, evidence=writer.evidence, reason=reason
         ).message(subject([change]))
-        offer = repository.create(repository.store({path: whole}), message, [repository.head])
+        offer = repository.create({path: whole}, message, [repository.head])
         repository.set_ref(PROPOSALS + offer[:8], offer)
         lost = one_line("; ".join(entry.text for entry in change.entries if entry.added), 200)
         self._state.add_notice(
@@ -367,9 +372,7 @@ class History:
             if changes and provenance.origin != "merge"
             else f"{provenance.origin.capitalize()} {provenance.reason}"
         )
-        commit = self.repository.create(
-            self.repository.store(after), message, [self.repository.head, *parents]
-        )
+        commit = self.repository.create(after, message, [self.repository.head, *parents], as_head=True)
         self._advance(commit)
         return commit
 
@@ -377,6 +380,7 @@ class History:
         changed = self.repository.advance(commit)
         self._lagging.update(changed)
         self._changed.update(changed)
+        self._is_main_behind = True
         with suppress(*_STORAGE_ERRORS):  # the change is saved; `_write_out` tries again, and reports
             self.journal.catch_up()
 
@@ -390,6 +394,8 @@ class History:
     def _write_out(self) -> None:
         """What is committed is saved, so a failure here shows in `status` and is tried again."""
         changed = self._changed
+        if not (changed or self._lagging or self._is_main_behind):
+            return
         try:
             if changed:
                 self.journal.catch_up()
@@ -408,8 +414,11 @@ class History:
     def _update_views(self) -> None:
         self._make_folders(self._changed)
         for _ in range(_WRITE_ATTEMPTS):
-            self._write_files()
-            self._publish()
+            publishing = self._publisher.submit(self._publish)  # the two views wait for the disk side by side
+            try:
+                self._write_files()
+            finally:
+                publishing.result()
             overtaken = self.live.overtaken()
             self._noticed.update(overtaken)
             if not overtaken and not self._noticed & self._lagging:
@@ -425,6 +434,7 @@ class History:
         try:
             self.checkout.publish()
             self._problems.clear("main", "")
+            self._is_main_behind = False
         except (Stalled, OSError, pygit2.GitError) as error:
             self._report_stall(error)
 

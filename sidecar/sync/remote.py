@@ -92,7 +92,7 @@ class Remote:
 
     def snapshot(self, tip: str | None, changes: Contents) -> str:
         """A new snapshot, not yet pushed. Its message says nothing of any conversation."""
-        return self._cache.create(self._cache.store(changes), "Snapshot of memory\n", [tip] if tip else [])
+        return self._cache.create(changes, "Snapshot of memory\n", [tip] if tip else [])
 
     def push(self, commit: str) -> None:
         self._git("push", "--quiet", "--no-verify", "--no-signed", "--", self._url, f"{commit}:{BRANCH}")

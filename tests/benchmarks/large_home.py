@@ -2,8 +2,7 @@
 
 import random
 import time
-
-import pygit2
+from unittest import mock
 
 from sidecar.history.provenance import Provenance
 from sidecar.memory import layout
@@ -78,8 +77,7 @@ def build(root, commits=10_000, sessions=2_000, workspaces=50):
 def _commit(history, rng, commits, sessions):
     """Real commits, with the live files and `main` brought up to date once, at the end."""
     paths = [layout.MEMORY, *map(layout.list_path, history.projects.workspaces)]
-    with history.writing() as repository:
-        pygit2.settings.enable_fsync_gitdir(False)  # until the next repository is opened
+    with history.writing() as repository, mock.patch("os.fsync"):
         for _ in range(commits):
             path, text, draft = rng.choice(paths), sentence(rng), Draft(repository.text)
             if len(entries := draft.entries(path)) >= _ENTRIES:
@@ -91,8 +89,6 @@ def _commit(history, rng, commits, sessions):
             )
             change = describe(path, repository.read(path), draft.contents[path])
             message = provenance.message(subject([change]))
-            repository.advance(
-                repository.create(repository.store(draft.contents), message, [repository.head])
-            )
+            repository.advance(repository.create(draft.contents, message, [repository.head], as_head=True))
     for scope in history.projects.workspaces:
         history.live.claim(scope)

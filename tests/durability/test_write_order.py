@@ -28,13 +28,17 @@ def test_everything_is_on_disk_before_the_ref_moves_and_the_ref_before_any_view(
     trace, home = tmp_path / "trace", tmp_path / "home"
     calls = "trace=fsync,fdatasync,rename,renameat,renameat2,link,linkat,access,faccessat,faccessat2"
     subprocess.run(
-        ["strace", "-y", "-e", calls, "-o", trace, sys.executable, "-c", _SCRIPT, home],
+        ["strace", "-f", "-y", "-e", calls, "-o", trace, sys.executable, "-c", _SCRIPT, home],
         cwd=request.config.rootpath,
         check=True,
     )
-    events = []  # ("sync", path) or ("move", source, target)
-    for line in trace.read_text().partition("/begin")[2].partition("/acknowledged")[0].splitlines():
-        if line.endswith("= 0") and (synced := re.match(r"f(?:data)?sync\(\d+<(.*)>\)", line)):
+    events, unfinished = [], {}  # ("sync", path) or ("move", source, target), in the order of their ends
+    for row in trace.read_text().partition("/begin")[2].partition("/acknowledged")[0].splitlines():
+        thread, _, line = row.partition(" ")
+        line = unfinished.pop(thread, "") + line.strip()
+        if line.endswith("<unfinished ...>"):
+            unfinished[thread] = line
+        elif line.endswith("= 0") and (synced := re.match(r"f(?:data)?sync\(\d+<(.*?)>", line)):
             events.append(("sync", synced[1]))
         elif line.endswith("= 0") and line.startswith(("rename", "link")):
             events.append(("move", *re.findall(r'"([^"]*)"', line)))
@@ -56,5 +60,6 @@ def test_everything_is_on_disk_before_the_ref_moves_and_the_ref_before_any_view(
     )
     assert len(objects) == 4  # a blob, two trees and a commit
     assert max(safe for _, safe in objects) < ref[0] and ref[1] < live[0]
-    assert ref[1] < intent[0] and intent[1] < work_tree[0] and work_tree[1] < main[0]
-    assert any(event[1].endswith("state.db-wal") for event in events[live[1] :])  # the live file's new base
+    assert ref[1] < intent[0] < work_tree[0]
+    assert max(intent[1], work_tree[1], arrival(".git/index")[1]) < main[0]
+    assert main[1] < next(at for at, event in enumerate(events) if event[-1].endswith("sidecar-published"))

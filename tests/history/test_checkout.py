@@ -7,9 +7,9 @@ import pytest
 
 from tests.edits import add_line, assert_settled, entries, log, remember, rewrite, save
 
-# Commits an entry, and dies without any clean-up just before the given step of publishing it.
+# Commits an entry, and dies without any clean-up just before publishing renames a file of the given name.
 DIE = """
-import os, sys
+import os, sys, threading
 from sidecar.history.provenance import Provenance
 from sidecar.app import App
 from sidecar.memory.entries import add
@@ -18,13 +18,14 @@ from sidecar.problems import Problems
 from sidecar.state import State
 
 def die(frame, event, _):
-    if event == "call" and frame.f_code.co_name == sys.argv[2] and frame.f_back.f_code.co_name == "_move":
+    target = frame.f_locals.get("target") if event == "call" and frame.f_code.co_name == "replace" else None
+    if target and target.as_posix().endswith(sys.argv[2]):
         os._exit(9)
 
 home, path = Home(sys.argv[1]), "global/MEMORY.md"
 history = App(Home(sys.argv[1])).history
 with history.writing(path) as repository:
-    sys.setprofile(die)
+    threading.setprofile(die)
     history.commit({path: add(repository.text(path), "New", path).encode()}, Provenance("user"))
 """
 
@@ -176,15 +177,16 @@ def test_a_large_folder_that_we_and_git_change_in_turns_keeps_every_change(sidec
 
 
 def test_a_lock_left_by_our_own_crash_is_cleared_at_once(sidecar):
-    lock = kill_while_publishing(sidecar, "_write_index")
+    lock = kill_while_publishing(sidecar, ".git/index")
     sidecar.start()
     assert (lock.exists(), entries(sidecar), sidecar.problems()) == (False, ["New"], [])
     assert_settled(sidecar)
 
 
-@pytest.mark.parametrize("step", ["_write_files", "_write_index", "create", "replace"])
+@pytest.mark.parametrize("step", ["global/MEMORY.md", ".git/index", "heads/main", "sidecar-published"])
 def test_an_entry_survives_a_kill_while_publishing_and_then_an_unrelated_commit(sidecar, step):
     kill_while_publishing(sidecar, step).unlink()  # as git's message advises
+    (sidecar.home.repo / ".git/refs/heads/main.lock").unlink(missing_ok=True)
     add_line(sidecar.home.repo / "global/USER.md", "Unrelated")
     sidecar.git("commit", "-am", "Mine")
     sidecar.start()
