@@ -17,6 +17,7 @@ def shipped_text(name: str) -> str:
 
 
 @lru_cache(maxsize=1024)
+@lru_cache(maxsize=256)
 def memory_folder(workspace: Path) -> Path:
     return workspace / ".dsh" / "memory"
 

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from io import BytesIO
+from itertools import chain, takewhile
 from pathlib import Path
 
 from sidecar.errors import Forbidden, SidecarError, TooLarge, Unavailable
@@ -332,7 +333,9 @@ def _identity(folder: Path, marker: Path) -> list[object] | None:
 
 
 def _broken_link(file: Path) -> Path | None:
-    return next((each for each in (file, *file.parents) if each.is_symlink() and not each.exists()), None)
+    """Nothing above a path that exists can be broken."""
+    missing = takewhile(lambda each: not each.exists(), chain([file], file.parents))
+    return next(filter(Path.is_symlink, missing), None)
 
 
 def _files_below(folder: Path, *, follow_links: bool, above: tuple[Path, ...] = ()) -> Iterator[str]:

@@ -26,7 +26,7 @@ class NewObjects:
     def write(self, refs: Mapping[str, str]) -> None:
         """The objects are on disk before any of `refs` moves to its commit."""
         root = self._git_folder / "objects"
-        files = {root / id[:2] / id[2:]: whole for id, whole in self._objects.items()}
+        files = {root.joinpath(id[:2], id[2:]): whole for id, whole in self._objects.items()}
         with Staging(self._git_folder) as staging:
             new = {file: staging.add(_deflate(whole)) for file, whole in files.items() if not file.exists()}
             moves = {name: staging.add(f"{commit}\n".encode()) for name, commit in refs.items()}

@@ -14,22 +14,23 @@ _POOL = ThreadPoolExecutor(8, "fsync")
 
 
 class Staging:
-    """Temporary files, to be renamed into place after `sync`. Those that are left go at the end of the block."""
+    """Temporary files, to be renamed into place after `sync`. After an error, those that are left are removed."""
 
     def __init__(self, git_folder: Path) -> None:
         self._git_folder = git_folder
+        self._folder = git_folder / STAGING
         self._files: list[Path] = []
 
     def __enter__(self) -> Self:
-        make_folder(self._git_folder / STAGING)
+        make_folder(self._folder)
         return self
 
-    def __exit__(self, *_: object) -> None:
-        for file in self._files:
+    def __exit__(self, error: object, *_: object) -> None:
+        for file in self._files if error else ():
             file.unlink(missing_ok=True)
 
     def add(self, data: bytes) -> Path:
-        self._files.append(self._git_folder / STAGING / uuid.uuid4().hex)
+        self._files.append(self._folder / uuid.uuid4().hex)
         self._files[-1].write_bytes(data)
         return self._files[-1]
 

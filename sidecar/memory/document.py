@@ -158,6 +158,7 @@ def without_conflict_markers(text: str) -> str:
     return str(replace(document, nodes=tuple(kept)))
 
 
+@lru_cache(maxsize=1024)
 def _item_text(raw: str) -> str:
     first, _, rest = with_line_ends(raw).partition("\n")
     text = BULLET.sub("", first, count=1).strip()

@@ -6,6 +6,7 @@ A line that is not indented does not continue an item. A fence or a comment that
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from markdown_it import MarkdownIt
@@ -75,6 +76,7 @@ def indent_of(line: str) -> int:
     return len(line[: len(line) - len(line.lstrip())].replace("\u3000", "  ").expandtabs(4))
 
 
+@lru_cache(maxsize=1024)  # a file is parsed again after each change, with nearly the same lines
 def _simplify(line: str) -> str:
     """The line as CommonMark would spell it, without the words that cannot affect the structure."""
     text = line.strip()

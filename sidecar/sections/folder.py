@@ -4,6 +4,7 @@ import json
 import shutil
 import threading
 from collections.abc import Collection, Iterable, Mapping
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -149,7 +150,7 @@ class Sections:
         return index.text
 
     def notes_index(self, scopes: Iterable[str], past: Past | None = None) -> render.NotesIndex:
-        ranked = sorted(row for scope in scopes for row in (past or self._ranking).rows(scope))
+        ranked = sorted(chain.from_iterable(map((past or self._ranking).rows, scopes)))
         return render.notes_index(ranked, self._config.current.budgets.notes_bytes)
 
     def file_use(self, path: str, past: Past | None = None) -> dict[str, int]:
