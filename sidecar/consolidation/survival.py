@@ -7,12 +7,13 @@ from sidecar.memory import layout
 from sidecar.memory.document import Block, parse
 from sidecar.memory.draft import Draft
 from sidecar.memory.entries import matching
-from sidecar.memory.likeness import overlap, states
+from sidecar.memory.likeness import overlap, states, support, terms
 from sidecar.memory.notes import parse_note
 from sidecar.memory.text import is_same
 
 # Below this overlap, the model's word that a newer entry contradicts an older one is put to the person.
-_SAME_SUBJECT = 0.5
+_SAME_SUBJECT = 0.25
+_NEARLY_ALL = 0.85  # of an entry's words, which a merged wording must have
 _LOST = "Nothing that stays says the same, and no newer entry was named as contradicting it."
 
 # For each entry and each note's line, by path and text: when it was said, and then its order. The greater is newer.
@@ -52,5 +53,14 @@ def _is_covered(old: Block, ages: Ages, change: Change, staying: Sequence[tuple[
         for path, block in named
     ):
         return True
-    # An older entry, or a new wording, must lack nothing: "uses npm" is much like "uses pnpm".
-    return any(states(block.text, old.text) for _, block in named)
+    # An older entry must lack nothing: "uses npm" is much like "uses pnpm".
+    return any(
+        states(block.text, old.text) or ((path, block.text) not in ages and _takes_in(block.text, old.text))
+        for path, block in named
+    )
+
+
+def _takes_in(merged: str, text: str) -> bool:
+    """Joining two sentences drops a word such as "also", but no number."""
+    lost = set(terms(text)).difference(terms(merged))
+    return len(merged) > len(text) and support(text, merged) >= _NEARLY_ALL and all(map(str.isalpha, lost))
