@@ -1,4 +1,4 @@
-"""Proposals, holds, reviews and summaries, and trying a model on the shipped cases."""
+"""Proposals, holds, reviews and summaries."""
 
 import sys
 import threading
@@ -114,7 +114,7 @@ def lift(text: str, scope: str | None) -> None:
 @workspace_option
 @yes_option
 def consolidate(nightly: bool, dry_run: bool, stop: bool, yes: bool, **selection: object) -> None:
-    """Review the conversations that are pending, or past ones, and wait."""
+    """Learn from pending conversations, or from past ones."""
     if stop:
         if not as_json(call("learning", stop=True)):
             say("No more past sessions are reviewed. What was learned stays.")

@@ -4,7 +4,7 @@ import io
 import os
 import sys
 import time
-from contextlib import redirect_stdout, suppress
+from contextlib import chdir, redirect_stdout, suppress
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -245,11 +245,11 @@ class _TerminalBuffer(io.StringIO):
 
 
 def _capture(place: Home, arguments: tuple[str, ...]) -> str:
-    """Run a command on another home, and return what it prints."""
+    """Run a command on another home, in the folder above it, and return what it prints."""
     options = OPTIONS.copy()
     OPTIONS.update(home=place.root, json=False)
     try:
-        with redirect_stdout(_TerminalBuffer()) as output:
+        with chdir(place.root.parent), redirect_stdout(_TerminalBuffer()) as output:
             commands().main(arguments, "dsh-sidecar", standalone_mode=False)
     finally:
         OPTIONS.clear()

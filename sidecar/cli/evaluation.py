@@ -10,7 +10,7 @@ from sidecar.cli.group import cli, examples, home
 from sidecar.cli.output import as_json, line, say, table, warn
 from sidecar.errors import Invalid
 
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 @cli.command(

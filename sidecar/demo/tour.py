@@ -35,8 +35,15 @@ def tour(scratch: DemoHome, run_command: Callable[[Home, tuple[str, ...]], str])
     searches = [run("search", query, "--kind", "session", "-n", "1") for query in typed["search"]]
     yield Step(titles["search"], False, searches)
 
+    here = "-w", typed["workspace"]
+    yield Step(titles["recall"], False, [run("recent", *here), run("search", "--file", typed["file"], *here)])
+
     undone = run("revert", scratch.call("why", text=typed["wrong"])["commit"][:8])
     now = section.read_text(encoding="utf-8")
     yield Step(titles["undo"], False, [undone, (f"{name} now ends with", "\n".join(now.splitlines()[-4:]))])
+
+    shared = run("share", typed["shared"], *here)
+    team_file = scratch.folder / typed["workspace"] / "AGENTS.md"
+    yield Step(titles["share"], False, [shared, (team_file.name, team_file.read_text(encoding="utf-8"))])
 
     yield Step(titles["propose"], True, [run("proposals")])

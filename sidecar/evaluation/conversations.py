@@ -12,7 +12,7 @@ from sidecar.agents.dsh.samples import Conversation, write_session
 from sidecar.app import App
 from sidecar.consolidation.review import Run
 from sidecar.consolidation.review_writer import Outcome, list_paths
-from sidecar.errors import Invalid, Unusable
+from sidecar.errors import Invalid, NotFound, Unusable
 from sidecar.evaluation.scratch import scratch_app
 from sidecar.llm.calls import find_json
 from sidecar.llm.model import Transport
@@ -142,6 +142,8 @@ def score(app: App, memory: Result, labels: Labels) -> Result:
 def _text(file: Path) -> str:
     try:
         return file.read_text(encoding="utf-8-sig")
+    except FileNotFoundError:
+        raise NotFound(f"There is no file {file}.") from None
     except UnicodeDecodeError:
         raise Invalid(f"{file} is not UTF-8. Save it as UTF-8, and try again.") from None
 

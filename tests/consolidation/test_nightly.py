@@ -38,7 +38,10 @@ def test_duplicates_are_merged(learner):
 
 @pytest.mark.parametrize(("port", "is_merged"), [("8443", True), ("9000", False)])
 def test_a_merged_wording_may_lose_a_small_word_and_no_number(learner, port, is_merged):
-    first, second = "Staging needs the VPN.", "Staging likewise serves metrics, traces, logs and health checks on port 8443."
+    first, second = (
+        "Staging needs the VPN.",
+        "Staging likewise serves metrics, traces, logs and health checks on port 8443.",
+    )
     merged = f"Staging needs the VPN, and serves metrics, traces, logs and health checks on port {port}."
     learner.seed(first, second, *OTHERS)
     learner.night(replace(first, merged), remove(second, kept=merged))

@@ -32,6 +32,9 @@ def test_the_demo_goes_through_every_step_and_leaves_nothing(daemon, temp):
     assert "Deploys skip the tests" in steps["Render"]
     assert "8443" in steps["Search"]
     assert "秒杀时库存超卖" in steps["Search"]
+    assert "Slow installs in CI" in steps["Recall"]
+    assert "trailing space" in steps["Recall"].rpartition("coupon field")[2]
+    assert "- Releases go out on Tuesdays only" in steps["Share"]
     after_undo = steps["Undo"].partition("Undone by")[2]
     assert "Tuesdays" in after_undo
     assert "skip the tests" not in after_undo
