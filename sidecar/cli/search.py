@@ -156,7 +156,7 @@ def meaning_on(model: str | None, wait: bool) -> None:
     """Download the model (220 MB) if need be, and embed in the background. HF_ENDPOINT names a mirror."""
     from sidecar.search.meaning.model_files import model_to_install
 
-    if model and Path(model).expanduser().is_dir():
+    if model and (model.startswith((".", "~")) or Path(model).is_dir()):  # no name on the hub starts so
         model = str(Path(model).expanduser().resolve())
     if wanted := model_to_install(home().encoder, model):
         from sidecar.search.meaning.download import install

@@ -61,4 +61,5 @@ def test_a_mirror_or_a_folder_without_the_model_changes_nothing(daemon, tmp_path
     assert refused.returncode == 1 and "Could not download" in refused.stderr and url in refused.stderr
     refused = daemon.cli("meaning", "on", "--model", folder, check=False)
     assert refused.returncode == 1 and "only xlm-roberta" in refused.stderr
+    assert "There is no folder" in daemon.cli("meaning", "on", "--model", "./absent", check=False).stderr
     assert not daemon.home.encoder.exists() and not daemon.processes()

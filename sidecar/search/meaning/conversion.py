@@ -21,10 +21,16 @@ _MAX_WEIGHT = 63
 _FIRST_POSITION = 2  # RoBERTa counts positions from after its padding id
 
 
-def convert(model: str, source: Path, target: Path) -> None:
-    config = json.loads((source / _CONFIG).read_bytes())
+def read_config(source: Path) -> dict[str, Any]:
+    """Raises if the model is of another kind."""
+    config: dict[str, Any] = json.loads((source / _CONFIG).read_bytes())
     if (config["model_type"], config.get("hidden_act")) != ("xlm-roberta", "gelu"):
         raise ValueError(f"it is a {config['model_type']} model, and only xlm-roberta is supported")
+    return config
+
+
+def convert(model: str, source: Path, target: Path) -> None:
+    config = read_config(source)
     pooling = json.loads((source / _POOLING).read_bytes())
     if not (pooling.get("pooling_mode_cls_token") or pooling.get("pooling_mode") == "cls"):
         raise ValueError("only models that pool by their first token are supported")

@@ -7,6 +7,8 @@ with a model and a folder, and reads one JSON object per line: `done` and `total
 import json
 import shutil
 import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +18,7 @@ from huggingface_hub.utils.tqdm import tqdm
 
 from sidecar.errors import Unavailable
 from sidecar.memory.text import one_line
-from sidecar.search.meaning.conversion import SOURCE_FILES, convert
+from sidecar.search.meaning.conversion import SOURCE_FILES, convert, read_config
 
 _ERROR_CHARACTERS = 300
 
@@ -26,23 +28,37 @@ def install(model: str, folder: Path, progress: type[tqdm] | None = None) -> Non
     staged = folder.with_suffix(".new")
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_suffix(".lock")):
-        source = Path(model) if Path(model).is_absolute() else _download(model, progress)
+        if not (source := Path(model)).is_absolute():
+            source = _download(model, SOURCE_FILES[:1], progress)
+            with _using(source):  # before the large files, which another kind of model may not even have
+                read_config(source)
+            source = _download(model, SOURCE_FILES, progress)
+        elif not source.is_dir():
+            raise Unavailable(f"There is no folder {source}. Give one that holds {', '.join(SOURCE_FILES)}.")
         shutil.rmtree(staged, ignore_errors=True)
         staged.mkdir()
         try:
-            convert(model, source, staged)
-        except Exception as error:  # the files are someone else's, and may be wrong in any way
-            shutil.rmtree(staged)
-            cause = one_line(str(error), _ERROR_CHARACTERS)
-            raise Unavailable(f"The model in {source} cannot be used: {cause}") from error
-        shutil.rmtree(folder, ignore_errors=True)
-        staged.rename(folder)
+            with _using(source):
+                convert(model, source, staged)
+            shutil.rmtree(folder, ignore_errors=True)
+            staged.rename(folder)
+        finally:
+            shutil.rmtree(staged, ignore_errors=True)
 
 
-def _download(name: str, progress: type[tqdm] | None) -> Path:
+@contextmanager
+def _using(source: Path) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # the files are someone else's, and may be wrong in any way
+        cause = one_line(str(error), _ERROR_CHARACTERS)
+        raise Unavailable(f"The model in {source} cannot be used: {cause}") from error
+
+
+def _download(name: str, files: Sequence[str], progress: type[tqdm] | None) -> Path:
     constants.HF_HUB_DISABLE_TELEMETRY = True
     try:
-        paths = [hf_hub_download(name, file, tqdm_class=progress) for file in SOURCE_FILES]
+        paths = [hf_hub_download(name, file, tqdm_class=progress) for file in files]
     except Exception as error:  # its errors and those of its HTTP client have no common class
         raise Unavailable(
             f"Could not download {name} from {constants.ENDPOINT}: {one_line(str(error), _ERROR_CHARACTERS)} "
