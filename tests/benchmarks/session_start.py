@@ -16,6 +16,7 @@ from tests.agent_logs import CodexLog
 from tests.sidecars import Daemon
 
 PROJECTS, SESSIONS, ENTRIES, NOTES, RUNS = 20, 500, 40, 100, 100
+ACTIVE = 10  # sessions at work now, whose logs each start checks. The others are an hour apart
 
 
 def timed(command, event):
@@ -63,6 +64,7 @@ def main():
             daemon.home.connections, {"codex": Connection(str(codex), str(codex / "config.toml"), None)}
         )
         for number in range(SESSIONS):
+            CodexLog.at = time.time() - 3600 * max(0, number - ACTIVE + 1)
             CodexLog(codex, projects[number % PROJECTS]).turn(f"Deploy service {number}")
         daemon.call("refresh")
         print(
