@@ -102,7 +102,7 @@ def revert(commit: str | None, session_id: str | None, hold: bool | None) -> Non
             say(f"Kept, as it was changed since: {line(text)}")
         for text in result["confirmed"]:
             say(f"Kept, as it was also said elsewhere: {line(text)}")
-        if not result["commit"] and not result["dropped"]:
+        if not (result["commit"] or result["dropped"] or result["confirmed"]):
             say("It has taught nothing yet, and what it has said so far will not be learned.")
         if result["dropped"]:
             say(f"Dropped {len(result['dropped'])} proposal(s).")
@@ -138,7 +138,7 @@ def purge(text: str, dry_run: bool, yes: bool) -> None:
     if text == "-":
         text = click.prompt("Text", hide_input=True, err=True) if sys.stdin.isatty() else _read_pipe()
     found = call("purge", text=text)
-    paths = "".join(f" {path}" for path in found["files"][:_SHOWN_FILES])
+    paths = f" ({', '.join(found['files'][:_SHOWN_FILES])})" if found["files"] else ""
     warn(
         f"It is in {len(found['files'])} memory file(s){paths}, "
         f"{found['objects']} object(s) of the history and {found['pins']} pinned prompt(s).\n"

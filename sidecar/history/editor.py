@@ -17,7 +17,7 @@ from sidecar.memory.document import Block, parse
 from sidecar.memory.draft import Draft
 from sidecar.memory.entries import Mention, find_item, substitute, tidy
 from sidecar.memory.likeness import corrected
-from sidecar.memory.notes import full_slug, note_name, parse_note, rewrite, stem_of
+from sidecar.memory.notes import full_slug, is_described_by_opening, note_name, parse_note, rewrite, stem_of
 from sidecar.memory.text import one_line, plain, with_line_ends
 from sidecar.paths import shipped_text
 from sidecar.settings.config import Config
@@ -68,7 +68,7 @@ class Editor:
         history.reconcile()
         paths = sorted(path for files in history.repository.scopes.values() for path in files)
         texts = {path: history.journal.good_text(path) for path in paths if layout.is_under(path, places)}
-        return find_item(texts, words, places[0] if len(places) == 1 else "memory")
+        return find_item(texts, words, places[0] if len(places) == 1 else "memory", is_described_by_opening)
 
     def remove(self, words: str, places: Sequence[str]) -> tuple[str | None, Mention, list[str]]:
         """The commit, the item, and where else the words are."""

@@ -130,18 +130,26 @@ def added_facts(path: str, before: str, after: str) -> list[str]:
 
 def holds_on_removed(path: str, before: str, after: str, when: float) -> list[Hold]:
     """Only a hold on a whole note has the note's path. Giving a note a new description removes nothing."""
-    description = parse_note(path, before).description if layout.kind_of(path) == "note" else None
+    scope, gone = layout.scope_of(path), added_facts(path, after, before)
+    if layout.kind_of(path) != "note":
+        return [Hold(scope, text, path, when) for text in gone]
+    description = parse_note(path, before).description
     return [
-        Hold(layout.scope_of(path), text, path if description in (None, text) else "", when)
-        for text in added_facts(path, after, before)
-        if text != description or not after
+        Hold(scope, text, path if text == description and not after else "", when)
+        for text in gone
+        if text != description or not after or text in items_of(path, before)
     ]
 
 
+def items_of(path: str, text: str) -> list[str]:
+    """Each item of a file, without those nested in it."""
+    is_note = layout.kind_of(path) == "note"
+    body = parse_note(path, text).body if is_note else text
+    has_items = not is_note or any(map(BULLET.match, body.splitlines()))  # most notes need no parsing
+    return [node.text for node in parse(body).nodes if node.kind == "item"] if has_items else []
+
+
 def _facts(path: str, text: str) -> dict[str, str]:
-    """By identity: each item without those nested in it, and a note's description."""
-    note = parse_note(path, text) if layout.kind_of(path) == "note" else None
-    body = note.body if note else text
-    has_items = not note or any(map(BULLET.match, body.splitlines()))  # most notes need no parsing
-    items = [node.text for node in parse(body).nodes if node.kind == "item"] if has_items else []
-    return {identity(each): each for each in (*items, note and note.description) if each}
+    """By identity: each item, and a note's description."""
+    description = parse_note(path, text).description if layout.kind_of(path) == "note" else ""
+    return {identity(each): each for each in (*items_of(path, text), description) if each}

@@ -6,7 +6,7 @@ All of it is derived from the private ref's first-parent line, and catches up fr
 import json
 import re
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import takewhile
@@ -18,6 +18,7 @@ from pygit2.enums import DiffOption
 from sidecar.errors import Invalid, NotFound
 from sidecar.history.facts import FactRecords
 from sidecar.history.holds import Holds, added_facts, holds_on_removed
+from sidecar.history.moves import moves_in
 from sidecar.history.provenance import CARRYING_ORIGINS, MACHINE_ORIGINS, Origin, Provenance
 from sidecar.history.repository import Repository
 from sidecar.memory.changes import describe
@@ -277,7 +278,7 @@ class Journal:
 
     def confirm(self, path: str, text: str, origin: Origin, session_id: str = "", quote: str = "") -> None:
         """Note that an entry was said again. That makes no commit, but matters if its first source is undone."""
-        source = self.source(path, text)
+        source = self.source(path, text) or self.learned(path, text)
         if source and self._provenance(source.commit).session_id not in (None, session_id):
             row = (path, text, session_id, origin, quote)
             self._state.rows("REPLACE INTO confirmations VALUES (?, ?, ?, ?, ?)", *row)
@@ -350,6 +351,7 @@ class Journal:
         run("INSERT INTO commits VALUES (?, ?, ?, ?, ?, ?)", *row)
         if provenance.session_id and provenance.cursor:
             advance_cursor(self._state, provenance.session_id, provenance.cursor)
+        texts, dropped = {}, []
         for path, blob in repository.changes(parent, id).items():
             if kind_of(path):
                 self.changed[path] = commit.commit_time
@@ -361,20 +363,32 @@ class Journal:
                 entries = describe(path, before, after).entries
                 for entry in entries:
                     run("INSERT INTO entry_changes VALUES (?, ?, ?, ?, ?, ?)", seq, path, *entry)
-                    if (
-                        not entry.added
-                        and provenance.origin != "checkout"
-                        and not provenance.reason.startswith("undo session")
-                    ):
-                        run("DELETE FROM confirmations WHERE path = ? AND text = ?", path, entry.text)
+                dropped += [(path, entry.text) for entry in entries if not entry.added]
                 old, new = (as_text(data or b"") for data in (before, after))
                 if new is not None and (entries or kind_of(path) == "note"):
-                    self._follow_facts(
-                        seq, provenance, path, (old or "", new), moment, now=moment < commit.commit_time + 1
-                    )
+                    texts[path] = (old or "", new)
+        if provenance.origin == "checkout":  # another branch's memory lifts no hold either
+            return
+        moves = moves_in(texts)
+        for (path, text), to in moves.items():
+            run("UPDATE OR REPLACE confirmations SET path = ? WHERE path = ? AND text = ?", to, path, text)
+        for path, text in () if provenance.reason.startswith("undo session") else dropped:
+            run("DELETE FROM confirmations WHERE path = ? AND text = ?", path, text)
+        for path, pair in texts.items():
+            self._follow_facts(
+                seq, provenance, path, pair, moves, moment, now=moment < commit.commit_time + 1
+            )
 
     def _follow_facts(
-        self, seq: int, provenance: Provenance, path: str, texts: tuple[str, str], moment: float, *, now: bool
+        self,
+        seq: int,
+        provenance: Provenance,
+        path: str,
+        texts: tuple[str, str],
+        moves: Container[tuple[str, str]],
+        moment: float,
+        *,
+        now: bool,
     ) -> None:
         """Record when the facts that a commit adds to one file were said, and hold back those that it removes."""
         facts, added = {identity(fact.text): fact for fact in provenance.facts}, added_facts(path, *texts)
@@ -384,7 +398,8 @@ class Journal:
                 for session_id, quote in fact.sources:
                     row = (path, text, session_id, provenance.origin, quote)
                     self._state.rows("REPLACE INTO confirmations VALUES (?, ?, ?, ?, ?)", *row)
-        removed, by_person = holds_on_removed(path, *texts, moment), self._is_persons_removal(provenance)
+        removed = [hold for hold in holds_on_removed(path, *texts, moment) if (path, hold.text) not in moves]
+        by_person = self._is_persons_removal(provenance)
         if provenance.origin == "review" and facts:
             # What was overtaken may come back if it is said later.
             removed = [

@@ -17,6 +17,7 @@ from sidecar.memory.notes import (
     MAX_DESCRIPTION,
     MAX_NAME,
     note_name,
+    opening,
     overflow_type,
     parse_note,
     rewrite,
@@ -70,10 +71,7 @@ class Overflow:
         target = self._writable_note(layout.scope_of(path), name)
         text = draft.text(target)
         note = parse_note(target, text)
-        description = one_line(
-            description or note.description or f"{name.replace('-', ' ').capitalize()}: {entry.text}",
-            MAX_DESCRIPTION,
-        )
+        description = one_line(description or note.description or opening(entry.text), MAX_DESCRIPTION)
         fields = {
             "name": note.name,
             "description": description,

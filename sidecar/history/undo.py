@@ -1,9 +1,12 @@
 """Undoing: one change, all that a session taught, or everything since a point. Each is a new commit."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
 from sidecar.errors import Conflict, Forbidden, Invalid, NotFound
+from sidecar.history.holds import items_of
+from sidecar.history.moves import moves_in
 from sidecar.history.provenance import Provenance
 from sidecar.history.repository import Contents
 from sidecar.history.writer import History
@@ -19,9 +22,15 @@ from sidecar.memory.text import normalise, one_line
 
 
 class SessionUndone(NamedTuple):
-    commit: str
+    commit: str | None
     changed_since: list[str]  # these stay
     confirmed: list[str]  # these stay too, as another session or the person said them as well
+
+
+class _Moved(NamedTuple):
+    text: str
+    path: str  # where it was saved
+    note: str  # where it is now
 
 
 def revert(
@@ -36,9 +45,11 @@ def revert(
     versions = history.journal.changed_by(commit)
     if not history.repository.includes(history.repository.head, commit):
         raise Invalid(f"{commit[:8]} is not part of the memory's history.")
+    history.reconcile(set(map(scope_of, versions)))  # a fact may have moved to any note
     with history.writing(*versions) as repository:
-        contents = {}
-        for path, (before, after) in versions.items():
+        contents, moved = {}, _moved_since(history, [commit])
+        for path, (before, written) in versions.items():
+            after = _without(path, written, moved)
             merged = merge_file(
                 path, after, repository.read(path), _before(path, before, after, repository.read(path))
             )
@@ -51,7 +62,7 @@ def revert(
                     "Revert that commit first, or edit the file."
                 )
         provenance = Provenance("revert", session_id, reverts=(commit,), holds=hold, client=client)
-        new = history.commit(contents, provenance)
+        new = history.commit(_following_moves(history, [commit], contents, moved), provenance)
         if (
             not versions
             and history.journal.record(commit).provenance.origin == "merge"
@@ -92,11 +103,13 @@ def revert_session(history: History, session_id: str, *, hold: bool | None = Non
     writes = [record for record in records if record.provenance.origin != "revert"]
     reverts = tuple(record.id for record in writes)
     paths = {path for record in writes for path in record.paths}
+    history.reconcile(set(map(scope_of, paths)))  # a fact may have moved to any note
     with history.writing(*paths) as repository:
+        moved = _moved_since(history, reverts)
         contents, kept = {path: repository.read(path) for path in paths}, []
         for record in writes:
             for path, (before, after) in journal.changed_by(record.id).items():
-                after = _without_relearned(history, own, path, before, after)
+                after = _without(path, _without_relearned(history, own, path, before, after), moved)
                 before = _before(path, before, after, contents[path])
                 merged = merge_file(path, after, contents[path], before)
                 if merged.conflicts:  # with the sides swapped, the later change wins
@@ -105,15 +118,19 @@ def revert_session(history: History, session_id: str, *, hold: bool | None = Non
                         one_line(conflict.theirs, 200) for conflict in merged.conflicts if conflict.theirs
                     ]
                 contents[path] = merged.data
+        staying = [each for each in moved if journal.confirmation(each.note, each.text)]
+        contents = _following_moves(
+            history, reverts, contents, [each for each in moved if each not in staying]
+        )
         confirmed = _confirmed(history, contents)
         provenance = Provenance("revert", reverts=reverts, reason=f"undo session {session_id}", holds=hold)
-        if not (new := history.commit(contents, provenance)):
+        if not (new := history.commit(contents, provenance)) and not staying:
             raise NotFound(f"Nothing that session {session_id} taught is left to undo.")
         for path, text, said in confirmed:  # saved anew, so that `why` and a later undo name the other source
             draft = Draft(repository.text)
             draft.add(path, text)
             history.commit(draft.contents, said)
-    return SessionUndone(new, kept, [text for _, text, _ in confirmed])
+    return SessionUndone(new, kept, [*(text for _, text, _ in confirmed), *(each.text for each in staying)])
 
 
 def last_change(history: History, scopes: Sequence[str]) -> str:
@@ -151,6 +168,65 @@ def restore(
         return history.commit(
             contents, Provenance("revert", reason=f"restore to {commit[:8]}", holds=hold or None)
         )
+
+
+def _moved_since(history: History, commits: Sequence[str]) -> list[_Moved]:
+    """The facts that these commits added, and that have since gone from their file to a note."""
+    journal, found = history.journal, []
+    present = cache(lambda path: set(items_of(path, journal.good_text(path))))
+    for commit in commits:
+        texts = _texts(history, commit)
+        only_moved = {text for _, text in moves_in(texts)}
+        for path, (before, after) in texts.items():
+            gone = set(items_of(path, after)).difference(items_of(path, before), only_moved, present(path))
+            files = history.repository.files(scope_of(path)) if gone else ()
+            for note in (each for each in files if kind_of(each) == "note"):
+                for text in sorted(gone & present(note)):
+                    learned = journal.learned(note, text)
+                    if learned.commit == commit if learned else journal.machine_wrote(note):
+                        found.append(_Moved(text, path, note))
+    return found
+
+
+def _following_moves(
+    history: History, commits: Sequence[str], contents: Contents, moved: Sequence[_Moved]
+) -> dict[str, bytes | None]:
+    """Completes an undo that was merged file by file.
+
+    The `moved` facts go from their notes. One that the commits moved does not return if it has left its new file.
+    """
+    draft = Draft(history.journal.good_text)
+    for path, data in contents.items():
+        if data is None or as_text(data) is not None:
+            draft.put(path, data.decode() if data is not None else None)
+    going = [(each.note, each.text) for each in moved] + [
+        (path, text)
+        for commit in commits
+        for (path, text), to in moves_in(_texts(history, commit)).items()
+        if all(text not in items_of(each, draft.original(each)) for each in (path, to))
+    ]
+    for path, text in going:
+        if item := next((each for each in parse(draft.text(path)).items if each.text == text), None):
+            draft.remove(path, item)
+    return {**contents, **draft.written}
+
+
+def _texts(history: History, commit: str) -> dict[str, tuple[str, str]]:
+    return {
+        path: (as_text(before or b"") or "", as_text(after or b"") or "")
+        for path, (before, after) in history.journal.changed_by(commit).items()
+        if kind_of(path) in ("list", "note")
+    }
+
+
+def _without(path: str, data: bytes | None, moved: Sequence[_Moved]) -> bytes | None:
+    """So that the merge does not take what stands in a moved entry's place for its new wording."""
+    gone = {each.text for each in moved if each.path == path}
+    if not gone or kind_of(path) == "note" or not (text := as_text(data or b"")):
+        return data
+    for block in {block.text: block for block in parse(text).entries if block.text in gone}.values():
+        text = remove(text, block)
+    return text.encode()
 
 
 def _before(path: str, before: bytes | None, after: bytes | None, now: bytes | None) -> bytes | None:

@@ -14,6 +14,7 @@ from sidecar.memory import layout
 from sidecar.memory.changes import describe, note_entry, why_rows
 from sidecar.memory.document import parse
 from sidecar.memory.entries import require_one
+from sidecar.memory.notes import MAX_DESCRIPTION
 from sidecar.memory.text import normalise, one_line
 from sidecar.times import iso
 
@@ -124,8 +125,14 @@ def _last_event(history: History, notes: NoteStore, text: str, under: Sequence[s
         if layout.is_under(event.path, under):
             latest.setdefault((event.path, event.text), event)
     lines = _note_lines(history, notes, key, under)
+    # A note whose description only repeats a line stands for that line.
+    by_description = {(line.path, one_line(line.text, MAX_DESCRIPTION)): line for line in lines}
     present = (
-        [event for event in latest.values() if event.added]
+        [
+            by_description.get((event.path, event.text.partition(": ")[2]), event)
+            for event in latest.values()
+            if event.added
+        ]
         or lines
         or list(latest.values())[:1]
         or _in_notes(history, notes, key, under)

@@ -7,6 +7,7 @@ from sidecar.memory import entries
 from sidecar.memory.document import Block, parse
 from sidecar.memory.layout import file_name, kind_of
 from sidecar.memory.likeness import most_similar
+from sidecar.memory.notes import with_current_description
 from sidecar.memory.text import is_same, one_line
 
 
@@ -17,13 +18,14 @@ class Draft:
         self._texts: dict[str, str | None] = {}
 
     @property
+    def written(self) -> dict[str, bytes | None]:
+        """The files that were put, changed or not. None is a deletion."""
+        return {path: None if text is None else text.encode() for path, text in self._texts.items()}
+
+    @property
     def contents(self) -> dict[str, bytes | None]:
-        """The files that changed. None is a deletion."""
-        return {
-            path: None if text is None else text.encode()
-            for path, text in self._texts.items()
-            if (text or "") != self.original(path)
-        }
+        """Those of them that changed."""
+        return {path: data for path, data in self.written.items() if self.text(path) != self.original(path)}
 
     def copy(self) -> "Draft":
         other = Draft(self.original)
@@ -34,6 +36,8 @@ class Draft:
         return self._texts[path] or "" if path in self._texts else self.original(path)
 
     def put(self, path: str, text: str | None) -> None:
+        if text is not None and kind_of(path) == "note":
+            text = with_current_description(path, self.text(path), text)
         self._texts[path] = text
 
     def entries(self, path: str) -> list[Block]:

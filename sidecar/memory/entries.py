@@ -150,14 +150,23 @@ class Mention(NamedTuple):
     block: Block
 
 
-def find_item(files: Mapping[str, str], words: str, where: str) -> tuple[Mention, list[str]]:
-    """The item, and the other places that have the words. An entry of MEMORY.md or USER.md comes first."""
+def find_item(
+    files: Mapping[str, str], words: str, where: str, repeats_opening: Callable[[str, str], bool]
+) -> tuple[Mention, list[str]]:
+    """The item, and the other places that have the words. An entry of MEMORY.md or USER.md comes first.
+
+    A note's description is no other place if it `repeats_opening`, as it then changes with that line.
+    """
     key = normalise(words.strip().removeprefix("- ").rpartition(" > ")[2]).rstrip(".。")
     texts = {path: text for path, text in files.items() if _has_words(text, key)}
     items = [
         Mention(path, item) for path, text in texts.items() for item in matching(parse(text).items, words)
     ]
-    others = [place for path, text in texts.items() for place in _outside_items(path, text, key)]
+    others = [
+        place
+        for path, text in texts.items()
+        for place in _outside_items(path, text, key, kind_of(path) == "note" and repeats_opening(path, text))
+    ]
     listed = [item for item in items if kind_of(item.path) == "list"]
     if not listed and others:
         places = "".join(f"\n- {place}" for place in [*map(_place, items), *others][:_MOST_LISTED])
@@ -186,10 +195,12 @@ def _place(item: Mention) -> str:
     return f"{item.path}: {one_line(item.block.text, 120)}"
 
 
-def _outside_items(path: str, text: str, key: str) -> Iterator[str]:
+def _outside_items(path: str, text: str, key: str, skip_description: bool) -> Iterator[str]:
     """The first paragraph line, table row, heading or fence that has the words."""
     document = parse(text)
     for block in document.blocks:
         if block.kind == "prose" and key in block.key:
+            if skip_description and block.text.startswith("description:"):
+                continue
             yield f"{path}, line {document.line_number(block.span.start)}: {one_line(block.text, 120)}"
             return

@@ -169,6 +169,22 @@ def rewrite(
     return document.bom + with_line_ends(new, document.line_end)
 
 
+def is_described_by_opening(path: str, text: str) -> bool:
+    note = parse_note(path, text)
+    return bool(note.body) and note.description == opening(note.body)
+
+
+def with_current_description(path: str, before: str, after: str) -> str | None:
+    """A description that only repeats the note's first line changes with it. With no line left, there is no note."""
+    if not is_described_by_opening(path, before):
+        return after
+    note, stale = parse_note(path, after), parse_note(path, before).description
+    if not note.body and note.description in ("", stale):
+        return None
+    is_stale = note.description == stale and stale != opening(note.body)
+    return rewrite(after, {"description": opening(note.body)}) if is_stale else after
+
+
 def with_lines(body: str, new: str) -> str:
     """A note's body with more text. List items go on with its last list."""
     last, first = parse(body).blocks[-1:], parse(new).blocks[:1]

@@ -82,3 +82,11 @@ def test_a_tracked_key_is_never_rewritten(sidecar, shop, tmp_path):
     assert "in the clone" in told(sidecar.restart(), tmp_path / "clone") and "in the clone" not in told(
         sidecar, shop
     )
+
+
+def test_a_branch_that_still_has_a_forgotten_entry_lifts_no_hold(sidecar, shop):
+    sidecar.call("forget", text="every branch")
+    commit(shop)
+    run(sidecar, shop, "switch", "-q", "main")
+    run(sidecar, shop, "merge", "-q", "feature")
+    assert [each["text"] for each in sidecar.call("holds")["holds"]] == ["On every branch"]
