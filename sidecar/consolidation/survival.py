@@ -49,7 +49,7 @@ def _is_covered(old: Block, ages: Ages, change: Change, staying: Sequence[tuple[
     named = [(path, block) for path, block in staying if matching([block], words)]
     age = ages.get((change.path, old.text), max(ages.values()))
     if any(
-        ages.get((path, block.text), age) > age and overlap(old.text, block.text) >= _SAME_SUBJECT
+        ages.get((path, block.text), age) > age and _is_same_subject(old.text, block.text)
         for path, block in named
     ):
         return True
@@ -58,6 +58,12 @@ def _is_covered(old: Block, ages: Ages, change: Change, staying: Sequence[tuple[
         states(block.text, old.text) or ((path, block.text) not in ages and _takes_in(block.text, old.text))
         for path, block in named
     )
+
+
+def _is_same_subject(one: str, other: str) -> bool:
+    """In short texts a single shared word, such as "run", would be enough overlap."""
+    shared = set(terms(one)).intersection(terms(other))
+    return overlap(one, other) >= (_SAME_SUBJECT if len(shared) > 1 else 2 * _SAME_SUBJECT)
 
 
 def _takes_in(merged: str, text: str) -> bool:
