@@ -54,7 +54,8 @@ class Projects:
     def is_current(self, workspace: str) -> bool:
         """Whether the project that is tracked at a path is still the one there."""
         scope, stamp = self.scopes.get(workspace), _stamp(Path(workspace))
-        return bool(scope) and stamp in ("", self._recorded(key_of(scope or ""))[0])
+        is_same = bool(scope) and stamp in ("", self._recorded(key_of(scope or ""))[0])
+        return is_same and not self._cloned_again(Path(workspace))
 
     def main_tree(self, tree: WorkTree) -> Path:
         """A git folder that is kept apart from its main work tree does not name it, but we may have seen that."""
@@ -133,6 +134,8 @@ class Projects:
 
     def _key_for(self, workspace: Path) -> str | None:
         """None for a new project."""
+        if key := self._cloned_again(workspace):
+            return key
         stored, found, stamp = self._stored(workspace), _read_key(workspace), _stamp(workspace)
         was, origin = self._recorded(stored or "")
         is_same = not (stamp and was) or stamp == was
@@ -151,6 +154,19 @@ class Projects:
             )
         )
         return next(filter(self._is_free, moved), None)
+
+    def _cloned_again(self, workspace: Path) -> str | None:
+        """The project that was here, if a clone of it was taken for a new one because git had not set its origin yet."""
+        formers = dict(
+            self._state.rows(
+                "SELECT origin, key FROM former_projects JOIN repositories USING (key) "
+                "WHERE path = ? AND origin != '' AND key NOT IN (SELECT key FROM projects) ORDER BY until",
+                str(workspace),
+            )
+        )
+        stored = formers and self._stored(workspace)
+        is_unused = stored and not self._recorded(stored)[1] and _read_key(workspace) != stored
+        return formers.get(self._origin_name(workspace)) if is_unused else None
 
     def _is_free(self, key: str) -> bool:
         """A moved project keeps its key. A copy, whose original still exists, does not."""

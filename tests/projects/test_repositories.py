@@ -118,6 +118,15 @@ def test_the_same_repository_cloned_again_in_place_keeps_its_memory(sidecar, sho
     assert "Bazel" in told(sidecar, repository(shop, origin="git@example.com:team/shop.git"))
 
 
+def test_a_clone_in_place_that_is_seen_before_it_has_its_origin_keeps_the_memory(sidecar, shop):
+    save(sidecar, shop, "Builds use Bazel")
+    shutil.rmtree(shop)
+    assert "Bazel" not in told(sidecar, repository(shop))
+    git(shop, "remote", "add", "origin", ORIGIN)
+    assert "Bazel" in told(sidecar, shop)
+    assert len(sidecar.call("projects")["projects"]) == 1 and suggestions(sidecar) == []
+
+
 @pytest.mark.parametrize(
     "option", ["--object-format=sha256", "--ref-format=reftable", "--template=", "--separate-git-dir=../kept"]
 )
