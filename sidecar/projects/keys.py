@@ -156,7 +156,7 @@ class Projects:
         return next(filter(self._is_free, moved), None)
 
     def _cloned_again(self, workspace: Path) -> str | None:
-        """The project that was here, if a clone of it was taken for a new one because git had not set its origin yet."""
+        """The project that was here, if a clone of it was taken for a new one before git had set its origin."""
         formers = dict(
             self._state.rows(
                 "SELECT origin, key FROM former_projects JOIN repositories USING (key) "

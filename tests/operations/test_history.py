@@ -1,7 +1,7 @@
 from datetime import datetime
 from functools import partial
+from types import SimpleNamespace
 
-import pygit2
 import pytest
 from click.testing import CliRunner
 
@@ -229,17 +229,15 @@ def test_restore_puts_back_a_file_a_project_or_everything_as_a_new_commit(sideca
 
 
 def test_restore_takes_a_day_to_its_end_or_a_time(sidecar, monkeypatch):
-    signature = pygit2.Signature
     for fact, moment in (
         ("Apples", "2020-03-01T09:00"),
         ("Bananas", "2020-03-01T23:30"),
         ("Figs", "2020-03-02"),
     ):
-        monkeypatch.setattr(
-            pygit2, "Signature", partial(signature, time=int(datetime.fromisoformat(moment).timestamp()))
-        )
-        remember(sidecar, fact)
-    monkeypatch.setattr(pygit2, "Signature", signature)
+        with monkeypatch.context() as patch:
+            clock = SimpleNamespace(now=partial(datetime.fromisoformat, moment))
+            patch.setattr("sidecar.history.repository.datetime", clock)
+            remember(sidecar, fact)
     for to, count in (("2020-03-01T12:00", 1), ("365d", 3), ("2020年3月1日", 2)):
         sidecar.call("restore", to=to)
         assert len(entries(sidecar)) == count
