@@ -121,6 +121,7 @@ def consolidate(nightly: bool, dry_run: bool, stop: bool, yes: bool, **selection
         return
     is_past = bool(selection["since"] or selection["again"]) and not nightly
     if is_past:
+        warn("Reading the conversations, to count their tokens...")
         _confirm_cost(call("consolidate", estimate=True, **selection), yes=yes)
     with _learning_progress(shown=is_past and not dry_run):
         result = call("consolidate", nightly=nightly, dry_run=dry_run, **selection)
@@ -141,10 +142,13 @@ def consolidate(nightly: bool, dry_run: bool, stop: bool, yes: bool, **selection
 
 
 def _confirm_cost(cost: Any, *, yes: bool) -> None:
+    if not cost["turns"]:
+        warn("No turn since then is left to review. --again also takes those that were reviewed.")
+        return
     warn(f"{cost['turns']:,} turns in {cost['sessions']:,} sessions: about {cost['tokens']:,} tokens.")
     if cost["tokens"] > cost["left_today"]:
         warn(
-            f"Only {cost['left_today']:,} are left of today's limit (model.daily_token_limit, {cost['limit']:,}). "
+            f"Past sessions can have only {cost['left_today']:,} more of today's limit (model.daily_token_limit, {cost['limit']:,}). "
             "The newest sessions go first, and the rest follow by themselves on later days."
         )
     if cost["no_project"]:
@@ -152,7 +156,7 @@ def _confirm_cost(cost: Any, *, yes: bool) -> None:
             f"{cost['no_project']:,} of these sessions have no project, so no project's facts are kept from them. "
             "-w DIR takes one project's sessions, and --again reviews them anew once they have one."
         )
-    confirm("Review them?", yes=yes or not cost["turns"])
+    confirm("Review them?", yes=yes)
 
 
 @contextmanager
@@ -170,6 +174,10 @@ def _learning_progress(*, shown: bool) -> Iterator[None]:
     threading.Thread(target=follow, daemon=True).start()
     try:
         yield
+    except KeyboardInterrupt:
+        if shown:
+            warn("\nThe run goes on in the background. `dsh-sidecar consolidate --stop` ends it.")
+        raise
     finally:
         finished.set()
 

@@ -293,7 +293,8 @@ def _status_rows(state: Any) -> list[tuple[str, str]]:
 def _describe_past(backlog: Any) -> str:
     run, old = backlog["learning"], backlog["unlearned"]
     if run:
-        return f"{run['done']:,} of {run['total']:,} past sessions are learned, and the rest follow."
+        done = f"{run['done']:,} of {run['total']:,} past sessions are learned, and the rest follow."
+        return f"{done} {run['waits']}".strip()
     command = f"`dsh-sidecar consolidate --since {old['since']}`"
     return (
         f"{old['turns']:,} turns in {old['sessions']:,} past sessions are not learned. {command} learns them."

@@ -26,6 +26,11 @@ from sidecar.times import iso
 
 _FAILING_AFTER = 3  # attempts
 _CLOCK_SLACK = 60  # seconds by which two readings of a sound clock may be out of order
+_PAST_SHARE = 0.8  # of the daily limit; a run over past sessions starts none once this much is spent
+_PAST_WAITS = (
+    "Past sessions wait until tomorrow, so that the rest of the daily limit is left for new ones. "
+    "To go on now, raise model.daily_token_limit."
+)
 
 
 class PastRun(NamedTuple):
@@ -184,16 +189,14 @@ class Backlog:
                 found |= (
                     {session.id: (turns, tokens, not self._resolver.known_scope(session))} if turns else {}
                 )
-        limit, today = self._config.current.model.daily_token_limit, date.today()
         turns, tokens, homeless = (sum(each[column] for each in found.values()) for column in range(3))
-        left = max(0, limit - sum(self._model.spend.by_purpose(today, today).values()))
         return {
             "sessions": len(found),
             "turns": turns,
             "tokens": tokens,
             "no_project": homeless,
-            "limit": limit,
-            "left_today": left,
+            "limit": self._config.current.model.daily_token_limit,
+            "left_today": self._left_today(1 if since is None else _PAST_SHARE),
         }
 
     def pause_reason(self) -> str:
@@ -216,7 +219,7 @@ class Backlog:
             and {
                 "done": max(0, past.total - left),
                 "total": past.total,
-                "waits": self.pause_reason(),
+                "waits": self.pause_reason() or ("" if self._left_today(_PAST_SHARE) else _PAST_WAITS),
                 "since": iso(past.since),
                 "project": past.project and key_of(past.project),
             },
@@ -293,8 +296,15 @@ class Backlog:
 
     def _next_past(self, now: float) -> Session | None:
         past = self._past()
-        sessions = self._past_sessions(past.since, past.project) if past else []
+        sessions = (
+            self._past_sessions(past.since, past.project) if past and self._left_today(_PAST_SHARE) else []
+        )
         return next((session for session in sessions if self._is_ready(session.id, now)), None)
+
+    def _left_today(self, share: float) -> int:
+        """The tokens that may still be spent within this share of the daily limit."""
+        spent = sum(self._model.spend.by_purpose(date.today(), date.today()).values())
+        return max(0, int(self._config.current.model.daily_token_limit * share) - spent)
 
     def _end_past_if_done(self) -> bool:
         if (past := self._past()) and self._past_sessions(past.since, past.project):
@@ -350,6 +360,9 @@ class Backlog:
                 if not run.dry_run:
                     self._resume(outcome)
                 for session in sessions:
+                    if run.revisits and not run.dry_run and not self._left_today(_PAST_SHARE):
+                        outcome.failures.append(_PAST_WAITS)
+                        break
                     failures = len(outcome.failures)
                     if session.id in self._progress.reopened() and not run.dry_run:
                         self._review.run(session, replace(run, revisits=True, scheduled=False), outcome)

@@ -16,7 +16,7 @@ from sidecar.memory.document import Block
 from sidecar.memory.entries import HEADING
 from sidecar.memory.excerpt import fit, readable
 from sidecar.memory.layout import scope_name, scope_of
-from sidecar.memory.likeness import support, terms
+from sidecar.memory.likeness import terms
 from sidecar.memory.notes import Note, stem_of
 from sidecar.memory.text import one_line
 from sidecar.sessions.model import Redact
@@ -90,7 +90,13 @@ class Briefing:
 
     def later(self, summaries: Sequence[tuple[float, str]], text: str) -> list[str]:
         """Of the sessions that came after the turns in `text`: the last one, and those closest to them in subject."""
-        closest = sorted(summaries, key=lambda each: -support(each[1], text))
+        wanted = set(terms.__wrapped__(text)) if summaries else set()
+
+        def support(summary: str) -> float:
+            own = set(terms(summary))
+            return len(own & wanted) / (len(own) or 1)
+
+        closest = sorted(summaries, key=lambda each: -support(each[1]))
         chosen = list(dict.fromkeys([max(summaries), *closest]))[:_LATER_SESSIONS] if summaries else []
         return [
             f"{date.fromtimestamp(when)}: {one_line(summary, _LATER_CHARS)}"

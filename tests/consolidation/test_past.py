@@ -2,6 +2,9 @@
 
 import time
 
+import pytest
+
+from sidecar.errors import Unavailable
 from tests.reviews import ANSWER
 
 
@@ -60,3 +63,19 @@ def test_the_commands_name_what_is_unlearned_and_warn_before_spending(daemon, en
     assert "today's limit" in warning
     assert "3 of these sessions have no project" in warning
     assert not endpoint.requests
+
+
+def test_a_run_leaves_a_part_of_the_daily_limit_to_new_conversations(learner):
+    old_sessions(learner.sidecar)
+    learner.sidecar.configure({"model.daily_token_limit": 50_000})
+    learner.endpoint.replies.append(
+        b'{"choices": [{"message": {"content": "{\\"operations\\": []}"}}], "usage": {"total_tokens": 41000}}'
+    )
+    with pytest.raises(Unavailable, match="left for new ones"):
+        learner.call("consolidate", since="2025-01-01")
+    learner.log.turn("Remember that month 12 is the freeze.", ANSWER)
+    learner.call("refresh")
+    learner.sidecar.app.backlog.run_due(time.time())
+    assert months_reviewed(learner) == [5, 12]
+    assert not learner.sidecar.app.backlog.is_due(time.time())
+    assert "left for new ones" in learner.call("learning")["learning"]["waits"]
