@@ -115,6 +115,8 @@ def share(**arguments: str | None) -> None:
     say(f"{done} `dsh-sidecar revert {result['commit'][:8]}` puts it back in memory.")
     for similar in result["similar"]:
         say(f"A similar line is there: {line(similar)}", "yellow")
+    if result["similar"]:
+        say("If the new line takes the place of one, delete that from the file. --replace does both at once.")
     if result["warning"]:
         say(result["warning"], "yellow")
 

@@ -14,6 +14,7 @@ from sidecar.history.undo import revert
 from sidecar.history.writer import History
 from sidecar.memory import layout
 from sidecar.memory.document import Block, parse
+from sidecar.memory.draft import Draft
 from sidecar.memory.entries import HEADING, label, matching, remove, require_one, substitute, tidy
 from sidecar.memory.excerpt import without_comments
 from sidecar.memory.likeness import most_similar
@@ -121,15 +122,16 @@ class Sharing:
         before = layout.as_text((stored := read_file(file)) or b"")
         if before is None:
             raise Invalid(f"{file} is not UTF-8, so it was left as it is. Save it as UTF-8.")
-        if note:
-            if objection := self._objection(note):
-                raise Forbidden(f"The note {note.name} {objection}, so it stays out of {TEAM_FILE}.")
+        if note and (objection := self._objection(note)):
+            raise Forbidden(f"The note {note.name} {objection}, so it stays out of {TEAM_FILE}.")
+        if note and not item:
             text, contents = note.name, dict[str, bytes | None]({note.path: None})
             after = with_note(before, note.name, without_comments(note.body))
         else:
             assert item
-            text, path = self._entry_text(item), layout.list_path(project)
-            contents = {path: remove(self._history.repository.text(path), item).encode()}
+            text, draft = self._entry_text(item), Draft(self._history.repository.text)
+            draft.remove(note.path if note else layout.list_path(project), item)
+            contents = draft.contents
             after = _with_fact(before, text, replaces)
         if after != before:
             write_file(file, after.encode())
@@ -139,7 +141,7 @@ class Sharing:
             self._shared[commit] = _FileEdit(file, stored, read_file(file))
         similar = (
             []
-            if note
+            if not item
             else most_similar(
                 text, (each.text for each in parse(after).items if not is_same(each.text, text))
             )
@@ -153,7 +155,7 @@ class Sharing:
         }
 
     def _find(self, project: str, words: str) -> tuple[Note | None, Block | None]:
-        """A note by its name comes first, then an entry, then a note that has the words."""
+        """A note by its name comes first, then an entry, then a note's list item, then a note that has the words."""
         notes, journal, path = self._notes.within([project]), self._history.journal, layout.list_path(project)
         for note in notes:
             if words in (note.path, note.name) or normalise(words) == normalise(note.name):
@@ -164,9 +166,12 @@ class Sharing:
         key = normalise(words)
         if found := [note for note in notes if key and key in normalise(f"{note.description} {note.body}")]:
             require_one([note.name for note in found], words, "the project's notes")
-            return found[0], None
+            items = matching(parse(journal.good_text(found[0].path)).entries, words)
+            if items:
+                require_one(list(map(label, items)), words, f"the note {found[0].name}")
+            return found[0], next(iter(items), None)
         raise NotFound(
-            f'No entry or note of this project has "{one_line(words, 80)}". Daily logs, global memory and your own '
+            f'No entry or note of this project has "{one_line(words, 80)}". Daily logs, global memory and user-scope '
             "notes are never shared. `dsh-sidecar share` lists what can be."
         )
 

@@ -1,5 +1,7 @@
 """Adding, removing and replacing entries, and editing whole files."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Literal
 
 from sidecar.consolidation.agent_writer import AgentWriter, Step
@@ -60,15 +62,8 @@ def forget(
     cwd: str | None = None,
 ) -> Result:
     """Remove the one entry or nested item that contains `text`. `also` lists where else the text is."""
-    shared = targets.in_instructions(text, workspace, cwd)
-    try:
+    with _or_shared(shared := targets.in_instructions(text, workspace, cwd)):
         commit, found, also = editor.remove(text, targets.places(path, cwd, workspace))
-    except NotFound:
-        if not shared:
-            raise
-        raise NotFound(
-            f"That is not in memory, but in {shared[0]}\nAgents read that file themselves, so edit it."
-        ) from None
     also += shared
     return {"commit": commit, "path": found.path, "removed": found.block.text, "also": also}
 
@@ -85,8 +80,22 @@ def replace(
     cwd: str | None = None,
 ) -> Result:
     """Correct the one entry that contains `old`. `text` is the new words, or the whole new entry."""
-    commit, (path, item), entry = editor.correct(old, text, targets.places(path, cwd, workspace))
+    with _or_shared(targets.in_instructions(old, workspace, cwd)):
+        commit, (path, item), entry = editor.correct(old, text, targets.places(path, cwd, workspace))
     return {"commit": commit, "path": path, "before": item.text, "after": entry}
+
+
+@contextmanager
+def _or_shared(shared: Sequence[str]) -> Iterator[None]:
+    """If no entry has the words, name the line of an instruction file that does."""
+    try:
+        yield
+    except NotFound:
+        if not shared:
+            raise
+        raise NotFound(
+            f"That is not in memory, but in {shared[0]}\nAgents read that file themselves, so edit it."
+        ) from None
 
 
 @operation

@@ -14,6 +14,7 @@ from sidecar.history.writer import History
 from sidecar.memory.layout import key_of
 from sidecar.memory.purged import Secret, purged_name
 from sidecar.paths import Home, memory_folder
+from sidecar.projects.instructions import TEAM_FILE
 from sidecar.projects.resolver import ScopeResolver
 from sidecar.purge.redactor import Redactor
 from sidecar.purge.rewrite import Pending, clean_files, pending_purge, purge_history
@@ -61,7 +62,7 @@ class Purger:
                     "objects": sum(1 for _ in objects_with(secret, home.repo)),
                     "pins": sum(secret.is_in(file.read_bytes()) for file, _ in read_pins(home.pins)),
                     "set_aside": len(_set_aside(home)),
-                    "beyond_reach": list(_uncovered_copies(home, history)),
+                    "beyond_reach": list(_uncovered_copies(secret, home, history)),
                 }
             if apply:
                 Pending(text).save(home)
@@ -192,7 +193,7 @@ def _contains(secret: Secret, file: Path) -> bool:
     return False
 
 
-def _uncovered_copies(home: Home, history: History) -> Iterator[str]:
+def _uncovered_copies(secret: Secret, home: Home, history: History) -> Iterator[str]:
     yield "The remote's history and your other machines, if you have synced. Run the same purge on each machine."
     yield "Backups, exports, and a project's own git history if its memory folder is committed there."
     if (backups := home.sidecar / "log-backups").exists():
@@ -200,3 +201,7 @@ def _uncovered_copies(home: Home, history: History) -> Iterator[str]:
     for scope, path in history.projects.known().items():
         if not Path(path).is_dir() and history.repository.files(scope):
             yield f"The live files of project {key_of(scope)}, as {path} is not there now."
+        team_file = Path(path) / TEAM_FILE
+        with suppress(OSError):
+            if team_file.is_file() and _contains(secret, team_file):
+                yield f"{team_file}, which has the text. It is your repository's file, so edit it yourself."

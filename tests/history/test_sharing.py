@@ -40,6 +40,24 @@ def test_a_correction_takes_the_place_of_the_line_that_it_names(sidecar, shop):
     assert team(shop) == "## Project memory\n\n- Staging is on 9443\n"
 
 
+def test_words_of_one_line_of_a_note_share_only_that_line(sidecar, shop):
+    sidecar.call("write_note", name="deploy", body="- 先打标签\n- Ann is slow to approve", workspace=shop)
+    sidecar.call("share", text="标签", cwd=shop)
+    assert team(shop) == "## Project memory\n\n- 先打标签\n"
+    assert "标签" not in sidecar.text("notes/deploy.md", shop) and "Ann" in sidecar.text(
+        "notes/deploy.md", shop
+    )
+
+
+def test_replace_and_purge_name_the_file_that_a_fact_was_shared_to(sidecar, shop):
+    sidecar.call("share", text="8443", cwd=shop)
+    with pytest.raises(NotFound, match=r"AGENTS\.md: Staging"):
+        sidecar.call("replace", old="8443", text="9443")
+    assert any(
+        str(shop / "AGENTS.md") in each for each in sidecar.call("purge", text="on 8443")["beyond_reach"]
+    )
+
+
 def test_it_goes_to_the_worktree_that_the_command_is_run_in(sidecar, shop, tmp_path):
     branch = worktree(shop, tmp_path / "fix")
     sidecar.call("share", text="8443", cwd=branch)
