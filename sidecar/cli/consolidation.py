@@ -148,7 +148,8 @@ def _confirm_cost(cost: Any, *, yes: bool) -> None:
     warn(f"{cost['turns']:,} turns in {cost['sessions']:,} sessions: about {cost['tokens']:,} tokens.")
     if cost["tokens"] > cost["left_today"]:
         warn(
-            f"Past sessions can have only {cost['left_today']:,} more of today's limit (model.daily_token_limit, {cost['limit']:,}). "
+            f"Past sessions can have only {cost['left_today']:,} more of today's limit "
+            f"(model.daily_token_limit, {cost['limit']:,}). "
             "The newest sessions go first, and the rest follow by themselves on later days."
         )
     if cost["no_project"]:
