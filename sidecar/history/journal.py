@@ -241,13 +241,16 @@ class Journal:
         """Whether no person wrote any of an entry or, without `text`, of a whole file. An undo writes nothing."""
         if text is not None:
             source = self.source(path, text)
-            return source is not None and source.origin in MACHINE_ORIGINS
-        versions = "SELECT origin, blob FROM file_changes JOIN commits USING (seq) WHERE {} ORDER BY seq"
+            return source is not None and (
+                source.origin in MACHINE_ORIGINS or self._was_learned_elsewhere(source)
+            )
+        versions = "SELECT origin, blob, id FROM file_changes JOIN commits USING (seq) WHERE {} ORDER BY seq"
         origins = {
             self._state.value(versions.format("blob = ?"), blob)
             if origin in ("checkout", "merge")
             else origin
-            for origin, blob in self._state.rows(versions.format("path = ? AND blob NOT NULL"), path)
+            for origin, blob, id in self._state.rows(versions.format("path = ? AND blob NOT NULL"), path)
+            if origin != "sync" or path not in self._provenance(id).learned
         }
         return origins <= {*MACHINE_ORIGINS, "revert"}
 
@@ -301,7 +304,9 @@ class Journal:
     def said(self, path: str, text: str) -> float:
         """When an entry or a note's line was last said. Failing that, when it was saved."""
         record, source = self.facts.get(path, text), self.source(path, text)
-        if record and not (source and source.origin not in ("review", "nightly")):
+        if record and not (
+            source and source.origin not in ("review", "nightly") and not self._was_learned_elsewhere(source)
+        ):
             return record.said
         return source.time if source else self.changed.get(path, 0)
 
@@ -417,6 +422,11 @@ class Journal:
         else:
             removed = []
         self._holds.follow(path, added, removed, moment, now=now)
+
+    def _was_learned_elsewhere(self, event: EntryEvent) -> bool:
+        """Whether an entry came by sync from a machine where no person wrote it."""
+        record = self.facts.get(event.path, event.text) if event.origin == "sync" else None
+        return record is not None and record.seq == self.position(event.commit)
 
     def _is_persons_removal(self, provenance: Provenance) -> bool:
         """Whether a person chose to remove each fact that a commit removes, rather than to go back or clean up."""

@@ -46,6 +46,7 @@ class Provenance:
     holds: bool | None = None  # whether its removals are held back, where the origin alone would mislead
     facts: tuple[Fact, ...] = ()
     client: str = ""  # the MCP client through which an agent wrote
+    learned: tuple[str, ...] = ()  # of a pull: the notes and logs that no person had written in
 
     def message(self, subject: str) -> str:
         """Every value is one line, so no text can forge a trailer."""
@@ -59,6 +60,7 @@ class Provenance:
             ("Holds", {True: "yes", False: "no", None: ""}[self.holds]),
             *(("Evidence", " from ".join(map(_quoted, pair))) for pair in self.evidence.items()),
             *(("Fact", fact.model_dump_json(exclude_defaults=True)) for fact in self.facts),
+            *(("Learned", path) for path in self.learned),
             ("Tokens", self.tokens),
         ]
         lines = [f"{name}: {one_line(str(value))}\n" for name, value in trailers if value]
@@ -87,6 +89,7 @@ class Provenance:
             {"yes": True, "no": False}.get(trailers.get("Holds", "")),
             tuple(_facts(value for name, _, value in lines if name == "Fact")),
             trailers.get("Client", ""),
+            tuple(value for name, _, value in lines if name == "Learned"),
         )
 
 

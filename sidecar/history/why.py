@@ -31,6 +31,7 @@ def trace(history: History, notes: NoteStore, pins: Path, text: str, under: Sequ
     restored_by = last.commit if last.added and last != event else None
     event = versions[0]  # for a note, that may be a later change to its body
     provenance = history.journal.record(event.commit).provenance
+    is_synced = event.origin == "sync" and record and record.seq == history.journal.position(event.commit)
     # The index shows a note's name and description with its labels in between.
     shown = event.text.split(": ", 1) if layout.kind_of(event.path) == "note" else [event.text]
     return {
@@ -38,7 +39,7 @@ def trace(history: History, notes: NoteStore, pins: Path, text: str, under: Sequ
         "path": last.path,
         "commit": event.commit,
         "time": iso(event.time),
-        "said": iso(record.said) if record and event.origin in ("review", "nightly") else None,
+        "said": iso(record.said) if record and (event.origin in ("review", "nightly") or is_synced) else None,
         "also_said": [
             {"session_id": id, "quote": quote}
             for id, quote in history.journal.confirmations(last.path, last.text)

@@ -24,9 +24,11 @@ from sidecar.memory.merge import Merged, merge_file
 from sidecar.memory.purged import purged_name
 from sidecar.purge.redactor import Redactor
 from sidecar.state import State
+from sidecar.sync.learned import updated_record, with_authorship
 from sidecar.sync.names import SyncNames
 from sidecar.sync.remote import (
     HOLDS_FILE,
+    LEARNED_FILE,
     Offline,
     PushRejected,
     Remote,
@@ -167,8 +169,9 @@ class Sync:
                 for name, data in remote.files(tip, names[scope]).items()
             }
             their_holds = {scope: found.pop(f"{scope}/{HOLDS_FILE}", None) for scope in names}
+            learned = {scope: found.pop(f"{scope}/{LEARNED_FILE}", None) for scope in names}
             skipped = {path for path, data in found.items() if data is None}
-            base = self._pull(base, names, tip, found, exchange)
+            base = self._pull(base, names, tip, found, learned, exchange)
             ours = {path: blob for scope in names for path, blob in self._repository.files(scope).items()}
             differing = {
                 path for path in ours.keys() | found.keys() if ours.get(path) != blob_id(found.get(path))
@@ -185,7 +188,7 @@ class Sync:
                 return
             renamed = {
                 f"{names[layout.scope_of(path)]}/{layout.name_in_scope(path)}": data
-                for path, data in (outgoing | holds).items()
+                for path, data in (outgoing | holds | self._learned_records(learned, outgoing)).items()
             }
             snapshot = remote.snapshot(tip, renamed)
             self._save(
@@ -219,6 +222,17 @@ class Sync:
                 outgoing[f"{scope}/{HOLDS_FILE}"] = ours
         return outgoing
 
+    def _learned_records(self, theirs: Contents, outgoing: Contents) -> dict[str, bytes | None]:
+        """Those that change with the outgoing files."""
+        changed = {}
+        for scope in set(map(layout.scope_of, outgoing)):
+            files = {path: data for path, data in outgoing.items() if layout.scope_of(path) == scope}
+            if (new := updated_record(theirs[scope], files, self._history.journal, self._is_clean)) != theirs[
+                scope
+            ]:
+                changed[f"{scope}/{LEARNED_FILE}"] = new
+        return changed
+
     def _is_clean(self, text: str) -> bool:
         return self._redactor(text) == text
 
@@ -234,7 +248,13 @@ class Sync:
         return names
 
     def _pull(
-        self, base: Base, names: Mapping[str, str], tip: str | None, found: Contents, exchange: Exchange
+        self,
+        base: Base,
+        names: Mapping[str, str],
+        tip: str | None,
+        found: Contents,
+        learned: Contents,
+        exchange: Exchange,
     ) -> Base:
         """After a conflict the remote's version wins, so every machine ends the same."""
         history, repository = self._history, self._repository
@@ -271,7 +291,9 @@ class Sync:
                             {path: loser}, Provenance("sync", reason=reason), {path: merged[path].data}
                         )
                     )
-            if commit := history.commit(contents, _PULL, allow_lag=True):
+            records = {scope: data and self._clean(data) for scope, data in learned.items()}
+            pull = with_authorship(_PULL, records, {path: versions[path][1:] for path in contents})
+            if commit := history.commit(contents, pull, allow_lag=True):
                 exchange.commits.append(commit)
                 exchange.pulled += contents
             self._resolve_pending_base(happened=True)
@@ -293,7 +315,11 @@ class Sync:
 
     def _last_pull(self) -> int:
         journal = self._history.journal
-        pulls = (id for id in journal.commits(origin="sync") if journal.record(id).provenance == _PULL)
+        pulls = (
+            id
+            for id in journal.commits(origin="sync")
+            if journal.record(id).provenance.reason == _PULL.reason
+        )
         return next(map(journal.position, pulls), 0) or 0
 
     def _load(self, ref: str) -> Base | None:

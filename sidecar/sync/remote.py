@@ -44,6 +44,7 @@ _OTHER_HASH = re.compile(
 )
 _RACE = re.compile(r"fetch first|non-fast-forward|cannot lock ref|failed to update ref|incorrect old value")
 HOLDS_FILE = "holds.json"
+LEARNED_FILE = "learned.json"
 
 
 class Offline(Unavailable):
@@ -85,7 +86,7 @@ class Remote:
             ):
                 if is_folder and kind_of(f"{scope}/{inside}{name}/any.md") == "note":
                     folders.append(f"{inside}{name}/")
-                elif kind_of(f"{scope}/{inside}{name}") or inside + name == HOLDS_FILE:
+                elif kind_of(f"{scope}/{inside}{name}") or inside + name in (HOLDS_FILE, LEARNED_FILE):
                     data = self._cache.data(blob)
                     found[inside + name] = data if data is not None and as_text(data) is not None else None
         return found
