@@ -10,6 +10,7 @@ from apscheduler.jobstores.base import ConflictingIdError
 from apscheduler.schedulers.background import BackgroundScheduler
 
 from sidecar.app import App
+from sidecar.daemon.heap import release_free_pages
 from sidecar.errors import SidecarError
 from sidecar.operations.consolidation import run_nightly
 from sidecar.operations.maintenance import upkeep
@@ -98,6 +99,8 @@ class Jobs:
                 job()
         finally:
             self._running.discard(name)
+            if name != "rendering":  # which follows every write, and needs little
+                release_free_pages()
 
     def _review_if_due(self) -> None:
         backlog = self._app.backlog

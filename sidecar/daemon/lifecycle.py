@@ -1,10 +1,8 @@
 """A daemon's life: its log, its app, its watcher and jobs, and its server."""
 
-import ctypes
 import json
 import logging
 import os
-import platform
 import secrets
 import socket
 from collections.abc import Callable
@@ -14,6 +12,7 @@ from logging.handlers import RotatingFileHandler
 
 from sidecar.agents.dsh.plugin import copy_plugin
 from sidecar.app import App
+from sidecar.daemon.heap import share_arenas
 from sidecar.daemon.jobs import Jobs
 from sidecar.daemon.server import Api, Server
 from sidecar.daemon.watcher import Watcher
@@ -23,12 +22,10 @@ from sidecar.paths import Home
 
 log = logging.getLogger(__name__)
 
-_M_ARENA_MAX = -8  # from glibc's malloc.h
-
 
 def serve(home: Home, *, on_demand: bool, on_ready: Callable[[str], None]) -> None:
     """Run until stopped. The caller holds the home's lock."""
-    _share_arenas()
+    share_arenas()
     with ExitStack() as stack:
         is_home_gone = partial(_is_home_gone, home, home.lock.stat())
         never_make(home.root, home.sidecar)
@@ -73,12 +70,6 @@ def _is_home_gone(home: Home, lock: os.stat_result) -> bool:
         return not os.path.samestat(home.lock.stat(), lock)
     except OSError as error:
         return isinstance(error, FileNotFoundError | NotADirectoryError)
-
-
-def _share_arenas() -> None:
-    """glibc gives up to eight threads per core an arena each, and each arena keeps its own peak."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 def _start_log(app: App) -> None:

@@ -23,7 +23,7 @@ _CLAUSE_BREAK = re.compile(r"([,;:.](?:\s+|$)|[，；：。、]|\s*\n\s*(?:[-*+]
 _SIMILAR = 0.6  # the overlap from which an entry is worth showing beside another
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=2048)
 def terms(text: str) -> tuple[str, ...]:
     """The stems and Han characters that carry meaning, in order."""
     words = plain_words(normalise(text).replace("用户", ""))

@@ -45,7 +45,7 @@ def normalise(text: str) -> str:
     return " ".join("".join(unicodedata.normalize("NFKC", chunk) for chunk in chunks).casefold().split())
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=1024)
 def identity(text: str) -> str:
     """Equal for two texts that differ only in spacing, width, a first capital or a final stop."""
     line = " ".join(_OTHER_WIDTH.sub(lambda found: unicodedata.normalize("NFKC", found[0]), text).split())

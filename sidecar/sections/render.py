@@ -50,7 +50,7 @@ def quoted(text: str) -> str:
     return json.dumps(visible(text), ensure_ascii=False)
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=128)
 def file_block(path: str, text: str, budget: int) -> str:
     """One memory file in its wrapper, or nothing if the file says nothing."""
     shown, left_out = fit(text, budget)

@@ -18,7 +18,7 @@ from sidecar.sessions.privacy import Caller, Privacy
 from sidecar.signals import Signal
 from sidecar.state import State
 
-_CACHED_CHARS = 2 << 20  # of whole sessions kept in memory, so that a review reads only what is new in a log
+_CACHED_CHARS = 1 << 20  # of whole sessions kept in memory, so that a review reads only what is new in a log
 
 
 class Position(NamedTuple):
