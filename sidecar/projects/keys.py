@@ -51,6 +51,10 @@ class Projects:
         """The last path of every project that was ever tracked, by scope, unless another is there now."""
         return {project_scope(key): path for key, path in self._state.rows("SELECT key, path FROM projects")}
 
+    def known_at(self, workspace: Path) -> str | None:
+        """The scope that `known` gives this path for."""
+        return (key := self._stored(workspace)) and project_scope(key)
+
     def is_current(self, workspace: str) -> bool:
         """Whether the project that is tracked at a path is still the one there."""
         scope, stamp = self.scopes.get(workspace), _stamp(Path(workspace))

@@ -104,7 +104,10 @@ class ScopeResolver:
         scope = self._resolve(folder, session.created / 1000 if isinstance(session, Session) else time.time())
         if scope and self._placed.get(id, ("", ""))[0] != folder:
             self._placed[id] = folder, scope
-            self._state.rows("REPLACE INTO session_projects VALUES (?, ?, ?)", id, folder, scope)
+            with (
+                self._state.transaction() as db
+            ):  # a bare statement would wait for the disk after a durable write
+                db.execute("REPLACE INTO session_projects VALUES (?, ?, ?)", (id, folder, scope))
         return scope and self.projects.merged.get(scope, scope)
 
     def known_scope(self, session: Caller | Session) -> str | None:
@@ -203,7 +206,7 @@ class ScopeResolver:
         tree = find_work_tree(folder)
         if not tree or tree.top == tree.main:
             return folder, tree and tree.top
-        own = [scope for scope, path in self.projects.known().items() if Path(path) in (folder, tree.top)]
+        own = filter(None, map(self.projects.known_at, {folder, tree.top}))
         if any(self._files.has_files(scope) or scope in self.projects.merged for scope in own):
             return folder, tree.top
         main = self.projects.main_tree(tree)
