@@ -11,7 +11,7 @@ import click
 
 from sidecar.cli.group import F, call, cli, examples, home, workspace_option, yes_option
 from sidecar.cli.history import print_change
-from sidecar.cli.output import as_json, confirm, entries, line, say, table, warn, when
+from sidecar.cli.output import as_json, confirm, counted, entries, line, say, table, warn, when
 from sidecar.client import Client
 from sidecar.errors import SidecarError
 
@@ -145,7 +145,9 @@ def _confirm_cost(cost: Any, *, yes: bool) -> None:
     if not cost["turns"]:
         warn("No turn since then is left to review. --again also takes those that were reviewed.")
         return
-    warn(f"{cost['turns']:,} turns in {cost['sessions']:,} sessions: about {cost['tokens']:,} tokens.")
+    warn(
+        f"{counted(cost['turns'], 'turn')} in {counted(cost['sessions'], 'session')}: about {cost['tokens']:,} tokens."
+    )
     if cost["tokens"] > cost["left_today"]:
         warn(
             f"Past sessions can have only {cost['left_today']:,} more of today's limit "

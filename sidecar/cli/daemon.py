@@ -12,7 +12,7 @@ import click
 from sidecar.cli import commands
 from sidecar.cli.agents import describe_agent
 from sidecar.cli.group import cli, follow_index, home
-from sidecar.cli.output import OPTIONS, as_json, describe_meaning, line, say, styled, table, warn
+from sidecar.cli.output import OPTIONS, as_json, counted, describe_meaning, line, say, styled, table, warn
 from sidecar.cli.sync import describe_sync
 from sidecar.client import Client, Hung, NotRunning
 from sidecar.errors import SidecarError
@@ -272,16 +272,20 @@ def _status_rows(state: Any) -> list[tuple[str, str]]:
         ("Home", state["home"]),
         (
             "History",
-            f"{state['commits']:,} commits, {state['workspaces']} workspaces, {state['proposals']} proposals waiting",
+            f"{counted(state['commits'], 'commit')}, {counted(state['workspaces'], 'project')}, "
+            f"{counted(state['proposals'], 'proposal')} waiting",
         ),
         *(
             (each["title"], f"{describe_agent(each)}, {each['sessions']:,} sessions. {each['pending_step']}")
             for each in state["agents"][1:]
             if each["connected"]
         ),
-        ("Index", f"{index['sessions']:,} sessions, {index['messages']:,} messages{building}"),
+        (
+            "Index",
+            f"{counted(index['sessions'], 'session')}, {counted(index['messages'], 'message')}{building}",
+        ),
         *([("Meaning", describe_meaning(state["meaning"]))] if "meaning" in state else []),
-        ("Review", f"{'on' if backlog['enabled'] else 'off'}, {backlog['turns']} turns waiting"),
+        ("Review", f"{'on' if backlog['enabled'] else 'off'}, {counted(backlog['turns'], 'turn')} waiting"),
         *([("Past", past)] if (past := _describe_past(backlog)) else []),
         *([("Last failure", f"{failed_at} {failure['message']}")] if failure else []),
         ("Sync", describe_sync(state["sync"])),

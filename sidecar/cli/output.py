@@ -88,6 +88,10 @@ def diff(text: str) -> None:
         say(row, None if is_header else _DIFF_COLOURS.get(row[:1]), bold=is_header)
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
 def when(iso: str) -> str:
     return iso[:16].replace("T", " ")
 

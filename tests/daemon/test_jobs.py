@@ -61,12 +61,15 @@ def test_the_commands_review_settle_and_lift(daemon, endpoint):
     daemon.call("remember", text="The staging port is 8080")
     daemon.session("old", created="2025-03-01").turn(FACT, ANSWER)
     declined = daemon.cli("consolidate", "--since", "2025-01-01", check=False, input="n\n")
-    assert declined.returncode and "1 turns in 1 sessions: about" in declined.stderr
+    assert declined.returncode and "1 turn in 1 session: about" in declined.stderr
     assert endpoint.requests == []
     endpoint.replies.append(500)
     assert "HTTP 500" in daemon.cli("consolidate", "--since", "2025-01-01", "-y", check=False).stderr
-    endpoint.learn(replace("port is 8080", FACT), add("Staging exists", FACT))
+    endpoint.learn(add("Staging exists", FACT))
     assert "+ Staging exists" in daemon.cli("consolidate", "--since", "2025-01-01", "-y").stdout
+    daemon.session("new").turn(FACT, ANSWER)  # only a later statement can correct the person's entry
+    endpoint.learn(replace("port is 8080", FACT))
+    daemon.cli("consolidate")
     id = daemon.call("proposals")["proposals"][0]["id"]
     listed = daemon.cli("proposals").stdout
     assert id in listed and "a person wrote" in listed and FACT in listed
