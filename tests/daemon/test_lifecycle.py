@@ -41,7 +41,7 @@ def test_up_twice_then_stop_and_uninstall(daemon, tmp_path):
     assert daemon.cli("run", check=False).returncode == ALREADY_RUNNING
 
     daemon.call("remember", text="Uses zsh")
-    assert daemon.json("uninstall") == {"plugin_removed": True, "stopped": True}
+    assert daemon.json("uninstall") == {"plugin_removed": True, "stopped": True, "disconnected": []}
     assert daemon.json("stop") == {"stopped": False} and not daemon.home.endpoint.exists()
     assert "Uses zsh" in daemon.text("MEMORY.md") and "Uses zsh" in daemon.git("log").stdout
 

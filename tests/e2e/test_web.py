@@ -38,8 +38,8 @@ def teach(web, workspace, text):
 def test_only_a_bound_session_gets_its_projects_memory(rig, web):
     teach(web, "a/我的 api", "Staging listens on 8443")
     teach(web, "b/我的 api", "Invoices are in euros")
-    bound = web.say(web.session("a/我的 api"), "Hello.")
     shown = rig.call("prompt", workspace=rig.folder("a/我的 api"))["sections"]
+    bound = web.say(web.session("a/我的 api"), "Hello.")
     assert "8443" in shown["memory"] and shown["memory"] in bound.system and shown["scope"] in bound.context
     assert "euros" not in bound.text
 
