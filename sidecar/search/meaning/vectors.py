@@ -17,6 +17,7 @@ from sidecar.search.meaning.passages import Passage
 _FORMAT = 1  # of a row, and of the rules in `passages`
 _FREE = 0  # the owner of a row that is not in use
 _GROWTH = 4096  # rows
+_BLOCK = 512  # rows
 # The mean is taken as if there were this many more vectors of zero, or a new home's few would cancel out.
 _PRIOR_VECTORS = 20
 _RECENTRE_GROWTH = 1.25
@@ -201,8 +202,13 @@ class Vectors:
 
 
 def _times(records: NDArray[np.void], vector: Floats) -> Floats:
-    """`einsum` converts the integers a few at a time, where `@` would copy them all."""
-    products: Floats = np.einsum("ij,j->i", records["vector"], vector) * records["scale"]
+    """The integers are converted in blocks that stay in the CPU's cache."""
+    vectors, products = records["vector"], np.empty(len(records), np.float32)
+    for start in range(0, len(records), _BLOCK):
+        np.matmul(
+            vectors[start : start + _BLOCK].astype(np.float32), vector, out=products[start : start + _BLOCK]
+        )
+    products *= records["scale"]
     return products
 
 
